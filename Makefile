@@ -1,0 +1,32 @@
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: setup run test test-fast soak lint lock
+
+setup: $(INSTALLED)
+
+$(INSTALLED): constraints.txt requirements.txt pyproject.toml
+	@sh scripts/setup
+	@touch $@
+
+run: setup
+	@$(BIN)/nightrig run $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+test-fast: setup
+	$(BIN)/pytest -m 'not cluster and not slow and not soak' $(ARGS)
+
+soak: setup
+	$(BIN)/pytest -m soak $(ARGS)
+
+lock:
+	.tools/bin/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		requirements.txt --group dev --output-file constraints.txt

@@ -1,0 +1,1 @@
+"""Airflow DAGs that say, with evidence, whether a Kubernetes ML platform works."""

@@ -1,0 +1,40 @@
+"""The `nightrig` command. Each module here is one subcommand, with `configure(parser)` and `execute(args)`."""
+
+import argparse
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from nightrig.errors import SetupError
+
+_COMMANDS = {
+    "run": "run scenarios to the end and write their reports",
+    "sandbox": "start, stop and inspect the local cluster",
+    "simulate": "run one GPU-scheduling simulation",
+    "sweep": "simulate traces x policies x seeds, and report",
+    "traces": "get traces for the simulator",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="nightrig", description="Check a Kubernetes ML platform, with evidence.")
+    parser.add_argument("--version", action="version", version=f"nightrig {version('nightrig')}")
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if arguments[:1] == [name]:  # Only the chosen command pays for its imports.
+            command = importlib.import_module(f"{__name__}.{name}")
+            command.configure(subparser)
+            subparser.set_defaults(_execute=command.execute)
+    args = parser.parse_args(arguments)
+    try:
+        return int(args._execute(args))
+    except SetupError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
