@@ -1,0 +1,56 @@
+"""Tables, plots and text for a report. They are plain data, so they fit in XCom and in a run record."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, FiniteFloat
+
+
+class Table(BaseModel):
+    """Rows under column headings. `highlight` is the index of a row to stand out."""
+
+    type: Literal["table"] = "table"
+    title: str
+    columns: list[str]
+    rows: list[list[str | int | FiniteFloat]]
+    highlight: int | None = None
+    note: str = ""
+
+
+class Series(BaseModel):
+    """Points of one colour. `low` and `high`, if given, shade a band around them."""
+
+    name: str
+    x: list[FiniteFloat]
+    y: list[FiniteFloat]
+    low: list[FiniteFloat] = []
+    high: list[FiniteFloat] = []
+    style: Literal["line", "points"] = "line"
+
+
+class Mark(BaseModel):
+    """A labelled vertical line."""
+
+    x: FiniteFloat
+    label: str
+
+
+class Plot(BaseModel):
+    type: Literal["plot"] = "plot"
+    title: str
+    x_label: str
+    y_label: str
+    series: list[Series]
+    marks: list[Mark] = []
+    note: str = ""
+
+
+class Text(BaseModel):
+    """A paragraph or, with `verbatim`, a block such as a log."""
+
+    type: Literal["text"] = "text"
+    title: str
+    text: str
+    verbatim: bool = False
+
+
+Exhibit = Annotated[Table | Plot | Text, Field(discriminator="type")]

@@ -1,0 +1,139 @@
+"""Read YAML and JSON as people save it, within limits, with errors that name the file and the line."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from nightrig.errors import SetupError
+
+MAX_BYTES = 3 * 2**20  # What an API server accepts in one request.
+MAX_DEPTH = 100
+_MIN_VALUE_BUDGET = 200_000
+_MERGE_TAG = "tag:yaml.org,2002:merge"
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Builds only what JSON can hold: dates stay text, and so does a lone `=`."""
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_scalar(node))
+
+
+@dataclass(frozen=True)
+class Document:
+    """One YAML document, which can say where its parts are written."""
+
+    value: Any
+    source: str
+    _node: yaml.Node
+
+    def place(self, *keys: str | int) -> str:
+        """`file:line` of the value under `keys`, or of the nearest part that exists."""
+        node, line = self._node, self._node.start_mark.line
+        for key in keys:
+            if isinstance(node, yaml.MappingNode):
+                found = [(name, value) for name, value in node.value if name.value == key]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(key, int):
+                found = [(item, item) for item in node.value[key : key + 1]]
+            else:
+                found = []
+            if not found:
+                break
+            node, line = found[0][1], found[0][0].start_mark.line
+        return f"{self.source}:{line + 1}"
+
+
+def read(path: Path, *, max_bytes: int = MAX_BYTES) -> list[Document]:
+    """The file's documents, without the empty ones."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+    except OSError as error:
+        raise SetupError(f"{path}: cannot read it ({os.strerror(error.errno or 0)}). Check the path.") from None
+    if len(content) > max_bytes:
+        raise SetupError(f"{path}: larger than the limit of {max_bytes / 2**20:g} MiB. Split it into several files.")
+    return parse(_decode(content, path), str(path))
+
+
+def parse(text: str, source: str) -> list[Document]:
+    try:
+        _check_size(text, source)
+        return [document for document in _documents(text, source) if document.value is not None]
+    except yaml.MarkedYAMLError as error:
+        # Not str(error): it quotes the line, which may hold a secret.
+        mark = error.problem_mark or error.context_mark
+        line = mark.line if mark else 0
+        lines = text.splitlines()
+        tabbed = line < len(lines) and lines[line].lstrip(" ").startswith("\t")
+        cure = "Indent with spaces, not tabs." if tabbed else "Check the indentation and quotes there."
+        raise SetupError(f"{source}:{line + 1}: not valid YAML: {error.problem}. {cure}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise SetupError(f"{source}: not valid YAML: {str(error).splitlines()[0]}. Save it as plain text.") from None
+
+
+def _decode(content: bytes, path: Path) -> str:
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise SetupError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def _documents(text: str, source: str) -> Iterator[Document]:
+    loader = _Loader(text)
+    while loader.check_node():
+        node = loader.get_node()
+        _refuse_repeated_keys(node, source)
+        yield Document(loader.construct_document(node), source, node)
+
+
+def _check_size(text: str, source: str) -> None:
+    """Measure the text as its aliases would expand, before anything is built from it."""
+    budget = max(_MIN_VALUE_BUDGET, len(text))
+    total = 0
+    anchored: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, Loader=_Loader):
+        if isinstance(event, yaml.AliasEvent):
+            inside_itself = any(anchor == event.anchor for anchor, _ in opened)
+            total += budget + 1 if inside_itself else anchored.get(event.anchor, 1)
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = 1 + len(event.value) // 64
+            total += anchored[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            anchored[anchor] = total - before
+        if len(opened) > MAX_DEPTH:
+            raise SetupError(f"{source}:{event.start_mark.line + 1}: nested over {MAX_DEPTH} levels deep. Flatten it.")
+        if total > budget:
+            raise SetupError(
+                f"{source}:{event.start_mark.line + 1}: its aliases expand to over {budget:,} values. Use fewer."
+            )
+
+
+def _refuse_repeated_keys(node: yaml.Node, source: str) -> None:
+    """PyYAML would silently keep the last one."""
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _refuse_repeated_keys(item, source)
+    elif isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE_TAG:
+                if key.value in seen:
+                    raise SetupError(
+                        f"{source}:{key.start_mark.line + 1}: the key {key.value!r} is given twice. "
+                        "Remove one, or put a line with --- between two documents."
+                    )
+                seen.add(key.value)
+            _refuse_repeated_keys(value, source)
