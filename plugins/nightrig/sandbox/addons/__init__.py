@@ -1,0 +1,1 @@
+"""Real operators, built from their Go modules and run as pods from their own manifests."""

@@ -1,0 +1,48 @@
+"""What an add-on consists of."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nightrig.sandbox.images.archive import Image, Link
+from nightrig.sandbox.packages import cache, conda
+
+
+@dataclass(frozen=True)
+class Build:
+    """An add-on's programs, at one version."""
+
+    tag: str
+    folder: Path
+
+    def link_to(self, program: str) -> Link:
+        return Link(cache.seen_from(cache.IN_CONTAINERS, self.folder / program))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An object that the add-on's webhooks accept once they work."""
+
+    path: str
+    body: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Addon:
+    name: str
+    kinds: tuple[str, ...]
+    module: str
+    default_version: str
+    programs: Mapping[str, str]  # Each program's package within the module.
+    build_cost: str
+    environments: tuple[conda.Environment, ...]
+    images: Callable[[Build], list[Image]]
+    # A kustomize overlay. In it, `upstream` is the module's source and `${tag}` is the tag of the built images.
+    overlay: Path
+    namespace: str
+    # It is ready when its Deployments are available and whichever of these it has are satisfied.
+    lease: str | None = None
+    sample: Sample | None = None
+    # A Secret that the controller fills itself and then waits to see in its own volume.
+    certificate_secret: str | None = None

@@ -1,0 +1,80 @@
+"""The little of Kubernetes' API that setting up needs: kubectl to change things, plain requests to poll."""
+
+import asyncio
+import contextlib
+import http.client
+import json
+import ssl
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from nightrig.sandbox import tasks
+from nightrig.sandbox.layout import Layout
+from nightrig.sandbox.node import process, programs
+
+Object = dict[str, Any]
+
+
+class Api:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+
+    def kubectl_command(self) -> list[str]:
+        # The default cache is in the user's ~/.kube, which is not ours to write to.
+        return [
+            str(programs.kubectl()),
+            f"--kubeconfig={self._layout.kubeconfig}",
+            f"--cache-dir={self._layout.boot / 'kubectl'}",
+        ]
+
+    async def kubectl(self, *arguments: str, stdin: str | None = None) -> str:
+        try:
+            return await tasks.run(*self.kubectl_command(), *arguments, stdin=stdin)
+        except tasks.CommandFailed as error:
+            raise tasks.CommandFailed(["kubectl", *arguments], error.output) from None
+
+    async def apply(self, objects: Iterable[Object]) -> None:
+        # Server-side, because the operators' CRDs are too large for the annotation that the client would write.
+        flags = ("--server-side", "--force-conflicts", "--validate=false")
+        await self.kubectl("apply", *flags, "--filename=-", stdin=_as_list(objects))
+
+    async def delete(self, objects: Iterable[Object], *flags: str) -> None:
+        await self.kubectl("delete", "--ignore-not-found", *flags, "--filename=-", stdin=_as_list(objects))
+
+    async def get(self, path: str) -> Object:
+        """The answer, or nothing at all if there is none to be had yet."""
+        return await asyncio.to_thread(self._request, "GET", path, None)
+
+    async def try_creating(self, path: str, body: Object) -> Object:
+        """What would be created, or nothing if it is refused."""
+        return await asyncio.to_thread(self._request, "POST", f"{path}?dryRun=All", json.dumps(body))
+
+    async def patch(self, path: str, change: Object) -> Object:
+        return await asyncio.to_thread(self._request, "PATCH", path, json.dumps(change))
+
+    async def warnings(self, namespace: str) -> str:
+        events = await self.get(f"/api/v1/namespaces/{namespace}/events?fieldSelector=type=Warning")
+        lines = [f"{event['involvedObject']['name']}: {event['message']}" for event in events.get("items", [])]
+        return "\n".join(lines[-8:])
+
+    def _request(self, method: str, path: str, body: str | None) -> Object:
+        port = process.api_port(self._layout)
+        connection = http.client.HTTPSConnection("127.0.0.1", port, timeout=5, context=self._tls)
+        with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
+            kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+            connection.request(method, path, body, {"Content-Type": kind})
+            response = connection.getresponse()
+            if response.status < 300:
+                return dict(json.load(response))
+        return {}
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=self._layout.pki / "ca.crt")
+        context.load_cert_chain(self._layout.pki / "admin.crt", self._layout.pki / "admin.key")
+        return context
+
+
+def _as_list(objects: Iterable[Object]) -> str:
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)})

@@ -1,0 +1,1 @@
+"""Container images: ours, assembled from the cache, and those that users load."""

@@ -1,0 +1,80 @@
+"""Whether this machine can run the sandbox, and if not, why and what would cure it."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from nightrig.errors import SetupError
+
+_OTHER_CLUSTER = "Or use a cluster that you already have (kind and minikube will do): nightrig run --kubeconfig FILE"
+
+# Settings that deny user namespaces: the value that does so, and the one that cures it.
+_DENIALS = {
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "user.max_user_namespaces": ("0", "15000"),
+}
+
+
+def check() -> None:
+    if obstacle := _wrong_system() or _missing_ids() or _denied_namespaces():
+        raise SetupError(f"the sandbox cannot start here: {obstacle}\n{_OTHER_CLUSTER}")
+
+
+def _wrong_system() -> str | None:
+    if (system := platform.system()) != "Linux":
+        name = "macOS" if system == "Darwin" else system
+        return f"it needs Linux, and this is {name}.\nRun nightrig in an x86-64 Debian virtual machine."
+    if (processor := platform.machine()) != "x86_64":
+        return f"its programs are built for x86-64, and this is {processor}.\nRun nightrig on an x86-64 machine."
+    if missing := [program for program in ("apt-get", "dpkg-deb") if not shutil.which(program)]:
+        return (
+            f"it takes containerd from Debian's packages, and there is no {' or '.join(missing)} on PATH.\n"
+            "Run nightrig on Debian, or in a Debian virtual machine."
+        )
+    return None
+
+
+def _missing_ids() -> str | None:
+    from nightrig.sandbox.node import users  # It imports modules that only Unix has.
+
+    if users.is_root():
+        return None
+    cures = []
+    if not all(shutil.which(program) for program in ("newuidmap", "newgidmap")):
+        cures.append("newuidmap is not installed. Run: sudo apt-get install uidmap")
+    if any(users.first_subordinate_id(table) is None for table in users.ID_TABLES):
+        first = users.first_unassigned_id()
+        span = f"{first}-{first + users.ID_COUNT - 1}"
+        cures.append(
+            f"{users.name()} has no {users.ID_COUNT} subordinate IDs in /etc/subuid and /etc/subgid. "
+            f"Run: sudo usermod --add-subuids {span} --add-subgids {span} {users.name()}"
+        )
+    return "\n".join(["without root, its pods need user IDs of their own.", *cures]) if cures else None
+
+
+def _denied_namespaces() -> str | None:
+    trial = subprocess.run(
+        [sys.executable, "-m", f"{__package__}.node.chores", "try-namespaces"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return explain_denial(trial.stderr.strip(), Path("/proc/sys"), os.geteuid()) if trial.returncode else None
+
+
+def explain_denial(error: str, sysctls: Path, user_id: int) -> str:
+    for name, (denying, curing) in _DENIALS.items():
+        file = sysctls / name.replace(".", "/")
+        if user_id != 0 and file.exists() and file.read_text().strip() == denying:
+            return (
+                f"user namespaces are denied, because {name} is {denying}.\n"
+                f"Run: sudo sysctl -w {name}={curing}   (and put that setting in /etc/sysctl.d/ to keep it)"
+            )
+    return (
+        f"it may not create namespaces and mounts ({error}).\n"
+        "In a container, start that with --privileged; otherwise look for a seccomp or AppArmor rule."
+    )

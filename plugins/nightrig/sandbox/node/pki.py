@@ -1,0 +1,100 @@
+"""The cluster's certificates, and kubeconfigs that carry them."""
+
+import base64
+import ipaddress
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from nightrig.sandbox.layout import API_SERVICE_ADDRESS, NODE_ADDRESS, NODE_NAME
+
+CONTEXT = "nightrig-sandbox"
+
+_AUTHORITY = x509.Name.from_rfc4514_string("CN=nightrig-sandbox")
+_API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
+
+# Each holder's subject, host names and addresses.
+_HOLDERS: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
+    "admin": ("CN=admin,O=system:masters", (), ()),
+    "apiserver": ("CN=kube-apiserver", ("localhost", *_API_NAMES), ("127.0.0.1", NODE_ADDRESS, API_SERVICE_ADDRESS)),
+    "kubelet": (f"CN=system:node:{NODE_NAME},O=system:nodes", (NODE_NAME,), (NODE_ADDRESS,)),
+}
+
+
+def ensure(folder: Path) -> None:
+    """Issue everything once, so that a copy of the kubeconfig outlives a restart."""
+    if (folder / "service-accounts.key").exists():
+        return
+    folder.mkdir(mode=0o700, exist_ok=True)
+    authority_key = ec.generate_private_key(ec.SECP256R1())  # Never stored: nothing more is ever signed.
+    signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
+    authority = (
+        _draft(_AUTHORITY, authority_key, authority_key)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(signs_certificates, critical=True)
+    )
+    _sign(authority, authority_key, folder / "ca.crt")
+    for holder, (subject, hosts, addresses) in _HOLDERS.items():
+        certificate = _draft(
+            x509.Name.from_rfc4514_string(subject), _new_key(folder / f"{holder}.key"), authority_key
+        ).add_extension(
+            x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]), critical=False
+        )
+        if hosts:
+            names = [*map(x509.DNSName, hosts), *(x509.IPAddress(ipaddress.ip_address(each)) for each in addresses)]
+            certificate = certificate.add_extension(x509.SubjectAlternativeName(names), critical=False)
+        _sign(certificate, authority_key, folder / f"{holder}.crt")
+    _new_key(folder / "service-accounts.key")
+
+
+def write_kubeconfig(file: Path, folder: Path, holder: str, port: int) -> None:
+    def embedded(name: str) -> str:
+        return base64.b64encode((folder / name).read_bytes()).decode()
+
+    cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority-data": embedded("ca.crt")}
+    user = {"client-certificate-data": embedded(f"{holder}.crt"), "client-key-data": embedded(f"{holder}.key")}
+    kubeconfig = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": CONTEXT, "cluster": cluster}],
+        "users": [{"name": holder, "user": user}],
+        "contexts": [{"name": CONTEXT, "context": {"cluster": CONTEXT, "user": holder}}],
+        "current-context": CONTEXT,
+    }
+    file.touch(mode=0o600)
+    file.write_text(json.dumps(kubeconfig, indent=2))
+
+
+def _new_key(file: Path) -> ec.EllipticCurvePrivateKey:
+    key = ec.generate_private_key(ec.SECP256R1())
+    form = serialization.PrivateFormat.TraditionalOpenSSL
+    file.write_bytes(key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()))
+    return key
+
+
+def _draft(
+    subject: x509.Name, key: ec.EllipticCurvePrivateKey, authority_key: ec.EllipticCurvePrivateKey
+) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    return (
+        x509.CertificateBuilder(
+            issuer_name=_AUTHORITY,
+            subject_name=subject,
+            public_key=key.public_key(),
+            serial_number=x509.random_serial_number(),
+            not_valid_before=now - timedelta(days=1),
+            not_valid_after=now + timedelta(days=3650),
+        )
+        # Python 3.13 refuses certificates without these two.
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key()), critical=False)
+    )
+
+
+def _sign(certificate: x509.CertificateBuilder, authority_key: ec.EllipticCurvePrivateKey, file: Path) -> None:
+    file.write_bytes(certificate.sign(authority_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))

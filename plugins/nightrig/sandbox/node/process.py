@@ -1,0 +1,97 @@
+"""Launch, watch and end the node's processes, from outside."""
+
+import asyncio
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+from nightrig.errors import SetupError
+from nightrig.sandbox import progress
+from nightrig.sandbox.layout import Layout
+from nightrig.sandbox.locks import locked, try_lock
+from nightrig.sandbox.node import cgroups, users
+
+_SECONDS_TO_END = 60
+
+
+def is_alive(layout: Layout) -> bool:
+    try:
+        with layout.alive_lock.open("rb") as lock:
+            return not try_lock(lock, shared=True)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+def api_port(layout: Layout) -> int:
+    return int((layout.root / "port").read_text())
+
+
+async def launch(layout: Layout) -> None:
+    """Start a node that outlives this process. It is far from ready when this returns."""
+    from nightrig.sandbox.node import config  # Only a start pays for importing cryptography.
+
+    for folder in (layout.boot, layout.logs):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+    scope = cgroups.delegating_command()
+    if not (scope or users.is_root()):
+        progress.say("no cgroup is delegated to this user, so pods' CPU and memory limits will not be enforced")
+    with _listen(layout) as listener, (layout.logs / "node.log").open("wb") as log:
+        await config.write(layout, api_port(layout), in_own_scope=bool(scope))
+        async with locked(layout.alive_lock) as alive:
+            supervisor = subprocess.Popen(  # noqa: ASYNC220  (asyncio would end it along with the loop.)
+                [*scope, sys.executable, "-m", f"{__package__}.supervisor", layout.root, str(listener.fileno())],
+                pass_fds=[listener.fileno(), alive.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                start_new_session=True,
+            )
+    threading.Thread(target=supervisor.wait, daemon=True).start()  # Leaves no zombie if it ends before we do.
+
+
+async def watch(layout: Layout, *, until: asyncio.Event) -> None:
+    """Raise, with the node's last words, if it ends before `until` is set."""
+    while is_alive(layout):
+        if until.is_set():
+            return
+        await asyncio.sleep(0.1)
+    reason = (layout.logs / "node.log").read_text(errors="replace").strip() or "it was killed"
+    raise SetupError(f"the sandbox stopped: {reason}\nIts logs are in {layout.logs}.")
+
+
+def end(layout: Layout) -> None:
+    """Return once nothing of the node is left. It has no state worth a graceful stop."""
+    layout.ready.unlink(missing_ok=True)
+    deadline, killed = time.monotonic() + _SECONDS_TO_END, False
+    while is_alive(layout):
+        if not killed and layout.init_pid.exists():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(layout.init_pid.read_text()), signal.SIGKILL)
+            killed = True
+        if time.monotonic() > deadline:
+            raise SetupError(
+                f"the sandbox has not ended after {_SECONDS_TO_END} s. Look for a stuck process under the one "
+                f"whose number is in {layout.init_pid}."
+            )
+        time.sleep(0.02)
+    if layout.cgroups.exists():  # Still there if the supervisor was killed.
+        cgroups.remove(json.loads(layout.cgroups.read_text()))
+
+
+def _listen(layout: Layout) -> socket.socket:
+    """On the last start's port if that is free, so that copies of the kubeconfig keep working."""
+    try:
+        return socket.create_server(("127.0.0.1", api_port(layout)))
+    except (OSError, ValueError):
+        listener = socket.create_server(("127.0.0.1", 0))
+        (layout.root / "port").write_text(str(listener.getsockname()[1]))
+        return listener

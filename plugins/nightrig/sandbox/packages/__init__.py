@@ -1,0 +1,1 @@
+"""Programs from conda-forge, Debian and Go modules, each fetched once into the cache."""

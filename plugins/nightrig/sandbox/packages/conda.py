@@ -1,0 +1,45 @@
+"""Environments of conda-forge packages."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from nightrig.errors import SetupError
+from nightrig.sandbox import progress, tasks
+from nightrig.sandbox.packages import cache
+
+_INSTALLER = (sys.executable, "-m", f"{__package__}.conda_installer")
+_PIP_INSTALL = ("-I", "-m", "pip", "install", "--no-deps", "--no-cache-dir", "--no-user", "--only-binary=:all:")
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    cost: str
+    packages: tuple[str, ...]
+    wheels: tuple[str, ...] = ()  # Added by the environment's own pip, without their dependencies.
+    cache_seen_at: PurePosixPath = cache.IN_CONTAINERS
+
+    @property
+    def path(self) -> Path:
+        return cache.entry(f"environments/{self.name}", [self.packages, self.wheels])
+
+    @property
+    def mounted(self) -> PurePosixPath:
+        """Where its programs find it when they run. Paths inside its files are written for this place."""
+        return cache.seen_from(self.cache_seen_at, self.path)
+
+    async def ensure(self) -> Path:
+        return await cache.ensure(self.path, self._install)
+
+    async def _install(self, draft: Path) -> None:
+        with progress.step(f"installing {self.name}", self.cost):
+            try:
+                await tasks.run(*_INSTALLER, cache.root() / "conda", draft, str(self.mounted), *self.packages)
+                if self.wheels:
+                    await tasks.run(draft / "bin/python", *_PIP_INSTALL, *self.wheels)
+            except tasks.CommandFailed as error:
+                raise SetupError(
+                    f"could not install {self.name}: {error.output}\n"
+                    "Check the network and the free disk space, then try again: finished downloads are kept."
+                ) from error

@@ -1,0 +1,51 @@
+"""Solve and install one environment. It is a program of its own so that an interruption can end it at once."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+import rattler
+
+# The base image's C library, which may be older than this machine's.
+_GLIBC = "2.28"
+
+
+async def install(downloads: Path, target: Path, final_prefix: str, packages: list[str]) -> None:
+    records = await rattler.solve(
+        ["conda-forge"],
+        packages,
+        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        virtual_packages=[
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
+            )
+            for name, version, build in [
+                ("__unix", "0", "0"),
+                ("__linux", "5.4", "0"),
+                ("__glibc", _GLIBC, "0"),
+                ("__archspec", "1", "x86_64"),
+            ]
+        ],
+    )
+    await rattler.install(
+        records,
+        target,
+        cache_dir=downloads / "packages",
+        alternative_target_prefix=final_prefix,
+        execute_link_scripts=False,
+        show_progress=False,
+    )
+
+
+def main(downloads: str, target: str, final_prefix: str, *packages: str) -> None:
+    try:
+        asyncio.run(install(Path(downloads), Path(target), final_prefix, list(packages)))
+    except Exception as error:  # rattler's errors have no common base.
+        print(error, file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)  # rattler's threads can crash an interpreter that is shutting down.
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,63 @@
+"""What the sandbox is busy with, on standard error: a live line on a terminal, plain lines elsewhere."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_display_lock = threading.Lock()
+
+
+def say(text: str) -> None:
+    print(f"sandbox: {text}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def step(title: str, cost: str | None = None) -> Iterator[None]:
+    """Show a step while it lasts. A long one names its `cost`, in size and time, before it begins."""
+    began = time.monotonic()
+    announcement = f"{title} ({cost})" if cost else title
+    if sys.stderr.isatty():
+        with _live_line(announcement):
+            yield
+    else:
+        if cost:
+            say(f"{announcement} ...")
+        yield
+    say(f"{title}: done in {time.monotonic() - began:.0f} s")
+
+
+@contextmanager
+def _live_line(text: str) -> Iterator[None]:
+    with _display_lock:
+        display = _display()
+        line = display.add_task(text, total=None)
+        display.start()
+    try:
+        yield
+    finally:
+        with _display_lock:
+            display.remove_task(line)
+            if not display.tasks:
+                display.stop()
+
+
+@cache
+def _display() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    return Progress(
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )

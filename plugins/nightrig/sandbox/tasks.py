@@ -1,0 +1,119 @@
+"""Child processes and concurrent steps that all end when the step that started them is cancelled."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nightrig.errors import SetupError
+
+T = TypeVar("T")
+
+_SHOWN_OUTPUT = 3000
+_PATIENCE = "NIGHTRIG_SANDBOX_TIMEOUT"
+
+
+class CommandFailed(SetupError):
+    """A program ended with an error. `output` is the end of what it said."""
+
+    def __init__(self, command: list[str], output: str) -> None:
+        self.output = output.strip()[-_SHOWN_OUTPUT:]
+        super().__init__(f"`{shlex.join([Path(command[0]).name, *command[1:]])}` failed:\n{self.output}")
+
+
+async def run(
+    *command: str | Path,
+    stdin: str | None = None,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> str:
+    """Run a program to its end and return its standard output. `env` adds to our own environment."""
+    words = [str(word) for word in command]
+    process = await asyncio.create_subprocess_exec(
+        *words,
+        stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        umask=0o022,  # Pods of any user read what these programs install.
+        start_new_session=True,  # A group of its own, so that compilers and downloaders can be ended with it.
+    )
+    try:
+        output, errors = await process.communicate(None if stdin is None else stdin.encode())
+    except BaseException:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.communicate()
+        raise
+    if process.returncode:
+        raise CommandFailed(words, (errors or output).decode(errors="replace"))
+    return output.decode(errors="replace")
+
+
+async def together(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
+    """Run steps side by side. The first failure cancels the others and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            started = [group.create_task(step) for step in steps]
+    except ExceptionGroup as failures:
+        first = failures.exceptions[0]
+        raise first from first.__cause__
+    return [task.result() for task in started]
+
+
+async def until(probe: Callable[[], Awaitable[object]], what: str, *, every: float = 0.1) -> None:
+    """Wait until `probe` answers something true."""
+    try:
+        async with asyncio.timeout(patience()):
+            while not await probe():  # noqa: ASYNC110
+                await asyncio.sleep(every)
+    except TimeoutError:
+        raise SetupError(
+            f"the sandbox waited {patience():.0f} s for {what}. On a slow machine, raise {_PATIENCE}."
+        ) from None
+
+
+def patience() -> float:
+    """Seconds that any one part of the sandbox may take to start."""
+    try:
+        return float(os.environ.get(_PATIENCE, 240))
+    except ValueError:
+        raise SetupError(f"{_PATIENCE} must be a number of seconds, not {os.environ[_PATIENCE]!r}.") from None
+
+
+class Runner:
+    """Runs coroutines for blocking callers, in any thread, and can cancel them all from another."""
+
+    def __init__(self) -> None:
+        self._active: dict[asyncio.Task[Any], threading.Event] = {}
+
+    def run(self, step: Coroutine[Any, Any, T]) -> T:
+        ended = threading.Event()
+
+        async def tracked() -> T:
+            task = asyncio.current_task()
+            assert task is not None
+            self._active[task] = ended
+            try:
+                return await step
+            finally:
+                del self._active[task]
+
+        try:
+            return asyncio.run(tracked())
+        except asyncio.CancelledError:
+            raise SetupError("the sandbox was stopped or given back before this step ended.") from None
+        finally:
+            ended.set()
+
+    def cancel_all(self) -> None:
+        for task, ended in self._active.copy().items():
+            with contextlib.suppress(RuntimeError):  # Its loop has closed since.
+                task.get_loop().call_soon_threadsafe(task.cancel)
+            ended.wait()
