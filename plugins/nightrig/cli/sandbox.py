@@ -34,6 +34,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     kubectl.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARGS")
     kubectl.set_defaults(action=_kubectl)
 
+    load = actions.add_parser("load", help="bring in an image of your own; it stays across restarts")
+    load.add_argument("source", metavar="IMAGE|ARCHIVE", help="a name in a registry, or a file from `docker save`")
+    load.set_defaults(action=_load)
+
 
 def execute(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # Clean up as after Ctrl-C.
@@ -63,6 +67,12 @@ def _status(sandbox: Sandbox, args: argparse.Namespace) -> int:
 
 def _kubeconfig(sandbox: Sandbox, args: argparse.Namespace) -> int:
     print(sandbox.kubeconfig)
+    return 0
+
+
+def _load(sandbox: Sandbox, args: argparse.Namespace) -> int:
+    for name in sandbox.load(args.source):
+        print(f"Loaded {name}")
     return 0
 
 

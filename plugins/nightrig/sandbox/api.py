@@ -44,30 +44,36 @@ class Api:
 
     async def get(self, path: str) -> Object:
         """The answer, or nothing at all if there is none to be had yet."""
-        return await asyncio.to_thread(self._request, "GET", path, None)
+        return _unless_refused(await self._request("GET", path))
 
     async def try_creating(self, path: str, body: Object) -> Object:
         """What would be created, or nothing if it is refused."""
-        return await asyncio.to_thread(self._request, "POST", f"{path}?dryRun=All", json.dumps(body))
+        return _unless_refused(await self._request("POST", f"{path}?dryRun=All", body))
 
-    async def patch(self, path: str, change: Object) -> Object:
-        return await asyncio.to_thread(self._request, "PATCH", path, json.dumps(change))
+    async def gets_a_ruling(self, path: str, body: Object) -> bool:
+        """Whether the object is admitted, or else denied by a webhook that could be reached."""
+        answer = await self._request("POST", f"{path}?dryRun=All", body)
+        return bool(_unless_refused(answer)) or "denied the request" in answer.get("message", "")
+
+    async def patch(self, path: str, change: Object) -> None:
+        await self._request("PATCH", path, change)
 
     async def warnings(self, namespace: str) -> str:
         events = await self.get(f"/api/v1/namespaces/{namespace}/events?fieldSelector=type=Warning")
         lines = [f"{event['involvedObject']['name']}: {event['message']}" for event in events.get("items", [])]
         return "\n".join(lines[-8:])
 
-    def _request(self, method: str, path: str, body: str | None) -> Object:
-        port = process.api_port(self._layout)
-        connection = http.client.HTTPSConnection("127.0.0.1", port, timeout=5, context=self._tls)
-        with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
+    async def _request(self, method: str, path: str, body: Object | None = None) -> Object:
+        def exchange() -> Object:
+            port = process.api_port(self._layout)
+            connection = http.client.HTTPSConnection("127.0.0.1", port, timeout=10, context=self._tls)
             kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-            connection.request(method, path, body, {"Content-Type": kind})
-            response = connection.getresponse()
-            if response.status < 300:
-                return dict(json.load(response))
-        return {}
+            with contextlib.closing(connection), contextlib.suppress(OSError, ValueError, http.client.HTTPException):
+                connection.request(method, path, json.dumps(body) if body else None, {"Content-Type": kind})
+                return dict(json.load(connection.getresponse()))
+            return {}
+
+        return await asyncio.to_thread(exchange)
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
@@ -78,3 +84,7 @@ class Api:
 
 def _as_list(objects: Iterable[Object]) -> str:
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)})
+
+
+def _unless_refused(answer: Object) -> Object:
+    return {} if answer.get("kind") == "Status" else answer

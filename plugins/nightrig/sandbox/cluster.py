@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import tempfile
 from collections.abc import Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,8 @@ from nightrig.sandbox import machine, progress, startup, tasks
 from nightrig.sandbox.addons import building, installing, registry
 from nightrig.sandbox.addons.registry import AddonRequest
 from nightrig.sandbox.api import Api
-from nightrig.sandbox.images import base
+from nightrig.sandbox.images import base, loading
+from nightrig.sandbox.images.store import Store
 from nightrig.sandbox.layout import Layout
 from nightrig.sandbox.locks import locked, open_lock, try_lock
 from nightrig.sandbox.node import process, programs
@@ -85,6 +87,18 @@ class Sandbox:
         self._runner.cancel_all()
         if self._layout.locks.is_dir():
             self._runner.run(self._down(purge=purge))
+
+    def load(self, source: str | Path) -> list[str]:
+        """Bring in an image, by its name in a registry or from a saved archive, and return the names it is held under.
+
+        It stays until the state is purged, and wins over an equivalent of ours with the same name.
+        """
+        self._claim_folder()
+        with tempfile.TemporaryDirectory(dir=self._layout.root, prefix="loading-") as scratch:
+            archive = self._runner.run(loading.fetch(str(source), Path(scratch)))
+            # Only a running containerd can import. A second object, so that leaving cancels no other thread's work.
+            with Sandbox(self._layout.root).borrowed():
+                return self._runner.run(Store(self._layout).add_users(archive.file, archive.names))
 
     def kubectl(self, *args: str, stdin: str | None = None) -> str:
         """Run kubectl as the administrator and return its output."""

@@ -37,11 +37,6 @@ class Layout:
         return self.root / "containerd"
 
     @property
-    def waiting_images(self) -> Path:
-        """Archives that were loaded while the sandbox was stopped."""
-        return self.root / "waiting-images"
-
-    @property
     def node_disk(self) -> Path:
         """Volumes and pod logs. Pods own some of its files, so the node itself empties it."""
         return self.root / "node"
@@ -71,6 +66,11 @@ class Layout:
     def borrowed(self) -> Path:
         """Present if the last borrower to leave should stop the cluster."""
         return self.boot / "borrowed"
+
+    @property
+    def new_kinds(self) -> Path:
+        """Created to tell the node that there are new CRDs."""
+        return self.boot / "new-kinds"
 
     @property
     def addons(self) -> Path:

@@ -58,6 +58,7 @@ async def install(layout: Layout, request: registry.AddonRequest) -> None:
             await Store(layout).add_ours(addon.images(prepared.build))
             await api.apply(json.loads(objects))
             await _Readiness(api, addon).wait()
+            layout.new_kinds.touch()
             _record(record, {"version": source.version, "source": str(source.folder)})
 
 
@@ -97,7 +98,7 @@ class _Readiness:
             return False
         if addon.lease and not await api.get(f"/apis/coordination.k8s.io/v1/{self._namespace}/leases/{addon.lease}"):
             return False
-        return not addon.sample or bool(await api.try_creating(addon.sample.path, addon.sample.body))
+        return not addon.sample or await api.gets_a_ruling(addon.sample.path, addon.sample.body)
 
     async def _fail_if_crashing(self, pod: Object) -> None:
         name = pod["metadata"]["name"]

@@ -22,7 +22,7 @@ class Build:
 
 @dataclass(frozen=True)
 class Sample:
-    """An object that the add-on's webhooks accept once they work."""
+    """An object for the add-on's webhooks to judge. Their refusal shows that they work as well as their consent."""
 
     path: str
     body: dict[str, Any]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nightrig.errors import SetupError
-from nightrig.sandbox.addons import mpi_operator
+from nightrig.sandbox.addons import appwrapper, katib, mpi_operator
 from nightrig.sandbox.addons.model import Addon
 
-ADDONS = {addon.name: addon for addon in (mpi_operator.ADDON,)}
+ADDONS = {addon.name: addon for addon in (mpi_operator.ADDON, katib.ADDON, appwrapper.ADDON)}
 
 _VERSION = re.compile(r"v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?")
 

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from nightrig.errors import SetupError
 from nightrig.sandbox import tasks
 from nightrig.sandbox.images import archive, base
 from nightrig.sandbox.layout import Layout
@@ -37,6 +38,21 @@ class Store:
                 archive.write(Path(file.name), wanted, await base.layer())
                 await self._ctr("import", file.name)
 
+    async def add_users(self, file: Path, names: list[str]) -> list[str]:
+        try:
+            await self._ctr("import", file)
+        except tasks.CommandFailed as error:
+            raise SetupError(
+                f"containerd could not import {', '.join(names)}: {error.output}\n"
+                "Check that the image is for linux/amd64 and that the archive is whole."
+            ) from error
+        held = (await self._ctr("list", "--quiet")).split()
+        for name in names:
+            if name in held and name != full_name(name):  # An OCI archive's name is kept as written.
+                await self._ctr("tag", "--force", name, full_name(name))
+            await self._ctr("label", full_name(name), f"{_LOADED_LABEL}=true")
+        return [full_name(name) for name in names]
+
     def _socket(self) -> Path:
         # Through /proc, the node's files are in reach without entering its namespaces.
         return Path("/proc", self._layout.init_pid.read_text(), "root/run/containerd/containerd.sock")
@@ -47,6 +63,7 @@ class Store:
 
 def full_name(name: str) -> str:
     """An image's name as the kubelet completes it: `busybox` is `docker.io/library/busybox:latest`."""
+    name = re.sub(r"^index\.docker\.io/", "docker.io/", name)
     first, slash, _ = name.partition("/")
     if not (slash and re.search(r"[.:]|^localhost$", first)):
         name = f"docker.io/{name}"

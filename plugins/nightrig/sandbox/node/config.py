@@ -106,6 +106,7 @@ def _commands() -> dict[str, list[str]]:
         "kube-controller-manager": [
             "kube-controller-manager",
             *sole_controller,
+            "--controllers=*,-garbage-collector-controller",
             f"--root-ca-file={_PKI}/ca.crt",
             f"--service-account-private-key-file={_PKI}/service-accounts.key",
             "--enable-hostpath-provisioner",
@@ -114,6 +115,14 @@ def _commands() -> dict[str, list[str]]:
             "--kube-api-burst=1000",
             "--node-monitor-period=1s",
             "--pvclaimbinder-sync-period=1s",
+        ],
+        # A process of its own, so that it can be restarted alone.
+        "garbage-collector": [
+            "kube-controller-manager",
+            *sole_controller,
+            "--controllers=garbage-collector-controller",
+            "--kube-api-qps=500",
+            "--kube-api-burst=1000",
         ],
         "kube-scheduler": ["kube-scheduler", *sole_controller],
         "kubelet": [

@@ -53,6 +53,7 @@ def run(layout: Layout, plan: Plan, groups: cgroups.Groups, listener: socket.soc
     while _INSIDE.alive_lock.exists():  # With its state deleted, nobody could ever stop this cluster.
         daemons.reap()
         _open_new_volumes(opened)
+        _learn_new_kinds(daemons)
         time.sleep(0.1)
     raise NodeFailed("its state folder was deleted")
 
@@ -104,7 +105,7 @@ def _start_in_order(daemons: _Daemons) -> None:
     daemons.wait_for(lambda: api_has("/readyz"))
     daemons.start("kubelet", "kube-controller-manager", "kube-scheduler", "coredns")
     daemons.wait_for(lambda: api_has(f"/api/v1/nodes/{NODE_NAME}"))
-    daemons.start("kube-proxy")
+    daemons.start("kube-proxy", "garbage-collector")
 
 
 def _forget_old_containers(daemons: _Daemons) -> None:
@@ -119,6 +120,14 @@ def _forget_old_containers(daemons: _Daemons) -> None:
         subprocess.run([*containers, "delete", *old], check=True)
     daemons.stop("containerd-without-cri")
     shutil.rmtree(_CONTAINER_RECORDS)
+
+
+def _learn_new_kinds(daemons: _Daemons) -> None:
+    """The garbage collector looks for new kinds every 30 s, and until then leaves a deleted object's dependants."""
+    if _INSIDE.new_kinds.exists():
+        _INSIDE.new_kinds.unlink()
+        daemons.stop("garbage-collector")
+        daemons.start("garbage-collector")
 
 
 def _answers(connection: http.client.HTTPConnection, path: str) -> bool:

@@ -1,5 +1,6 @@
 """Environments of conda-forge packages."""
 
+import contextlib
 import sys
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -9,6 +10,7 @@ from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.packages import cache
 
 _INSTALLER = (sys.executable, "-m", f"{__package__}.conda_installer")
+_COMPILE = ("-I", "-m", "compileall", "-qq", "-j0", "-x", "/(tests?|testing)/")
 _PIP_INSTALL = ("-I", "-m", "pip", "install", "--no-deps", "--no-cache-dir", "--no-user", "--only-binary=:all:")
 
 
@@ -43,3 +45,10 @@ class Environment:
                     f"could not install {self.name}: {error.output}\n"
                     "Check the network and the free disk space, then try again: finished downloads are kept."
                 ) from error
+            await self._precompile(draft)
+
+    async def _precompile(self, draft: Path) -> None:
+        """Pods see it read-only, so without this each of them would compile whatever it imports."""
+        for library in draft.glob("lib/python3.??/site-packages"):
+            with contextlib.suppress(tasks.CommandFailed):  # Packages hold samples that are not meant to compile.
+                await tasks.run(draft / "bin/python", *_COMPILE, "-s", draft, "-p", str(self.mounted), library)

@@ -1,0 +1,83 @@
+"""Katib: its controller, db-manager, metrics collector and Go suggestion service, on PostgreSQL."""
+
+from pathlib import Path
+
+from nightrig.sandbox.addons.model import Addon, Build, Sample
+from nightrig.sandbox.images import base, pytorch_mnist
+from nightrig.sandbox.images.archive import Folder, Image
+from nightrig.sandbox.packages import conda
+
+_HERE = Path(__file__).parent
+
+_POSTGRES = conda.Environment("postgresql", "40 MB, about 10 s", ("postgresql=14.23",))
+_OPTUNA = conda.Environment(
+    "optuna",
+    "90 MB, about 30 s",
+    ("python=3.12", "pip", "optuna=4", "grpcio=1", "protobuf"),
+    wheels=("kubeflow-katib==0.19.0",),  # For the protocol's message classes.
+)
+
+# Upstream's name for the image of each program.
+_IMAGE_NAMES = {
+    "katib-controller": "katib-controller",
+    "katib-db-manager": "katib-db-manager",
+    "file-metricscollector": "file-metrics-collector",
+    "goptuna-suggestion": "suggestion-goptuna",
+}
+
+
+def _images(build: Build) -> list[Image]:
+    upstreams = [
+        Image(
+            (f"ghcr.io/kubeflow/katib/{name}:{build.tag}",),
+            files={f"/app/{program}": build.link_to(program)},
+            entrypoint=(f"./{program}",),
+            workdir="/app",
+        )
+        for program, name in _IMAGE_NAMES.items()
+    ]
+    postgres = Image(
+        ("localhost/nightrig/postgres:14",),
+        files={
+            "/etc/passwd": f"{base.USERS}postgres:x:1000:1000::/var/lib/postgresql:/bin/sh\n",
+            "/var/lib/postgresql": Folder(owner=1000),
+            "/start-postgres": _HERE / "image/start-postgres.sh",
+        },
+        programs=_POSTGRES.mounted / "bin",
+        entrypoint=("/start-postgres",),
+        user="1000:1000",
+    )
+    suggestions = Image(
+        ("localhost/nightrig/suggestion-optuna:1",),
+        files={"/app/suggestion.py": _HERE / "image/suggestion.py"},
+        programs=_OPTUNA.mounted / "bin",
+        variables={"OPENBLAS_NUM_THREADS": "1"},
+        entrypoint=("python3", "/app/suggestion.py"),
+    )
+    return [*upstreams, postgres, suggestions, pytorch_mnist.image()]
+
+
+_SAMPLE = Sample(
+    "/apis/kubeflow.org/v1beta1/namespaces/kubeflow/experiments",
+    {"apiVersion": "kubeflow.org/v1beta1", "kind": "Experiment", "metadata": {"name": "sample"}, "spec": {}},
+)
+
+ADDON = Addon(
+    name="katib",
+    kinds=("Experiment.kubeflow.org", "Suggestion.kubeflow.org", "Trial.kubeflow.org"),
+    module="github.com/kubeflow/katib",
+    default_version="v0.19.0",
+    programs={
+        "katib-controller": "cmd/katib-controller/v1beta1",
+        "katib-db-manager": "cmd/db-manager/v1beta1",
+        "file-metricscollector": "cmd/metricscollector/v1beta1/file-metricscollector",
+        "goptuna-suggestion": "cmd/suggestion/goptuna/v1beta1",
+    },
+    build_cost="2 GB of temporary files, about 3 minutes on two cores",
+    environments=(_POSTGRES, _OPTUNA, pytorch_mnist.ENVIRONMENT),
+    images=_images,
+    overlay=_HERE,
+    namespace="kubeflow",
+    sample=_SAMPLE,
+    certificate_secret="katib-webhook-cert",
+)
