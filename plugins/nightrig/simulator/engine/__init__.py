@@ -1,0 +1,1 @@
+"""The compiled core: node state, fragmentation, and the loop that places pods."""

@@ -1,0 +1,172 @@
+"""The scoreboard, which finds a pod's node without looking at every node.
+
+Pods repeat a few hundred distinct requests, and a placement changes one node. So each request keeps a row of scores
+by node, with the best score and the number of fitting nodes for each block of the row. The nodes are kept in a list,
+latest change first; a row is brought up to date by walking the list back to the time of its last use.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nightrig.simulator.engine import nodes, rng, scoring
+from nightrig.simulator.engine.jit import helper, inlined
+from nightrig.simulator.engine.records import NO_NODE, PLACED, Array, Context, NodeState, Request
+from nightrig.simulator.engine.scoring import Scoring
+
+_BLOCK = 64
+_MAX_BYTES = 96 << 20
+_SCRATCH_ROW = 0  # Shared by the requests that are too rare for a row of their own.
+
+# Where a pod does not fit, the row holds `_UNFIT` plus the filter's outcome, which is below any score.
+_UNFIT = -(2**31)
+_LOWEST_SCORE = _UNFIT + PLACED
+
+_LINK = np.dtype([("older", "i4"), ("newer", "i4"), ("changed_at", "i8")])
+
+
+class Board(NamedTuple):
+    row_of: Array  # By request.
+    updated_at: Array  # By row.
+    scores: Array  # By row and node.
+    unscaled: Array  # The same for a rescaled policy in a mix.
+    best: Array  # By row and block.
+    fitting: Array
+    stale: Array  # By block, during an update.
+    links: Array  # By node. The extra last link heads the list and holds the time.
+
+
+def empty(node_count: int, uses: Array, rules: Scoring) -> Board:
+    """A board for requests that will each come up `uses[request]` times."""
+    blocks = -(-node_count // _BLOCK)
+    width = blocks * _BLOCK
+    room = _MAX_BYTES // (4 * width * (2 if rules.rescaled_scorer else 1))
+    frequent = np.argsort(-uses, kind="stable")[: min(room, np.count_nonzero(uses > 1))]
+    row_of = np.full(len(uses), _SCRATCH_ROW)
+    row_of[frequent] = np.arange(1, len(frequent) + 1)
+    rows = len(frequent) + 1
+    scores = np.empty((rows, width), np.int32)
+    scores[:, node_count:] = _UNFIT
+    links = np.ones(node_count + 1, _LINK)
+    links["older"] = np.roll(np.arange(node_count + 1), -1)
+    links["newer"] = np.roll(np.arange(node_count + 1), 1)
+    return Board(
+        row_of=row_of,
+        updated_at=np.zeros(rows, np.int64),
+        scores=scores,
+        unscaled=np.empty((rows if rules.rescaled_scorer else 0, width), np.int32),
+        best=np.empty((rows, blocks), np.int32),
+        fitting=np.empty((rows, blocks), np.int32),
+        stale=np.zeros(blocks, np.bool_),
+        links=links,
+    )
+
+
+@inlined
+def note_change(board: Board, rank: int) -> None:
+    links = board.links
+    link, head = links[rank], links[-1]
+    links[link.older].newer = link.newer
+    links[link.newer].older = link.older
+    link.older, link.newer = head.older, len(links) - 1
+    links[head.older].newer = rank
+    head.older = rank
+    head.changed_at += 1
+    link.changed_at = head.changed_at
+
+
+@inlined
+def update(
+    board: Board, row: int, cluster: Array, pod: Request, selected: Array, context: Context, rules: Scoring
+) -> None:
+    """Score the nodes that changed since the row was last used."""
+    since = 0 if row == _SCRATCH_ROW else board.updated_at[row]
+    board.updated_at[row] = board.links[-1].changed_at
+    scores = board.scores[row]
+    rank = board.links[-1].older
+    while rank < len(cluster) and board.links[rank].changed_at > since:
+        node = cluster[rank]
+        outcome = nodes.filter_outcome(node, pod, selected)
+        scores[rank] = _weighted_score(node, pod, context, rules) if outcome == PLACED else _UNFIT + outcome
+        if rules.rescaled_scorer and outcome == PLACED:
+            board.unscaled[row, rank] = scoring.call(rules.rescaled_scorer, node, pod, context)[0]
+        board.stale[rank // _BLOCK] = True
+        rank = board.links[rank].older
+    for block in range(len(board.stale)):
+        if board.stale[block]:
+            board.stale[block] = False
+            board.best[row, block], board.fitting[row, block] = _summary(scores[block * _BLOCK :])
+
+
+@inlined
+def choose(board: Board, row: int, rules: Scoring, stream: Array) -> tuple[int, int]:
+    """The outcome and the winning node. Ties go to the lowest rank."""
+    scores, top, fitting = board.scores[row], _UNFIT, 0
+    for block in range(len(board.stale)):
+        top = max(top, board.best[row, block])
+        fitting += board.fitting[row, block]
+    if fitting == 0:
+        return top - _UNFIT, NO_NODE
+    drawn = _nth_fitting(board, row, rng.below(stream, fitting)) if rules.random_weight and fitting > 1 else NO_NODE
+    if rules.rescaled_scorer:
+        return PLACED, _best_after_rescaling(scores, board.unscaled[row], rules, drawn)
+    start = _position(board.best[row], top) * _BLOCK
+    winner = start + _position(scores[start:], top)
+    if drawn != NO_NODE and (scores[drawn] + 100 * rules.random_weight, -drawn) > (top, -winner):
+        return PLACED, drawn
+    return PLACED, winner
+
+
+@inlined
+def _weighted_score(node: NodeState, pod: Request, context: Context, rules: Scoring) -> int:
+    total = 0
+    for index in range(len(rules.terms)):
+        total += rules.terms[index].weight * scoring.call(rules.terms[index].scorer, node, pod, context)[0]
+    return min(max(total, _LOWEST_SCORE), 2**31 - 1)
+
+
+@inlined
+def _summary(block: Array) -> tuple[int, int]:
+    best, fitting = block[0], 0
+    for offset in range(_BLOCK):
+        best = max(best, block[offset])
+        fitting += block[offset] >= _LOWEST_SCORE
+    return best, fitting
+
+
+@inlined
+def _position(values: Array, wanted: int) -> int:
+    index = 0
+    while values[index] != wanted:
+        index += 1
+    return index
+
+
+@inlined
+def _nth_fitting(board: Board, row: int, position: int) -> int:
+    block = 0
+    while position >= board.fitting[row, block]:
+        position -= board.fitting[row, block]
+        block += 1
+    rank = block * _BLOCK - 1
+    while position >= 0:
+        rank += 1
+        position -= board.scores[row, rank] >= _LOWEST_SCORE
+    return rank
+
+
+@helper
+def _best_after_rescaling(scores: Array, unscaled: Array, rules: Scoring, drawn: int) -> int:
+    """Rescaling ties each node's score to all the others, so this one case reads the whole row."""
+    low, high = 2**31, -(2**31)
+    for rank in range(len(scores)):
+        if scores[rank] >= _LOWEST_SCORE:
+            low, high = min(low, unscaled[rank]), max(high, unscaled[rank])
+    winner, top = NO_NODE, _UNFIT
+    for rank in range(len(scores)):
+        if scores[rank] >= _LOWEST_SCORE:
+            total = scores[rank] + rules.rescaled_weight * ((unscaled[rank] - low) * 100 // max(high - low, 1))
+            total += 100 * rules.random_weight * (rank == drawn)
+            if total > top:
+                winner, top = rank, total
+    return winner

@@ -1,0 +1,102 @@
+"""The layouts of what compiled code reads and writes. CPU and GPU are in thousandths, memory in bytes."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nightrig.simulator.model import MAX_GPUS
+
+Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+NodeState: TypeAlias = Any  # A record of NODE.
+Request: TypeAlias = Any  # A record of REQUEST.
+
+NO_DEVICE = -1
+NO_NODE = -1
+SHARED = 0
+CPU_ONLY = -1
+
+# The paper's largest node, by which several policies scale.
+CPU_SCALE = 128_000
+GPU_SCALE = 8_000
+
+# What became of a pod. The failures are in the order of the filters: a pod that fits nowhere is given the last
+# filter that any node reached.
+NO_SELECTED_NODE, NO_MODEL, NO_GPU, NO_CPU, NO_MEMORY, NO_POD_SLOT, FAILED_BEFORE, PLACED, DELETED = range(9)
+FAILURES = (
+    "no node matches the selector",
+    "no node has the GPU model",
+    "no node has the GPUs free",
+    "too little CPU",
+    "too little memory",
+    "pod limit reached",
+    "marked unscheduled in the input",
+)
+
+NODE = np.dtype(
+    [
+        ("memory_free", "i8"),
+        ("fragmentation", "f8"),
+        ("gpus", "i8"),
+        ("cpu_free", "i4"),
+        ("gpu_free", "i4"),  # Summed over the devices.
+        ("pods_free", "i4"),
+        ("index", "i4"),  # Its place among the nodes by name.
+        ("model", "i2"),
+        ("idle", "i2"),  # Devices that no pod uses.
+        ("roomiest", "i2"),  # The most that is free on one device.
+        ("cpu", "i4"),
+        ("gpu_pods", "i4"),
+        ("devices", "i2", (MAX_GPUS,)),  # What is free on each.
+        ("hosted", "u2", (MAX_GPUS + 1,)),  # Pods of each kind.
+    ],
+    align=True,
+)
+
+REQUEST = np.dtype(
+    [
+        ("cpu", "i8"),  # As scores count it.
+        ("cpu_taken", "i8"),
+        ("memory", "i8"),
+        ("gpus", "i8"),
+        ("milli", "i8"),  # On each of them.
+        ("demand", "i8"),  # gpus * milli
+        ("kind", "i8"),  # CPU_ONLY, SHARED, or the number of whole GPUs.
+        ("models", "i8"),  # A bit for each model that it accepts.
+        ("forced", "i8"),  # A bit for each device that it must take.
+        ("selector", "i8"),  # Its row of selected nodes. Row 0 selects all.
+        ("only_node", "i8"),  # The index of the one node that it may use, or NO_NODE.
+    ]
+)
+
+SHAPE = np.dtype([("cpu", "i8"), ("gpus", "i8"), ("milli", "i8"), ("models", "i8"), ("frequency", "f8")])
+
+PLACEMENT = np.dtype([("request", "i4"), ("outcome", "i4"), ("node", "i8"), ("devices", "i8")])
+
+SAMPLE = np.dtype(
+    [
+        ("arrived", "i8"),
+        ("used_nodes", "i8"),
+        ("used_nodes_gpus", "i8"),
+        ("gpu_free", "i8"),
+        ("fragmentation", "f8"),
+        ("out_of_reach", "f8"),  # The part of it owed to CPU-only shapes and those that need another model.
+    ]
+)
+
+
+class Context(NamedTuple):
+    """What a policy knows beside the node and the pod."""
+
+    shapes: Array  # The typical pods: records of SHAPE, most frequent first.
+    cpu_levels: Array  # This and the next two are the lookup table of `fragmentation.quick`.
+    columns: Array
+    usable: Array
+    coverage: float  # The sum of the frequencies: 1, or 0 without typical pods.
+    dim_ext: int = 0
+    norm: int = 0
+
+
+def device_list(mask: int) -> list[int]:
+    return [device for device in range(min(MAX_GPUS, (mask % 2**MAX_GPUS).bit_length())) if mask >> device & 1]

@@ -1,0 +1,46 @@
+"""Writing the simulator's files."""
+
+import csv
+import io
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from nightrig import storage
+from nightrig.errors import SetupError
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write(folder: str, contents: Mapping[str, bytes]) -> None:
+    """Put files, each whole or not at all, in a folder given as a path or an fsspec URL."""
+    for name, content in contents.items():
+        try:
+            storage.write(f"{folder}/{name}", content)
+        except OSError as error:
+            problem = error.strerror or error
+            raise SetupError(
+                f"{folder}: cannot write {name} ({problem}); choose a folder with room and access"
+            ) from None
+
+
+def make_folder(folder: Path) -> None:
+    """Find out before the work, not after it, that its result cannot be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise SetupError(f"{folder}: cannot write there ({error.strerror}); choose another folder") from None
+
+
+def as_csv(header: Sequence[object], rows: Iterable[Sequence[object]]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. None is an empty cell."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(map(_harmless, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _harmless(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

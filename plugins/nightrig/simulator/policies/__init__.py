@@ -1,0 +1,48 @@
+"""The scheduling policies.
+
+A policy is a module with one function, `score(node, pod, context)`. It is called for nodes where the pod fits, and
+returns the node's score and the device that it would give a shared pod, or `NO_DEVICE`. The highest score wins.
+`engine.records` describes the arguments. A score may depend on nothing else, because it is remembered until the node
+changes. Each policy is compiled alone and called by address, so a new one does not recompile the engine.
+"""
+
+from typing import NamedTuple
+
+
+class Policy(NamedTuple):
+    plugin: str  # Its name in scheduler config files.
+    summary: str
+    module: str | None  # Random has none: it is a draw among the nodes that fit, not a score of one node.
+    paper_label: str
+    paper_flags: str = ""
+    chooses_device: bool = False
+    rescaled: bool = False  # Its scores are stretched to 0..100 over the nodes that fit.
+
+
+POLICIES = {
+    "Random": Policy("RandomScore", "any node that fits, at random", None, "01-Random", "-gpusel random"),
+    "DotProd": Policy(
+        "DotProductScore",
+        "the smallest dot product of the pod's request and the node's free resources",
+        "dot_product",
+        "02-DotProd",
+        "-dimext merge",
+        chooses_device=True,
+    ),
+    "GpuClustering": Policy(
+        "GpuClusteringScore", "nodes that host pods with the same kind of GPU request", "clustering", "03-GpuClustering"
+    ),
+    "GpuPacking": Policy(
+        "GpuPackingScore", "used GPUs first, then used nodes, and idle nodes last", "packing", "04-GpuPacking"
+    ),
+    "BestFit": Policy(
+        "BestFitScore", "the node with the least CPU and GPU left afterwards", "best_fit", "05-BestFit", rescaled=True
+    ),
+    "FGD": Policy(
+        "FGDScore",
+        "the node and GPU where fragmentation, as typical pods see it, grows least",
+        "fgd",
+        "06-FGD",
+        chooses_device=True,
+    ),
+}

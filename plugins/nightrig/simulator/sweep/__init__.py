@@ -1,0 +1,1 @@
+"""Sweeps: every trace under every policy with every seed."""

@@ -1,0 +1,155 @@
+"""A sweep's report: the ranking, why pods failed, and each trace's curves."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from nightrig.reports import html
+from nightrig.reports.exhibits import Exhibit, Mark, Plot, Series, Table, Text
+from nightrig.simulator.engine.records import FAILURES, Array
+from nightrig.simulator.sweep import ranking, tables
+from nightrig.simulator.sweep.definition import Case, Sweep
+from nightrig.simulator.sweep.outcomes import KINDS, Outcome
+
+PAGE = "report.html"
+Results = Mapping[Case, Outcome]
+
+
+def render(sweep: Sweep, results: Results) -> dict[str, bytes]:
+    """The tables and the page, by file name."""
+    page = html.render_page(f"Sweep: {sweep.name}", describe(sweep, results), exhibits(sweep, results))
+    return tables.render(results, sweep.tune) | {PAGE: page.encode()}
+
+
+def describe(sweep: Sweep, results: Results) -> str:
+    traces, policies, seeds = (len(set(column)) for column in zip(*results, strict=True))
+    return (
+        f"{_count(len(results), 'run')} of {_count(traces, 'trace')}, {_count(policies, 'policy', 'policies')} and "
+        f"{_count(seeds, 'seed')}, on {next(iter(results.values())).gpus:,} GPUs"
+    )
+
+
+def exhibits(sweep: Sweep, results: Results) -> list[Exhibit]:
+    ranked = ranking_table(sweep, results)
+    order = [str(row[1]) for row in ranked.rows]
+    by_trace: dict[str, dict[Case, Outcome]] = {workload: {} for workload in sweep.traces}
+    for case, outcome in results.items():
+        by_trace[case.workload][case] = outcome
+    shown: list[Exhibit] = [*_synthetic_notice(sweep), ranked]
+    plots = [_plots(workload, runs, order) for workload, runs in by_trace.items()]
+    shown += plots[0]
+    if len(by_trace) > 1:
+        shown.append(_by_trace(sweep, by_trace, order))
+    shown += [
+        _failures("Why pods failed", FAILURES, lambda run: run.failed_by_reason, results, order, _REASONS_NOTE),
+        _failures("Which pods failed", KINDS, lambda run: run.failed_by_kind, results, order, "Mean pods per run."),
+    ]
+    return shown + [plot for pair in plots[1:] for plot in pair]
+
+
+def ranking_table(sweep: Sweep, results: Results) -> Table:
+    gpus = next(iter(results.values())).gpus
+    rows: list[list[str | int | float]] = [
+        [place, policy, str(allocation), str(behind or "-"), round(gpus * (1 - allocation.mean / 100)), seeds]
+        for place, (policy, allocation, behind, seeds) in enumerate(_rank(sweep, results), 1)
+    ]
+    return Table(
+        title=f"Ranking at {sweep.tune:.0%} load" if sweep.tune else "Ranking at each trace's full load",
+        columns=["Rank", "Policy", "GPUs allocated, %", "Points behind the best", "GPUs left", "Seeds"],
+        rows=rows,
+        highlight=0,
+        note="Means over traces and seeds, with 95% confidence intervals across seeds (one seed gives none). "
+        "The distance to the best is paired by seed; where it is smaller than its margin, the order is not settled.",
+    )
+
+
+_REASONS_NOTE = (
+    "Mean pods per run. The reason is the furthest that any node got through the filters for model, GPUs, CPU and "
+    "memory, so 'too little CPU' means that the GPUs were there. Above 100% load some pods must fail."
+)
+
+
+def _rank(sweep: Sweep, results: Results) -> list[ranking.Standing]:
+    return ranking.rank({case: outcome.allocation_at(sweep.tune) for case, outcome in results.items()})
+
+
+def _synthetic_notice(sweep: Sweep) -> list[Text]:
+    names = ", ".join(sweep.synthetic)
+    text = (
+        f"This sweep uses synthetic data, made by a seeded generator: {names}. It says nothing about a real cluster. "
+        "For the paper's production traces run `nightrig traces fetch openb`, then the sweep `paper`."
+    )
+    return [Text(title="Synthetic data", text=text)] if names else []
+
+
+def _by_trace(sweep: Sweep, by_trace: Mapping[str, Results], order: Sequence[str]) -> Table:
+    rows: list[list[str | int | float]] = []
+    for workload, runs in by_trace.items():
+        allocation = {standing.policy: str(standing.allocation) for standing in _rank(sweep, runs)}
+        rows.append([workload, *(allocation[policy] for policy in order)])
+    return Table(title="GPUs allocated on each trace, %", columns=["Trace", *order], rows=rows)
+
+
+def _failures(
+    title: str,
+    groups: Sequence[str],
+    counts: Callable[[Outcome], Mapping[str, int]],
+    results: Results,
+    order: Sequence[str],
+    note: str,
+) -> Table:
+    seen = [group for group in groups if any(counts(outcome).get(group) for outcome in results.values())]
+    rows: list[list[str | int | float]] = []
+    for policy in order:
+        runs = [outcome for case, outcome in results.items() if case.policy == policy]
+        means = [statistics.fmean(counts(run).get(group, 0) for run in runs) for group in seen]
+        rows.append(
+            [policy, *(f"{mean:,.1f}" for mean in (statistics.fmean(run.pods for run in runs), sum(means), *means))]
+        )
+    columns = ["Policy", "Pods", "Failed", *(group[0].upper() + group[1:] for group in seen)]
+    return Table(title=title, columns=columns, rows=rows, note=note)
+
+
+def _plots(workload: str, runs: Results, order: Sequence[str]) -> list[Plot]:
+    width = max(outcome.curves.shape[1] - 1 for outcome in runs.values())
+    padded: dict[str, list[Array]] = defaultdict(list)
+    for case, outcome in runs.items():
+        reached = outcome.curves[:, :-1]
+        padded[case.policy].append(np.pad(reached, ((0, 0), (0, width - reached.shape[1])), constant_values=np.nan))
+    stacks = {policy: np.stack(padded[policy], axis=1) for policy in order}  # Curve, seed, load.
+    falls_short = np.any([(stack[0] < np.arange(width) - 1).any(axis=0) for stack in stacks.values()], axis=0)
+    start = max(0, int(falls_short.argmax()) // 10 * 10 - 10) if falls_short.any() else 0
+
+    def plot(title: str, y_label: str, curve: int, first: int, note: str) -> Plot:
+        return Plot(
+            title=f"{title}: {workload}",
+            x_label="Load: GPU demand that has arrived, % of the cluster",
+            y_label=y_label,
+            series=[_series(policy, stack[curve], first) for policy, stack in stacks.items()],
+            marks=[Mark(x=100, label="capacity")] if width > 100 else [],
+            note=f"Lines are means over seeds, and bands span the lowest to the highest seed. {note}",
+        )
+
+    return [
+        plot("Allocation", "GPUs allocated, %", 0, start, "At lower loads it equals the load." if start else ""),
+        plot("Fragmentation", "Fragmented GPUs, % of the cluster", 1, 0, "Free GPU that a typical pod cannot use."),
+    ]
+
+
+def _series(policy: str, by_seed: Array, first: int) -> Series:
+    """Only loads that every seed reached, or a mean would jump where one drops out."""
+    known = ~np.isnan(by_seed)
+    loads = np.flatnonzero(known.all(axis=0) if known.all(axis=0).any() else known.any(axis=0))
+    loads = loads[loads >= first]
+    y, low, high = (
+        reduce(by_seed[:, loads], axis=0).round(2).tolist() for reduce in (np.nanmean, np.nanmin, np.nanmax)
+    )
+    return Series(
+        name=policy, x=loads.astype(float).tolist(), y=y, **({"low": low, "high": high} if len(by_seed) > 1 else {})
+    )
+
+
+def _count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
