@@ -67,7 +67,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a seed of its own for inflation; the default, %(default)s, goes on with the run's draws",
     )
     add("-n", "--new-workload-config", metavar="PATH", help="take the typical pods from these; they are not scheduled")
-    add("-p", "--deschedule-policy", metavar="NAME", help="evict and place again: cosSim, fragOnePod or fragMultiPod")
+    add(
+        "-p",
+        "--deschedule-policy",
+        metavar="NAME",
+        help="evict pods and place them again. cosSim: on nodes out of CPU, the pod least like what is free; "
+        "fragOnePod, fragMultiPod: the pod that fragments its node most; fragRepeated: as many such pods as help",
+    )
     add("-r", "--deschedule-ratio", type=float, default=0.0, metavar="RATIO", help="the share of pods to evict at most")
     add("-a", "--applist-path", metavar="PATH", help="manifests to schedule last")
     add("--applist-name", default="pai_gpu", metavar="NAME", help="their app's name")

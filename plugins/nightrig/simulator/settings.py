@@ -12,7 +12,7 @@ MAX_WEIGHT = 1_000_000
 DIM_EXTS = ("merge", "share", "divide", "extend")
 NORMS = ("max", "node", "pod")
 DEVICE_RULES = ("best", "worst", "random")
-DESCHEDULERS = ("cosSim", "fragOnePod", "fragMultiPod")
+DESCHEDULERS = ("cosSim", "fragOnePod", "fragMultiPod", "fragRepeated")
 
 _DEVICE_CHOOSERS = {policy.plugin: name for name, policy in POLICIES.items() if policy.chooses_device}
 _RANGES: dict[str, tuple[float, float]] = {

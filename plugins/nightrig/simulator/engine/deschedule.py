@@ -1,44 +1,53 @@
 """The descheduling policies: which pods to evict, so that they can be placed again."""
 
+import heapq
 import math
+from collections import defaultdict
 
 import numpy as np
 
 from nightrig.simulator.engine import fragmentation, nodes
 from nightrig.simulator.engine.arrivals import Queue
 from nightrig.simulator.engine.jit import entry
-from nightrig.simulator.engine.records import PLACED, Array
+from nightrig.simulator.engine.records import PLACED, Array, NodeState
 
 
 def victims(policy: str, ratio: float, cluster: Array, shapes: Array, queue: Queue) -> Array:
-    """Positions in the queue, in the order of eviction, one for a node at most.
+    """Positions in the queue, in the order of eviction.
 
     Of equal nodes the lowest rank goes first, and of equal pods the earliest in the queue.
     """
-    placed = np.flatnonzero(queue.placements["outcome"] == PLACED)
-    ranks = queue.placements["node"][placed]
-    pods = queue.workload.requests[queue.placements["request"][placed]]
-    without = cluster[ranks]
-    _take_off(without, pods, queue.placements["devices"][placed])
-    if policy == "cosSim":
-        urgency, merit = _by_similarity(cluster[ranks], without, pods)
-    else:
-        before = fragmentation.measure(cluster, shapes)[1][ranks]
-        urgency, merit = before, np.trunc(before - fragmentation.measure(without, shapes)[1])
-    order = np.lexsort((placed, -merit, ranks, -urgency))
-    order = order[merit[order] > 0]
-    first_of_its_node = np.diff(ranks[order], prepend=-1) != 0
-    return np.asarray(placed[order[first_of_its_node]][: math.ceil(ratio * len(placed))])
+    placed = np.flatnonzero(queue.placements["outcome"] == PLACED).tolist()
+    hosted = defaultdict(list)
+    for position, rank in zip(placed, queue.placements["node"][placed].tolist(), strict=True):
+        hosted[rank].append(position)
+    cluster = cluster.copy()
+    urgency = cluster["gpu_free"] if policy == "cosSim" else fragmentation.measure(cluster, shapes)[1]
+    waiting = sorted((-float(urgency[rank]), rank) for rank in hosted)
+    chosen: list[int] = []
+    while waiting and len(chosen) < math.ceil(ratio * len(placed)):
+        rank = heapq.heappop(waiting)[1]
+        placements = queue.placements[hosted[rank]]
+        pods, without = queue.workload.requests[placements["request"]], cluster[placements["node"]]
+        _take_off(without, pods, placements["devices"].copy())
+        left = fragmentation.measure(without, shapes)[1]
+        merit = _unlikeness(cluster[rank], without, pods) if policy == "cosSim" else np.trunc(urgency[rank] - left)
+        best = int(merit.argmax())
+        if merit[best] > 0:
+            chosen.append(hosted[rank].pop(best))
+            if policy == "fragRepeated" and hosted[rank]:
+                cluster[rank], urgency[rank] = without[best], left[best]
+                heapq.heappush(waiting, (-float(left[best]), rank))
+    return np.array(chosen, np.int64)
 
 
-def _by_similarity(hosts: Array, without: Array, pods: Array) -> tuple[Array, Array]:
-    """On nodes that are out of CPU but not of GPU, the pod least like what would be free without it."""
+def _unlikeness(node: NodeState, without: Array, pods: Array) -> Array:
+    """On a node that is out of CPU but not of GPU: how little each pod is like what would be free without it."""
     free = np.stack([without["cpu_free"], without["gpu_free"]]).astype(float)
     asked = np.stack([pods["cpu"], pods["demand"]]).astype(float)
     lengths = np.sqrt((free**2).sum(axis=0)) * np.sqrt((asked**2).sum(axis=0))
     cosine = np.divide((free * asked).sum(axis=0), lengths, out=np.ones(len(pods)), where=lengths > 0)
-    starved = (hosts["cpu_free"] < 2000) & (hosts["roomiest"] > 500)
-    return hosts["gpu_free"], np.where(starved, 1 - cosine, 0)
+    return np.where(node["cpu_free"] < 2000 and node["roomiest"] > 500, 1 - cosine, 0)
 
 
 @entry

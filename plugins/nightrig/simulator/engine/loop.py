@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from nightrig.simulator.engine import board, fragmentation, nodes, rng, scoring
+from nightrig.simulator.engine import board, census, fragmentation, nodes, rng, scoring
 from nightrig.simulator.engine.board import Board
+from nightrig.simulator.engine.census import Census
 from nightrig.simulator.engine.jit import entry, inlined
 from nightrig.simulator.engine.records import (
     DELETED,
@@ -28,15 +29,16 @@ class World(NamedTuple):
     context: Context
     rules: Scoring
     stream: Array
+    board: Board
+    census: Census
 
 
 @entry
-def play(world: World, scores: Board, events: Array, placements: Array, samples: Array) -> None:
+def play(world: World, events: Array, placements: Array, samples: Array) -> None:
     """An event `i` creates the pod `placements[i]`, and `~i` deletes it. `samples[0]` is the state before the first."""
     for rank in range(len(world.nodes)):
-        node = world.nodes[rank]
-        node.fragmentation = fragmentation.quick(node, world.context, fragmentation.unchanged())
-        _tally(samples[0], node, world, 1)
+        _refresh(world, rank)
+        _tally(samples[0], world.nodes[rank], world, 1)
     for step in range(len(events)):
         samples[step + 1] = samples[step]
         sample, creating = samples[step + 1], events[step] >= 0
@@ -44,27 +46,36 @@ def play(world: World, scores: Board, events: Array, placements: Array, samples:
         pod = world.requests[placement.request]
         if creating:
             sample.arrived += pod.demand
-            _attempt(world, scores, pod, placement)
+            _attempt(world, pod, placement)
         if placement.outcome == PLACED:
             node = world.nodes[placement.node]
             _tally(sample, node, world, -1)
             nodes.host(node, pod, placement.devices, 1 if creating else -1)
-            node.fragmentation = fragmentation.quick(node, world.context, fragmentation.unchanged())
+            _refresh(world, placement.node)
             _tally(sample, node, world, 1)
-            board.note_change(scores, placement.node)
             placement.outcome = PLACED if creating else DELETED
 
 
 @inlined
-def _attempt(world: World, scores: Board, pod: Request, placement: Record) -> None:
+def _refresh(world: World, rank: int) -> None:
+    node = world.nodes[rank]
+    node.fragmentation = fragmentation.quick(node, world.context, fragmentation.unchanged())
+    board.note_change(world.board, rank)
+    census.recount(world.census, rank, node, world.requests, world.selected)
+
+
+@inlined
+def _attempt(world: World, pod: Request, placement: Record) -> None:
     rng.below(world.stream, 100)  # The paper's simulator spends one draw on each attempt, and one on each failure.
-    if pod.only_node == NO_NODE:
-        row = scores.row_of[placement.request]
-        board.update(scores, row, world.nodes, pod, world.selected, world.context, world.rules)
-        placement.outcome, placement.node = board.choose(scores, row, world.rules, world.stream)
-    else:
+    if pod.only_node != NO_NODE:
         placement.node = world.rank_of[pod.only_node]
         placement.outcome = nodes.filter_outcome(world.nodes[placement.node], pod, world.selected)
+    elif len(world.census.totals):
+        placement.outcome, placement.node = census.choose(world.census, placement.request, world.stream)
+    else:
+        row = world.board.row_of[placement.request]
+        board.update(world.board, row, world.nodes, pod, world.selected, world.context, world.rules)
+        placement.outcome, placement.node = board.choose(world.board, row, world.rules, world.stream)
     if placement.outcome == PLACED:
         placement.devices = _devices(world, world.nodes[placement.node], pod)
     else:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nightrig.simulator.engine import board, loop, records, rng, scoring, typical
+from nightrig.simulator.engine import board, census, loop, records, rng, scoring, typical
 from nightrig.simulator.engine.arrivals import Queue
 from nightrig.simulator.engine.encoding import Cluster
 from nightrig.simulator.engine.records import NO_NODE, Array, Context
@@ -47,7 +47,9 @@ class Scheduler:
             context=self.context,
             rules=self._rules,
             stream=self._stream,
+            board=board.empty(len(self.nodes), uses, self._rules),
+            census=census.empty(len(self.nodes), len(requests), self._rules),
         )
         samples = np.zeros(len(events) + 1, records.SAMPLE)
-        loop.play(world, board.empty(len(self.nodes), uses, self._rules), events, queue.placements, samples)
+        loop.play(world, events, queue.placements, samples)
         return Batch(queue, events, queue.placements.copy(), samples[1:])

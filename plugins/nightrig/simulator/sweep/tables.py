@@ -1,5 +1,6 @@
 """A sweep's curves as the paper's three tables, and as one tidy table."""
 
+import io
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,6 +15,12 @@ from nightrig.simulator.sweep.outcomes import Outcome
 PUBLISHED = ("analysis_allo_discrete.csv", "analysis_frag_discrete.csv", "analysis_frag_ratio_discrete.csv")
 TIDY = "curves.parquet"
 _PUBLISHED_LOADS = 131
+_RUNS_PER_GROUP = 120
+_TIDY_COLUMNS = pa.schema(
+    {"workload": pa.string(), "sc_policy": pa.string(), "tune": pa.float64()}
+    | dict.fromkeys(("seed", "total_gpus", "load"), pa.int64())
+    | dict.fromkeys(curves.NAMES, pa.float64())
+)
 
 
 def render(results: Mapping[Case, Outcome], tune: float) -> dict[str, bytes]:
@@ -35,31 +42,17 @@ def _published(results: Mapping[Case, Outcome], tune: float, curve: int) -> byte
 
 
 def _tidy(results: Mapping[Case, Outcome], tune: float) -> bytes:
-    sink = pa.BufferOutputStream()
+    sink = io.BytesIO()
+    schema = _TIDY_COLUMNS.with_metadata({"nightrig.format": "1", "nightrig.engine": outcomes.engine_version()})
     runs = list(results.items())
-    groups = (_rows(dict(runs[start : start + 1000]), tune) for start in range(0, len(runs), 1000))
-    first = next(groups)
-    with pq.ParquetWriter(sink, first.schema, compression="zstd") as writer:
-        writer.write_table(first)
-        for group in groups:  # One at a time, so that years of nightly runs take no more memory than a few.
-            writer.write_table(group)
-    return bytes(sink.getvalue())
+    with pq.ParquetWriter(sink, schema, compression="zstd") as writer:
+        for start in range(0, len(runs), _RUNS_PER_GROUP):  # So that years of nightly runs take little memory.
+            batches = [_rows(*run, tune) for run in runs[start : start + _RUNS_PER_GROUP]]
+            writer.write_table(pa.Table.from_batches(batches))
+    return sink.getvalue()
 
 
-def _rows(results: Mapping[Case, Outcome], tune: float) -> pa.Table:
-    loads = [np.flatnonzero(~np.isnan(outcome.curves[0])) for outcome in results.values()]
-    values = np.hstack([outcome.curves[:, known] for outcome, known in zip(results.values(), loads, strict=True)])
-    runs = pa.table(
-        {
-            "workload": [case.workload for case in results],
-            "sc_policy": [case.policy for case in results],
-            "tune": [tune] * len(results),
-            "seed": [case.seed for case in results],
-            "total_gpus": [outcome.gpus for outcome in results.values()],
-        },
-        metadata={"nightrig.format": "1", "nightrig.engine": outcomes.engine_version()},
-    )
-    table = runs.take(np.repeat(np.arange(len(results)), [len(known) for known in loads]))
-    for name, column in zip(("load", *curves.NAMES), (np.concatenate(loads), *values), strict=True):
-        table = table.append_column(name, pa.array(column))
-    return table
+def _rows(case: Case, outcome: Outcome, tune: float) -> pa.RecordBatch:
+    loads = np.flatnonzero(~np.isnan(outcome.curves[0]))
+    keys = ([key] * len(loads) for key in (case.workload, case.policy, tune, case.seed, outcome.gpus))
+    return pa.record_batch([*keys, loads, *outcome.curves[:, loads]], schema=_TIDY_COLUMNS)
