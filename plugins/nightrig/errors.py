@@ -1,8 +1,17 @@
 """The errors that nightrig explains to its user, in place of a traceback."""
 
+import difflib
+from collections.abc import Iterable, Sequence
+
 
 class NightrigError(Exception):
     """Base of every error whose message is written for the user."""
+
+    def __init__(self, message: str, *, expected: str = "", last_seen: str = "", causes: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.expected = expected
+        self.last_seen = last_seen
+        self.causes = list(causes)
 
 
 class SetupError(NightrigError):
@@ -13,5 +22,15 @@ class CheckFailed(NightrigError):
     """The platform did not do what a check expects. Never retried."""
 
 
+class Inconclusive(NightrigError):
+    """Nothing shows whether the platform did what a check expects. The check is an error, not a failure."""
+
+
 class NotApplicable(NightrigError):
     """The check has no meaning here, for the reason given. The run stays green."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing if no known word is close."""
+    close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.7)
+    return f" Did you mean {close[0]!r}?" if close else ""

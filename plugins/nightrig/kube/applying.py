@@ -1,0 +1,99 @@
+"""Create objects, in a way that is safe to repeat."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from nightrig.errors import SetupError
+from nightrig.kube import objects
+from nightrig.kube.cluster import Cluster
+from nightrig.kube.failures import ApiError
+from nightrig.kube.kinds import Kind, NotServed
+from nightrig.kube.manifests import Manifest
+from nightrig.kube.objects import Object
+from nightrig.kube.ownership import Owner, digest
+
+_WRITE = {"fieldManager": "nightrig", "fieldValidation": "Strict"}
+_DISCOVERY_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 3, 5, 5)
+
+
+def apply(cluster: Cluster, owner: Owner, namespace: str, manifests: Sequence[Manifest], seed: str) -> Iterator[Object]:
+    """Create each manifest in `namespace`, or in its own if the same manifests create that one.
+
+    `seed` completes a `generateName`: a name that the server chose would make a second object on a retry.
+    """
+    created_here = {objects.name(each.body) for each in manifests if each.body["kind"] == "Namespace"}
+    for index, manifest in enumerate(manifests):
+        kind = _kind(cluster, manifest.body)
+        wanted = objects.namespace(manifest.body)
+        body = _placed(manifest.body, kind, wanted if wanted in created_here else namespace, digest(seed, index))
+        try:
+            yield create(cluster, owner, kind, body)
+        except ApiError as error:
+            if _is_malformed(error):
+                raise _broken(manifest, error) from None
+            raise
+
+
+def create(cluster: Cluster, owner: Owner, kind: Kind, body: Object) -> Object:
+    """Create an object or, if this run already has, bring it up to date."""
+    body, namespace, name = owner.mark(body), objects.namespace(body), objects.name(body)
+    try:
+        return objects.sanitized(cluster.client.json("POST", kind.path(namespace), query=_WRITE, body=body))
+    except ApiError as error:
+        existing = cluster.get(kind, namespace, name) if error.status == 409 else None
+        if existing is None:
+            raise
+    if not owner.marked(existing):
+        where = f" in namespace {namespace}" if namespace else ""
+        raise SetupError(
+            f"{objects.title(body)} already exists{where} and is not this run's, so it is left alone. "
+            "Use another name or namespace, or delete it."
+        )
+    body["metadata"]["uid"] = objects.uid(existing)
+    updated = cluster.client.json(
+        "PATCH",
+        kind.path(namespace, name),
+        query={**_WRITE, "force": "true"},
+        body=body,
+        content_type="application/apply-patch+yaml",
+    )
+    return objects.sanitized(updated)
+
+
+def rehearse(cluster: Cluster, namespace: str, manifest: Manifest) -> None:
+    """Have the server validate a manifest without storing it. What admission says is left for the real run."""
+    kind = cluster.kinds.of(manifest.body)
+    body = _placed(manifest.body, kind, namespace, digest())
+    try:
+        # No patience: a webhook that is down is the business of a check, not of this rehearsal.
+        cluster.client.request("POST", kind.path(namespace), query={**_WRITE, "dryRun": "All"}, body=body, patience=0)
+    except ApiError as error:
+        if _is_malformed(error):
+            raise _broken(manifest, error) from None
+
+
+def _kind(cluster: Cluster, body: Object) -> Kind:
+    """Discovery cannot be watched, and lists a new CRD a moment after it is created."""
+    for pause in _DISCOVERY_PAUSES:
+        try:
+            return cluster.kinds.of(body)
+        except NotServed:
+            time.sleep(pause)
+            cluster.kinds.refresh()
+    return cluster.kinds.of(body)
+
+
+def _placed(body: Object, kind: Kind, namespace: str, suffix: str) -> Object:
+    metadata = {key: value for key, value in body["metadata"].items() if key != "namespace"}
+    metadata["name"] = metadata.get("name") or metadata["generateName"][:58] + suffix[:5]
+    if kind.namespaced:
+        metadata["namespace"] = namespace
+    return {**body, "metadata": metadata}
+
+
+def _is_malformed(error: ApiError) -> bool:
+    return error.status in (400, 413, 422) and not error.from_admission
+
+
+def _broken(manifest: Manifest, error: ApiError) -> SetupError:
+    return SetupError(f"{manifest.place}: the cluster refuses this {manifest.body['kind']}: {error}. Correct it there.")

@@ -1,0 +1,98 @@
+"""Reading from a cluster. Every object that leaves this module is sanitized."""
+
+import base64
+from collections.abc import Iterator
+
+from nightrig.kube import objects
+from nightrig.kube.client import JSON, Client
+from nightrig.kube.endpoint import Connect
+from nightrig.kube.failures import ApiError
+from nightrig.kube.kinds import POD, SECRET, Discovery, Kind
+from nightrig.kube.objects import Object
+from nightrig.kube.targets import Target
+
+PAGE_SIZE = 250
+_METADATA_ONLY = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+_SHORTEST_SECRET = 6  # Hiding "1" or "true" would only garble a log.
+
+
+class Cluster:
+    def __init__(self, connect: Connect, patience: float = 45) -> None:
+        self.client = Client(connect, patience)
+        self.kinds = Discovery(self.client)
+
+    def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
+        try:
+            return objects.sanitized(self.client.json("GET", kind.path(namespace, name)))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def each(self, target: Target, *, metadata_only: bool = False, at: str = "") -> Iterator[Object]:
+        """The target's objects, a page at a time; with `at`, as they were at that resourceVersion."""
+        for item in self._items(target, _METADATA_ONLY if metadata_only else JSON, at):
+            if target.includes(item):
+                yield objects.sanitized(target.kind.complete(item))
+
+    def current_version(self, target: Target) -> str:
+        page = self.client.json("GET", target.path, query={**target.query, "limit": 1}, accept=_METADATA_ONLY)
+        return objects.version(page)
+
+    def survey(self, namespace: str, labels: str = "") -> list[Object]:
+        """The metadata of all that we may list in a namespace or, given none, outside any."""
+        found: list[Object] = []
+        for kind in self.kinds.deletable():
+            if kind.namespaced == bool(namespace):
+                try:
+                    found += self.each(Target(kind, namespace, labels=labels), metadata_only=True)
+                except ApiError as error:
+                    if error.status not in (403, 404, 405):
+                        raise
+        return found
+
+    def whole(self, surveyed: list[Object]) -> list[Object]:
+        """The surveyed objects in full, without those that have gone since."""
+        found = (self.get(self.kinds.of(each), objects.namespace(each), objects.name(each)) for each in surveyed)
+        return [each for each in found if each]
+
+    def dependants(self, ancestors: list[Object]) -> list[Object]:
+        """The metadata of all that `ancestors` own, directly or not, in their own namespaces."""
+        namespaces = sorted({objects.namespace(each) for each in ancestors})
+        return objects.descendants(ancestors, [each for namespace in namespaces for each in self.survey(namespace)])
+
+    def log(self, pod: Object, container: str, *, lines: int, max_bytes: int, since: str = "") -> str:
+        """The end of a container's log, as the container wrote it: it may show Secret values."""
+        path = POD.path(objects.namespace(pod), objects.name(pod), "log")
+        # The server cuts at the end, where the news is, so ask for more than we keep.
+        query = {"container": container, "tailLines": lines, "limitBytes": 16 * max_bytes, "sinceTime": since}
+        # Little patience: the log of a pod on a lost node gives a 500 for ever.
+        content = self.client.request("GET", path, query=query, accept="*/*", patience=5)
+        return content[-max_bytes:].decode(errors="replace")
+
+    def secret_values(self, namespace: str) -> list[str]:
+        """Text to keep out of reports: each line of the namespace's Secrets, plain and encoded, longest first."""
+        values: set[str] = set()
+        try:
+            for secret in self._items(Target(SECRET, namespace), JSON):
+                for encoded in (secret.get("data") or {}).values():
+                    values.add(encoded or "")
+                    values.update(base64.b64decode(encoded or "").decode(errors="replace").splitlines())
+        except ApiError as error:
+            if error.status != 403:
+                raise
+        return sorted((each.strip() for each in values if len(each.strip()) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+    def _items(self, target: Target, accept: str, at: str = "") -> Iterator[Object]:
+        position = exactly_at(at)
+        while True:
+            query = {**target.query, "limit": PAGE_SIZE, **position}
+            page = self.client.json("GET", target.path, query=query, accept=accept)
+            yield from page.get("items") or []
+            if not page["metadata"].get("continue"):
+                return
+            position = {"continue": page["metadata"]["continue"]}
+
+
+def exactly_at(version: str) -> dict[str, str]:
+    return {"resourceVersion": version, "resourceVersionMatch": "Exact"} if version else {}

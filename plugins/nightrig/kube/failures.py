@@ -1,0 +1,68 @@
+"""What can go wrong with a request, and what it means for a check."""
+
+import json
+import random
+import re
+
+from nightrig.errors import CheckFailed, Inconclusive, NightrigError, SetupError
+from nightrig.kube import objects
+
+_ADMISSION = re.compile(
+    r"admission webhook|calling webhook|AdmissionPolicy|exceeded quota|failed quota|violates PodSecurity"
+)
+
+
+class ApiError(NightrigError):
+    """A request that failed. `status` is the HTTP status, or 0 if no reply came."""
+
+    def __init__(self, status: int, message: str, *, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+    @classmethod
+    def from_reply(cls, status: int, body: bytes, retry_after: str | None, *, of_secret: bool = False) -> "ApiError":
+        try:
+            reply = json.loads(body)
+            message = str(reply["message"])
+        except (ValueError, KeyError, TypeError):
+            reply, message = {}, body.decode(errors="replace").strip()
+        if of_secret and status in (400, 422, 500):  # These replies quote the values that they object to.
+            fields = [each.get("field", "") for each in objects.dig(reply, "details", "causes") or []]
+            message = f"the Secret was refused at {', '.join(fields) or 'some field'} (the reply may quote its data)"
+        seconds = float(retry_after) if retry_after and retry_after.isdigit() else 0
+        return cls(status, f"{objects.shortened(message, 1500)} (HTTP {status})", retry_after=seconds)
+
+    @property
+    def transient(self) -> bool:
+        """Whether the same request may work later. A 401 may, with fresh credentials."""
+        return self.status in (0, 401, 408, 429) or self.status >= 500
+
+    @property
+    def from_admission(self) -> bool:
+        return bool(_ADMISSION.search(str(self)))
+
+    def pause(self, failures: int) -> float:
+        """Seconds to wait after this many failures in a row."""
+        return max(self.retry_after, min(0.1 * 2.0 ** min(failures, 10), 4) * random.uniform(0.5, 1))
+
+    def explained(self) -> NightrigError:
+        """Whose fault it is: the platform's, the user's, or nobody knows."""
+        if self.from_admission:
+            unreachable = "calling webhook" in str(self)
+            cause = "An admission webhook does not answer" if unreachable else "Admission refused the request"
+            return CheckFailed(f"{cause}: {self}")
+        if self.status == 401 or "system:anonymous" in str(self):
+            return SetupError(
+                f"The cluster does not accept the credentials: {self}. "
+                "Renew them, or check that the kubeconfig's exec command works."
+            )
+        if self.status == 403:
+            return SetupError(f"Forbidden: {self}. Grant that permission to the connection's user.")
+        if self.status == 404:
+            return CheckFailed(f"An object is missing: {self}")
+        if self.status == 415:
+            return SetupError("A custom resource takes no strategic patch. Use patch_type='merge' or 'json'.")
+        if self.transient:
+            return Inconclusive(f"The API server did not answer: {self}")
+        return SetupError(f"The API server refused the request: {self}. Correct the manifest, patch or selector.")

@@ -1,0 +1,116 @@
+"""Reading Kubernetes objects, which are plain JSON everywhere in nightrig."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+Object = dict[str, Any]
+
+REDACTED = "<redacted>"
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def name(obj: Object) -> str:
+    return str(obj["metadata"].get("name", ""))
+
+
+def namespace(obj: Object) -> str:
+    return str(obj["metadata"].get("namespace") or "")
+
+
+def uid(obj: Object) -> str:
+    return str(obj["metadata"].get("uid", ""))
+
+
+def version(obj: Object) -> str:
+    return str(obj["metadata"].get("resourceVersion", ""))
+
+
+def title(obj: Object) -> str:
+    """`Kind/name`."""
+    return f"{obj['kind']}/{name(obj)}"
+
+
+def group_kind(obj: Object) -> str:
+    """`Kind.group`, or `Kind` in the core group, as kubectl accepts it."""
+    group = obj["apiVersion"].rpartition("/")[0]
+    return f"{obj['kind']}.{group}" if group else str(obj["kind"])
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """The value under `keys`, or None if any of them is absent."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def conditions(obj: Object) -> list[Object]:
+    listed = dig(obj, "status", "conditions")
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+
+
+def condition(obj: Object, kind: str) -> Object | None:
+    """The latest condition of this type, in any letter case."""
+    return next((each for each in reversed(conditions(obj)) if str(each.get("type")).lower() == kind.lower()), None)
+
+
+def is_terminating(obj: Object) -> bool:
+    return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def owners(obj: Object) -> list[Object]:
+    return list(obj["metadata"].get("ownerReferences") or [])
+
+
+def is_controlled_by(obj: Object, owner: Object) -> bool:
+    return any(each["uid"] == uid(owner) and each.get("controller") for each in owners(obj))
+
+
+def descendants(ancestors: Iterable[Object], candidates: Iterable[Object]) -> list[Object]:
+    """Those of `candidates` that `ancestors` own, directly or not."""
+    owned: dict[str, list[Object]] = {}
+    for candidate in candidates:
+        for owner in owners(candidate):
+            owned.setdefault(owner["uid"], []).append(candidate)
+    found: dict[str, Object] = {}
+    pending = [uid(each) for each in ancestors]
+    while pending:
+        for child in owned.pop(pending.pop(), []):
+            found[uid(child)] = child
+            pending.append(uid(child))
+    return list(found.values())
+
+
+def sanitized(obj: Object) -> Object:
+    """The object without `managedFields` and, for a Secret, with its keys but not its values."""
+    metadata = {key: value for key, value in obj.get("metadata", {}).items() if key != "managedFields"}
+    clean = {**obj, "metadata": metadata}
+    if obj.get("kind") == "Secret":
+        for field in {"data", "stringData"} & obj.keys():
+            clean[field] = dict.fromkeys(obj[field] or {}, REDACTED)
+        if _LAST_APPLIED in (metadata.get("annotations") or {}):
+            metadata["annotations"] = {**metadata["annotations"], _LAST_APPLIED: REDACTED}
+    return clean
+
+
+def state(obj: Object) -> str:
+    """The object's status in one line: its phase, conditions and counters."""
+    if obj["kind"] == "Event":
+        return f"{obj.get('type')} {obj.get('reason')}: {obj.get('message', '')}"
+    status = obj["status"] if isinstance(obj.get("status"), dict) else {}
+    parts = ["terminating"] if is_terminating(obj) else []
+    parts += [status[key] for key in ("phase", "state") if isinstance(status.get(key), str)]
+    if obj["kind"] != "Pod":  # A pod's five conditions say little that its phase does not.
+        parts += [f"{each.get('type')}={each.get('status')}" for each in conditions(obj)]
+    counters = {key: value for key, value in status.items() if type(value) is int and key != "observedGeneration"}
+    parts += [f"{key}={value}" for key, value in counters.items() if value]
+    parts += [f"{role}={brief(counts)}" for role, counts in (status.get("replicaStatuses") or {}).items()]
+    return ", ".join(parts) or ("exists" if status else "exists, with no status")
+
+
+def brief(value: Any, limit: int = 200) -> str:
+    return shortened(json.dumps(value, ensure_ascii=False, default=str), limit)
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,0 +1,71 @@
+"""How a run marks what it creates, and knows it again."""
+
+import hashlib
+import re
+import time
+from dataclasses import dataclass
+
+from nightrig.errors import SetupError
+from nightrig.kube import objects
+from nightrig.kube.cluster import Cluster
+from nightrig.kube.objects import Object
+
+DAG_LABEL = "nightrig.io/dag"
+RUN_LABEL = "nightrig.io/run"
+EXPIRY_LABEL = "nightrig.io/expires"
+LIFETIME_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Owner:
+    """One run of one DAG."""
+
+    dag_id: str
+    run_id: str
+
+    @property
+    def key(self) -> str:
+        """A run's id is too long for a label, and has characters that a label may not."""
+        return digest(self.dag_id, self.run_id)
+
+    @property
+    def selector(self) -> str:
+        return f"{RUN_LABEL}={self.key}"
+
+    @property
+    def namespace(self) -> str:
+        """The namespace that the run makes for itself, unless it is given one."""
+        stem = re.sub(r"[^a-z0-9]+", "-", f"nightrig-{self.dag_id.lower()}")[:50].rstrip("-")
+        return f"{stem}-{self.key}"
+
+    def mark(self, obj: Object) -> Object:
+        labels = {
+            DAG_LABEL: re.sub(r"[^A-Za-z0-9_.-]", "-", self.dag_id)[:63].strip("_.-"),
+            RUN_LABEL: self.key,
+            EXPIRY_LABEL: str(int(time.time()) + LIFETIME_SECONDS),
+        }
+        return {**obj, "metadata": {**obj["metadata"], "labels": {**(obj["metadata"].get("labels") or {}), **labels}}}
+
+    def marked(self, obj: Object) -> bool:
+        return bool(objects.dig(obj, "metadata", "labels", RUN_LABEL) == self.key)
+
+    def insist_on(self, cluster: Cluster, obj: Object) -> None:
+        """Refuse an object unless the run made it, made one of its owners, or made its namespace."""
+        if objects.namespace(obj) != self.namespace and not self._made(cluster, obj, depth=10):
+            raise SetupError(
+                f"{objects.title(obj)} was not created by this run, so nightrig will not change or delete it. "
+                "Create the object with an ApplyOperator."
+            )
+
+    def _made(self, cluster: Cluster, obj: Object, depth: int) -> bool:
+        if self.marked(obj):
+            return True
+        for reference in objects.owners(obj) if depth else []:
+            owner = cluster.get(cluster.kinds.of(reference), objects.namespace(obj), reference["name"])
+            if owner and objects.uid(owner) == reference["uid"] and self._made(cluster, owner, depth - 1):
+                return True
+        return False
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:10]

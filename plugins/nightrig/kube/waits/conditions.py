@@ -1,0 +1,131 @@
+"""What `until=` and `fail_on=` accept: `kubectl wait`'s vocabulary, CEL, or a function."""
+
+import functools
+import inspect
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from nightrig.errors import NightrigError, SetupError
+from nightrig.kube import objects
+from nightrig.kube.objects import Object
+
+Source = str | Callable[..., Any]
+
+CREATE, DELETE = "create", "delete"
+_FORMS = (
+    "Write condition=Ready, condition=Ready=False, jsonpath={.status.phase}=Running, create, delete, "
+    "or CEL such as self.status.readyReplicas == 3."
+)
+
+
+class Reading(NamedTuple):
+    """Whether a condition holds for an object, and what in the object says so."""
+
+    holds: bool
+    seen: str
+
+
+@dataclass(frozen=True)
+class Condition:
+    text: str
+    read: Callable[[Object], Reading]
+
+    @property
+    def is_absence(self) -> bool:
+        return self.text == DELETE
+
+
+def parse(source: Source, args: Mapping[str, Any]) -> Condition:
+    """`args` reach CEL as `args.NAME`, and a function as those keyword arguments that it names."""
+    if callable(source):
+        return Condition(_describe(source), functools.partial(_call, source, args))
+    if not isinstance(source, str) or not source.strip():
+        raise SetupError(f"{source!r} is not a condition. {_FORMS}")
+    text = source.strip().removeprefix("--for=")
+    keyword, _, rest = text.partition("=")
+    if text.lower() in (CREATE, DELETE):
+        exists = text.lower() == CREATE
+        return Condition(text.lower(), lambda obj: Reading(exists, ""))
+    if keyword.lower() == "condition":
+        return Condition(text, _status_condition(text, rest))
+    if keyword.lower() == "jsonpath":
+        return Condition(text, _json_path(text, rest))
+    from nightrig.kube.waits import cel  # Its grammar takes half a second to build.
+
+    try:
+        return Condition(text, functools.partial(cel.Expression(text).read, args))
+    except ValueError as error:
+        raise SetupError(f"Cannot read the condition {text!r}: {error}. {_FORMS}") from None
+
+
+def _status_condition(text: str, rest: str) -> Callable[[Object], Reading]:
+    match = re.fullmatch(r"([\w./-]+)(?:=(true|false|unknown))?", rest, re.IGNORECASE)
+    if not match:
+        raise SetupError(f"Cannot read the condition {text!r}. Write condition=TYPE, or add =True, =False or =Unknown.")
+    kind, wanted = match[1], (match[2] or "true").lower()
+
+    def read(obj: Object) -> Reading:
+        found = objects.condition(obj, kind)
+        if found is None:
+            return Reading(False, f"condition {kind} is absent")
+        why = ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
+        seen = f"{found['type']}={found.get('status')}" + (f" ({objects.shortened(why, 300)})" if why else "")
+        # As in kubectl, a status that was written for an older spec says nothing about this one.
+        observed = found.get("observedGeneration", objects.dig(obj, "status", "observedGeneration"))
+        if isinstance(observed, int) and observed < obj["metadata"].get("generation", 0):
+            return Reading(False, f"{seen}, but for generation {observed} of {obj['metadata']['generation']}")
+        return Reading(str(found.get("status")).lower() == wanted, seen)
+
+    return read
+
+
+def _json_path(text: str, rest: str) -> Callable[[Object], Reading]:
+    import jsonpath
+
+    match = re.fullmatch(r"""(['"]?)\{\$?(.+)\}\1(?:==?(['"]?)(.+)\3)?""", rest)
+    if not match:
+        raise SetupError(f"Cannot read the condition {text!r}. Write jsonpath={{.status.phase}}=Running.")
+    path, wanted = match[2], match[4]
+    # kubectl escapes the dots in a key, where standard JSONPath quotes the key.
+    standard = re.sub(
+        r"\.((?:[\w/-]|\\\.)*(?:\\\.|/)(?:[\w/-]|\\\.)*)(?=$|[.\[])",
+        lambda key: "[" + json.dumps(key[1].replace("\\.", ".")) + "]",
+        path if path[0] in ".[" else f".{path}",
+    )
+    try:
+        compiled = jsonpath.compile(f"${standard}")
+    except jsonpath.JSONPathError as error:
+        raise SetupError(f"Cannot read the path in {text!r}: {error.args[0]}. Correct it.") from None
+
+    def read(obj: Object) -> Reading:
+        found = [each for each in compiled.findall(obj) if each is not None]
+        if not found:
+            return Reading(False, f"{path} is absent")
+        values = [each if isinstance(each, str) else json.dumps(each) for each in found]
+        return Reading(
+            wanted is None or set(values) == {wanted}, f"{path} is {objects.shortened(' '.join(values), 200)}"
+        )
+
+    return read
+
+
+def _describe(function: Callable[..., Any]) -> str:
+    """The first line of its docstring reads better in a report than its name."""
+    described = inspect.getdoc(function) if inspect.isfunction(function) else None
+    return described.splitlines()[0].rstrip(".") if described else getattr(function, "__name__", repr(function))
+
+
+def _call(function: Callable[..., Any], args: Mapping[str, Any], obj: Object) -> Reading:
+    named = inspect.signature(function).parameters
+    try:
+        result = function(obj, **{key: value for key, value in args.items() if key in named})
+    except LookupError as error:
+        return Reading(False, f"{error} is absent" if isinstance(error, KeyError) else "a list is too short")
+    except NightrigError:
+        raise
+    except Exception as error:
+        raise SetupError(f"The condition {_describe(function)!r} raised {error!r}. Correct the function.") from error
+    return Reading(bool(result), "")

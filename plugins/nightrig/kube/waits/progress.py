@@ -1,0 +1,213 @@
+"""What a history of changes means for a wait. No network and no clock: the caller brings both."""
+
+import collections
+from collections.abc import Iterable
+
+from nightrig.errors import CheckFailed, SetupError
+from nightrig.kube import objects
+from nightrig.kube.objects import Object
+from nightrig.kube.waits import conditions
+from nightrig.kube.waits.conditions import Condition
+from nightrig.kube.waits.spec import Ending, Outcome, Sighting, Wait
+
+_TIMELINE_LENGTH = 200
+_OBJECTS_DESCRIBED = 5
+
+
+class Progress:
+    def __init__(self, wait: Wait) -> None:
+        self.wait = wait
+        self.outcome: Outcome | None = None
+        self.position = ""  # The resourceVersion up to which every change is known.
+        self.holding_since: float | None = None
+        self._until = [conditions.parse(each, wait.args) for each in wait.until]
+        self._fail_on = [conditions.parse(each, wait.args) for each in wait.fail_on]
+        self._stage = 0
+        self._view: dict[str, Object] = {}
+        self._uid = wait.target.uids[0] if wait.target.name and wait.target.uids else ""
+        self._has_been_seen = False
+        self._history_lost = False
+        self._lapses = 0
+        self._timeline: collections.deque[Sighting] = collections.deque(maxlen=_TIMELINE_LENGTH)
+
+    def listed(self, found: Iterable[Object], position: str, now: float, *, after_gap: bool = False) -> None:
+        """Take a whole state. `after_gap` says that changes before it may have been missed."""
+        fresh = {objects.uid(each): each for each in found if self._concerns(each)}
+        if after_gap and not self.proves_unchanged(fresh.values()):
+            self._history_lost, self.holding_since = True, None
+            self._timeline.append(Sighting(time=now, subject=str(self.wait.target), text="history was lost here"))
+        for uid in self._view.keys() - fresh.keys():
+            self._forget(uid, now)
+        for each in fresh.values():
+            self._remember(each, now)
+        self.position = position
+        self._judge(now)
+
+    def changed(self, change: str, obj: Object, now: float) -> None:
+        """Take one watch event."""
+        self.position = objects.version(obj)
+        if change != "BOOKMARK" and self._concerns(obj):
+            if change == "DELETED":
+                self._forget(objects.uid(obj), now)
+            else:
+                self._remember(obj, now)
+        self._judge(now)
+
+    def shows(self, found: Iterable[Object]) -> bool:
+        """Whether our view is exactly this state."""
+        return _versions(each for each in found if self._concerns(each)) == _versions(self._view.values())
+
+    def proves_unchanged(self, found: Iterable[Object]) -> bool:
+        """Only a named object can: a member of a selection may come and go without a trace."""
+        return bool(self.wait.target.name and self._view) and self.shows(found)
+
+    @property
+    def hold_ends(self) -> float | None:
+        return None if self.holding_since is None else self.holding_since + self.wait.stable_for
+
+    def known_complete(self, until: float) -> None:
+        """The caller has made sure that no change before `until` is still on its way."""
+        if not self.outcome and self.hold_ends is not None and self.hold_ends <= until:
+            self.end(Ending.MET, f"{self._last_seen()}, for {self.wait.stable_for:g} s")
+
+    def time_out(self) -> Outcome:
+        if self._history_lost:
+            return self.end(
+                Ending.UNKNOWN,
+                f"Cannot tell whether {self.wait.target} got there: the API server had dropped part of its history.",
+            )
+        if self._lapses or self.holding_since is not None:
+            return self.end(Ending.TIMED_OUT, f"{self.wait.target} got there, but did not stay long enough.")
+        return self.end(Ending.TIMED_OUT, f"Timed out waiting for {self._goal(self._until[self._stage])}.")
+
+    def end(self, ending: Ending, summary: str) -> Outcome:
+        found = sorted(self._view.values(), key=objects.name)
+        if ending is Ending.MET:
+            found = self._witnesses(self._until[-1])
+        self.outcome = Outcome(
+            ending=ending,
+            summary=summary,
+            expected=self._expected(),
+            last_seen="" if ending is Ending.BROKEN else self._last_seen(),
+            objects=found,
+            timeline=list(self._timeline),
+        )
+        return self.outcome
+
+    def _concerns(self, obj: Object) -> bool:
+        """A namesake of the named object does, since it means that ours was replaced."""
+        return bool(self.wait.target.name) or self.wait.target.includes(obj)
+
+    def _remember(self, obj: Object, now: float) -> None:
+        previous = self._view.get(objects.uid(obj))
+        if previous is None or objects.state(previous) != objects.state(obj):
+            self._note(obj, objects.state(obj), now)
+        self._view[objects.uid(obj)] = obj
+        if self.wait.target.name:
+            self._uid = self._uid or objects.uid(obj)
+            self._has_been_seen |= self._uid == objects.uid(obj)
+
+    def _forget(self, uid: str, now: float) -> None:
+        if obj := self._view.pop(uid, None):
+            self._note(obj, "gone", now)
+
+    def _note(self, obj: Object, text: str, now: float) -> None:
+        if obj["kind"] != "Event":  # The evidence brings these, with their own times.
+            self._timeline.append(Sighting(time=now, subject=objects.title(obj), text=text))
+
+    def _judge(self, now: float) -> None:
+        if self.outcome or self._predates_the_object():
+            return
+        try:
+            self._refuse_failures()
+            self._advance(now)
+        except CheckFailed as error:
+            self.end(Ending.FAILED, str(error))
+        except SetupError as error:
+            self.end(Ending.BROKEN, str(error))
+
+    def _predates_the_object(self) -> bool:
+        """A replay may start before the object was created, which is not the same as after it was deleted."""
+        known_at = self.wait.target.known_at
+        comparable = known_at.isdigit() and self.position.isdigit()
+        return bool(self._uid) and not self._has_been_seen and comparable and int(self.position) < int(known_at)
+
+    def _refuse_failures(self) -> None:
+        for condition in self._fail_on:
+            if condition.is_absence and not self._view:
+                raise CheckFailed(f"{self.wait.target} does not exist.")
+            for obj in self._view.values():
+                if self._uid in ("", objects.uid(obj)) and (reading := condition.read(obj)).holds:
+                    raise CheckFailed(f"{objects.title(obj)} failed: {reading.seen or objects.state(obj)}")
+
+    def _advance(self, now: float) -> None:
+        while holds := self._holds(self._until[self._stage]):
+            if self._stage == len(self._until) - 1:
+                break
+            if self._until[self._stage].is_absence:  # What follows is about the object's successor.
+                self._uid = next(iter(self._view), "") if self.wait.target.name else ""
+            self._stage += 1
+        if not holds:
+            self._lapses += self.holding_since is not None
+            self.holding_since = None
+        elif not self.wait.stable_for:
+            self.end(Ending.MET, self._last_seen())
+        elif self.holding_since is None:
+            self.holding_since = now
+
+    def _holds(self, condition: Condition) -> bool:
+        lost = bool(self._uid) and self._uid not in self._view
+        if condition.is_absence:
+            return not self._view or (lost and not self.wait.stable_for)
+        if lost:
+            fate = "was replaced by another object of that name" if self._view else "was deleted"
+            raise CheckFailed(f"{self.wait.target} {fate} before it got there.")
+        witnesses = self._witnesses(condition)
+        enough = bool(witnesses) if self.wait.count is None else len(witnesses) == self.wait.count
+        return enough and (self.wait.any_one or len(witnesses) == len(self._members()))
+
+    def _members(self) -> list[Object]:
+        """A selection does not count objects that are on their way out."""
+        found = sorted(self._view.values(), key=objects.name)
+        return [each for each in found if self.wait.target.name or not objects.is_terminating(each)]
+
+    def _witnesses(self, condition: Condition) -> list[Object]:
+        return [each for each in self._members() if condition.read(each).holds]
+
+    def _goal(self, condition: Condition) -> str:
+        if self.wait.expectation:
+            return self.wait.expectation
+        target = self.wait.target
+        if condition.is_absence:
+            return f"{target} to be gone"
+        amount = "" if target.name else f"{self.wait.count or ('any' if self.wait.any_one else 'all')} "
+        return f"{amount}{target} to " + ("exist" if condition.text == conditions.CREATE else f"meet: {condition.text}")
+
+    def _expected(self) -> str:
+        text = "; then ".join(self._goal(each) for each in self._until)
+        return f"{text}, and stay so for {self.wait.stable_for:g} s" if self.wait.stable_for else text
+
+    def _last_seen(self) -> str:
+        if not self.position:
+            return "nothing"
+        if not self._view:
+            return f"no {self.wait.target}"
+        met = self.wait.any_one and self._witnesses(self._until[-1])
+        shown = met or sorted(self._view.values(), key=objects.name)
+        lines = [self._describe(each) for each in shown[:_OBJECTS_DESCRIBED]]
+        if len(shown) > len(lines):
+            lines.append(f"and {len(shown) - len(lines)} more")
+        return "\n".join(lines)
+
+    def _describe(self, obj: Object) -> str:
+        if obj["kind"] == "Event":
+            return f"event {objects.state(obj)}"
+        try:
+            seen = self._until[self._stage].read(obj).seen
+        except (CheckFailed, SetupError):
+            seen = ""
+        return f"{objects.title(obj)}: " + (f"{seen} [{objects.state(obj)}]" if seen else objects.state(obj))
+
+
+def _versions(found: Iterable[Object]) -> dict[str, str]:
+    return {objects.uid(each): objects.version(each) for each in found}

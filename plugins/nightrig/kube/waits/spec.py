@@ -1,0 +1,76 @@
+"""A wait and its outcome, as data that can travel between a worker and a triggerer."""
+
+import pkgutil
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, PlainSerializer
+
+from nightrig.errors import CheckFailed, Inconclusive, NightrigError, SetupError
+from nightrig.kube.objects import Object
+from nightrig.kube.targets import Target
+
+
+def import_path(function: Callable[..., Any]) -> str | None:
+    """Where another process finds the function; None for a lambda, a closure or one in a DAG file."""
+    module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
+    if module == "__main__" or module.startswith("unusual_prefix_"):  # Airflow's name for a DAG file.
+        return None
+    return f"{module}:{name}" if getattr(sys.modules.get(module), name, None) is function else None
+
+
+# A function travels inside a dict, so that no condition given as text can ever name code to import.
+_Condition = Annotated[
+    str | Callable[..., Any],
+    BeforeValidator(lambda value: pkgutil.resolve_name(value["function"]) if isinstance(value, dict) else value),
+    PlainSerializer(lambda value: {"function": import_path(value)} if callable(value) else value),
+]
+
+
+class Wait(BaseModel):
+    target: Target
+    until: list[_Condition]
+    deadline: float  # Seconds since the epoch.
+    fail_on: list[_Condition] = []
+    args: dict[str, Any] = {}
+    stable_for: float = 0
+    count: int | None = None  # Of a selection: exactly so many. Otherwise, at least one.
+    any_one: bool = False  # Of a selection: one object that meets the condition is enough.
+    since: str = ""  # The resourceVersion from which history counts; empty for now.
+    first_state: Object | None = None  # The named object at `since`, if we hold it already.
+    expectation: str = ""  # Replaces the description that the conditions would give.
+
+    @property
+    def portable(self) -> bool:
+        return all(isinstance(each, str) or import_path(each) for each in (*self.until, *self.fail_on))
+
+
+class Ending(StrEnum):
+    MET = "met"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    UNKNOWN = "unknown"  # The deadline came, but we were cut off or history was lost.
+    BROKEN = "broken"  # The wait itself is wrong, or not permitted.
+
+
+class Sighting(BaseModel):
+    """One line of a timeline."""
+
+    time: float
+    subject: str
+    text: str
+
+
+class Outcome(BaseModel):
+    ending: Ending
+    summary: str
+    expected: str
+    last_seen: str
+    objects: list[Object]
+    timeline: list[Sighting]
+
+    def error(self) -> NightrigError:
+        kind = {Ending.UNKNOWN: Inconclusive, Ending.BROKEN: SetupError}.get(self.ending, CheckFailed)
+        return kind(self.summary, expected=self.expected, last_seen=self.last_seen)
