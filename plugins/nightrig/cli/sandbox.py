@@ -5,6 +5,8 @@ import os
 import shlex
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from nightrig.sandbox import Sandbox, parse_addon
 
@@ -40,8 +42,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # Clean up as after Ctrl-C.
-    return int(args.action(Sandbox(), args))
+    with _terminated_as_by_ctrl_c():
+        return int(args.action(Sandbox(), args))
+
+
+@contextmanager
+def _terminated_as_by_ctrl_c() -> Iterator[None]:
+    def interrupt(*_: object) -> None:
+        signal.raise_signal(signal.SIGINT)
+
+    # A shell starts its background jobs with SIGINT ignored, so that one needs its handler back.
+    before = {signal.SIGINT: signal.signal(signal.SIGINT, signal.default_int_handler)}
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
+            before[ending] = signal.signal(ending, interrupt)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:

@@ -168,6 +168,7 @@ class Sandbox:
 
     def _claim_folder(self) -> None:
         """Make sure that the machine will do, and that the folder which we will fill and may purge is ours."""
+        tasks.patience()  # A bad setting should show now, not after the downloads.
         if not self.running:
             self.check_machine()
         root = self._layout.root

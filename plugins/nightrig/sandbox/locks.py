@@ -7,6 +7,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import IO
 
+from nightrig.sandbox import progress
+
+_SILENT_TURNS = 40
+_held_here: list[Path] = []
+
 
 def open_lock(path: Path) -> IO[bytes]:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -24,7 +29,18 @@ def try_lock(file: IO[bytes], *, shared: bool = False) -> bool:
 @asynccontextmanager
 async def locked(path: Path, *, shared: bool = False) -> AsyncIterator[IO[bytes]]:
     with open_lock(path) as file:
-        # A blocking flock could not be cancelled.
-        while not try_lock(file, shared=shared):  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
-        yield file
+        await _wait_for(file, path, shared=shared)
+        _held_here.append(path)
+        try:
+            yield file
+        finally:
+            _held_here.remove(path)
+
+
+async def _wait_for(file: IO[bytes], path: Path, *, shared: bool) -> None:
+    """It polls, because a blocking flock could not be cancelled. Another process's progress does not show here."""
+    turns = 0
+    while not try_lock(file, shared=shared):
+        if path not in _held_here and (turns := turns + 1) == _SILENT_TURNS:
+            progress.say(f"waiting for another nightrig process, which holds {path}")
+        await asyncio.sleep(0.05)

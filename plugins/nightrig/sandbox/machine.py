@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from nightrig.errors import SetupError
+from nightrig.sandbox.node import users
 
 _OTHER_CLUSTER = "Or use a cluster that you already have (kind and minikube will do): nightrig run --kubeconfig FILE"
 
@@ -39,8 +40,6 @@ def _wrong_system() -> str | None:
 
 
 def _missing_ids() -> str | None:
-    from nightrig.sandbox.node import users  # It imports modules that only Unix has.
-
     if users.is_root():
         return None
     cures = []

@@ -34,7 +34,7 @@ async def run(
 ) -> str:
     """Run a program to its end and return its standard output. `env` adds to our own environment."""
     words = [str(word) for word in command]
-    process = await asyncio.create_subprocess_exec(
+    launch = asyncio.create_subprocess_exec(
         *words,
         stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
@@ -44,9 +44,13 @@ async def run(
         umask=0o022,  # Pods of any user read what these programs install.
         start_new_session=True,  # A group of its own, so that compilers and downloaders can be ended with it.
     )
+    # Cancelled halfway through a launch, asyncio would kill the program alone and then wait for its children.
+    launching = asyncio.ensure_future(launch)
     try:
+        process = await asyncio.shield(launching)
         output, errors = await process.communicate(None if stdin is None else stdin.encode())
     except BaseException:
+        process = await launching
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         await process.communicate()
@@ -69,22 +73,21 @@ async def together(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
 
 async def until(probe: Callable[[], Awaitable[object]], what: str, *, every: float = 0.1) -> None:
     """Wait until `probe` answers something true."""
+    seconds = patience()
     try:
-        async with asyncio.timeout(patience()):
+        async with asyncio.timeout(seconds):
             while not await probe():  # noqa: ASYNC110
                 await asyncio.sleep(every)
     except TimeoutError:
-        raise SetupError(
-            f"the sandbox waited {patience():.0f} s for {what}. On a slow machine, raise {_PATIENCE}."
-        ) from None
+        raise SetupError(f"the sandbox waited {seconds} s for {what}. On a slow machine, raise {_PATIENCE}.") from None
 
 
-def patience() -> float:
+def patience() -> int:
     """Seconds that any one part of the sandbox may take to start."""
-    try:
-        return float(os.environ.get(_PATIENCE, 240))
-    except ValueError:
-        raise SetupError(f"{_PATIENCE} must be a number of seconds, not {os.environ[_PATIENCE]!r}.") from None
+    text = os.environ.get(_PATIENCE) or "240"
+    if not text.isdecimal() or int(text) == 0:
+        raise SetupError(f"{_PATIENCE} must be a whole number of seconds, such as 600, not {text!r}.")
+    return int(text)
 
 
 class Runner:
@@ -109,6 +112,11 @@ class Runner:
             return asyncio.run(tracked())
         except asyncio.CancelledError:
             raise SetupError("the sandbox was stopped or given back before this step ended.") from None
+        except OSError as error:
+            raise SetupError(
+                f"the sandbox cannot go on: {error}\n"
+                "Check permissions and free space. NIGHTRIG_HOME and NIGHTRIG_CACHE choose the folders that it writes."
+            ) from error
         finally:
             ended.set()
 

@@ -63,7 +63,7 @@ async def install(layout: Layout, request: registry.AddonRequest) -> None:
 
 
 async def _remove(api: Api, addon: Addon, objects: list[Object]) -> None:
-    patience = f"--timeout={tasks.patience():.0f}s"
+    patience = f"--timeout={tasks.patience()}s"
     await api.delete([each for each in objects if each["kind"] not in _KEPT_KINDS], "--cascade=foreground", patience)
     # The next controller would wait for the last one's lease to run out.
     await api.kubectl("delete", "leases", "--all", f"--namespace={addon.namespace}")

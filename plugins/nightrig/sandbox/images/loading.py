@@ -15,7 +15,7 @@ from nightrig.errors import SetupError
 from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.packages import conda
 
-_CRANE = conda.Environment("crane", "5 MB, about 5 s", ("crane=0.21.6",))
+CRANE = conda.Environment("crane", "5 MB, about 5 s", ("crane=0.21.6",))
 _LOOKS_LIKE_A_FILE = re.compile(r"^[./~]|\.(tar|tgz|tar\.gz)$")
 _HOW_TO_SAVE = "Make one with: docker save --output image.tar NAME:TAG"
 
@@ -49,7 +49,7 @@ async def _pull(name: str, file: Path) -> None:
         )
     if "@" in name:
         raise SetupError(f"{name} is pinned by digest, which does not survive loading. Load it, and name it, by a tag.")
-    crane = await _CRANE.ensure() / "bin/crane"
+    crane = await CRANE.ensure() / "bin/crane"
     with progress.step(f"pulling {name}", "as large as the image"):
         try:
             await tasks.run(crane, "pull", "--platform=linux/amd64", "--", name, file)

@@ -8,6 +8,7 @@ import asyncio
 import hashlib
 import json
 import shutil
+import uuid
 from collections.abc import Awaitable, Callable
 from pathlib import Path, PurePosixPath
 
@@ -42,14 +43,17 @@ async def ensure(path: Path, build: Callable[[Path], Awaitable[None]]) -> Path:
         return path
     async with locked(root() / "locks" / path.name):
         if not path.is_dir():
-            draft = root() / "drafts" / path.name
-            await discard(draft)
+            drafts = root() / "drafts" / path.name
+            await discard(drafts)
+            # A new name each time: the programs of a builder that was killed outright may still be writing.
+            draft = drafts / uuid.uuid4().hex[:8]
             draft.mkdir(parents=True)
             await build(draft)
             path.parent.mkdir(exist_ok=True)
             for folder in (root(), path.parent, draft):
                 folder.chmod(0o755)  # Pods of any user read it, whatever our umask.
             draft.rename(path)
+            await discard(drafts)
     return path
 
 

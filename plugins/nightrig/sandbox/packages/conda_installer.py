@@ -7,13 +7,15 @@ from pathlib import Path
 
 import rattler
 
+CHANNEL = "conda-forge"
+
 # The base image's C library, which may be older than this machine's.
 _GLIBC = "2.28"
 
 
 async def install(downloads: Path, target: Path, final_prefix: str, packages: list[str]) -> None:
     records = await rattler.solve(
-        ["conda-forge"],
+        [CHANNEL],
         packages,
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=[

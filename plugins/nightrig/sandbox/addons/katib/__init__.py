@@ -13,7 +13,7 @@ _POSTGRES = conda.Environment("postgresql", "40 MB, about 10 s", ("postgresql=14
 _OPTUNA = conda.Environment(
     "optuna",
     "90 MB, about 30 s",
-    ("python=3.12", "pip", "optuna=4", "grpcio=1", "protobuf"),
+    ("python=3.12", "pip", "optuna=4.8.0", "grpcio=1.80.0", "protobuf=6.33.5"),
     wheels=("kubeflow-katib==0.19.0",),  # For the protocol's message classes.
 )
 
@@ -73,7 +73,7 @@ ADDON = Addon(
         "file-metricscollector": "cmd/metricscollector/v1beta1/file-metricscollector",
         "goptuna-suggestion": "cmd/suggestion/goptuna/v1beta1",
     },
-    build_cost="2 GB of temporary files, about 3 minutes on two cores",
+    build_cost="2 GB of temporary files, about 4 minutes on two cores",
     environments=(_POSTGRES, _OPTUNA, pytorch_mnist.ENVIRONMENT),
     images=_images,
     overlay=_HERE,
