@@ -1,1 +1,70 @@
-"""Airflow DAGs that say, with evidence, whether a Kubernetes ML platform works."""
+"""Airflow DAGs that say, with evidence, whether a Kubernetes ML platform works.
+
+The names here are all that a scenario needs; docs/reference.md explains them. They load on first use, so that
+importing this package does not import Airflow.
+"""
+
+import importlib
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nightrig.errors import CheckFailed, NotApplicable, SetupError
+    from nightrig.operators.apply import ApplyOperator
+    from nightrig.operators.delete import DeleteOperator
+    from nightrig.operators.patch import PatchOperator
+    from nightrig.operators.prepare import PrepareOperator
+    from nightrig.operators.verify import VerifyOperator
+    from nightrig.reports.exhibits import Mark, Passed, Plot, Series, Table, Text
+    from nightrig.scenario import scenario
+    from nightrig.sensors.condition import ConditionSensor
+    from nightrig.sensors.event import EventSensor
+
+__all__ = [
+    "ApplyOperator",
+    "CheckFailed",
+    "ConditionSensor",
+    "DeleteOperator",
+    "EventSensor",
+    "Mark",
+    "NotApplicable",
+    "Passed",
+    "PatchOperator",
+    "Plot",
+    "PrepareOperator",
+    "Series",
+    "SetupError",
+    "Table",
+    "Text",
+    "VerifyOperator",
+    "scenario",
+]
+
+_HOMES = {
+    "errors": ("CheckFailed", "NotApplicable", "SetupError"),
+    "operators.apply": ("ApplyOperator",),
+    "operators.delete": ("DeleteOperator",),
+    "operators.patch": ("PatchOperator",),
+    "operators.prepare": ("PrepareOperator",),
+    "operators.verify": ("VerifyOperator",),
+    "reports.exhibits": ("Mark", "Passed", "Plot", "Series", "Table", "Text"),
+    "scenario": ("scenario",),
+    "sensors.condition": ("ConditionSensor",),
+    "sensors.event": ("EventSensor",),
+}
+
+
+class _Package(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "scenario":  # Importing the module of that name would hide the decorator.
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from nightrig.errors import SetupError
+
 _PACKAGE = Path(__file__).resolve().parent
 
 
@@ -24,6 +26,23 @@ def include() -> Path:
 def dags() -> Path:
     """The bundled DAG files."""
     return _bundled("dags")
+
+
+def user_file(text: str, default_folder: Path) -> Path:
+    """The file or folder that a param names, under `default_folder` or a folder in `NIGHTRIG_FOLDERS`.
+
+    Whoever may trigger a DAG need not be someone who may read the worker's disk.
+    """
+    listed = [Path(each).expanduser() for each in os.environ.get("NIGHTRIG_FOLDERS", "").split(os.pathsep) if each]
+    folders = [folder.resolve() for folder in (*listed, default_folder)]
+    candidates = [] if "\0" in text else [Path(os.path.realpath(folder / text)) for folder in folders]
+    allowed = [each for each in candidates if any(each.is_relative_to(folder) for folder in folders)]
+    if not allowed:
+        raise SetupError(f"{text!r} is outside the folders that a run may read. Add its folder to NIGHTRIG_FOLDERS.")
+    found = next((each for each in allowed if os.path.exists(each)), None)  # noqa: PTH110 (Path.exists may raise)
+    if found is None:
+        raise SetupError(f"There is no {allowed[0]}. Correct the path.")
+    return found
 
 
 def _bundled(folder: str) -> Path:

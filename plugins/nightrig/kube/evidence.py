@@ -21,7 +21,7 @@ MAX_LOGS = 30
 _LOG_BYTES = 32 * 1024
 _CONTROLLER_LOG_BYTES = 256 * 1024
 _MAX_TEXT = 4000
-_CREDENTIAL_NAME = re.compile(r"passw|secret|token|credential|api_?key|access_?key|private_?key", re.IGNORECASE)
+CREDENTIAL_NAME = re.compile(r"passw|secret|token|credential|api_?key|access_?key|private_?key", re.IGNORECASE)
 
 
 class Event(BaseModel):
@@ -77,11 +77,24 @@ def gather(cluster: Cluster, namespace: str, surveyed: Sequence[Object], *, ever
     return Evidence.model_validate(hide(evidence.model_dump(), cluster.secret_values(namespace)))
 
 
+def merged(snapshots: Sequence[Evidence]) -> Evidence:
+    """The latest sight of each thing in snapshots that were taken in this order."""
+    events = {(each.subject_uid, each.reason, each.message): each for part in snapshots for each in part.events}
+    return Evidence(
+        objects=list({objects.uid(each): each for part in snapshots for each in part.objects}.values()),
+        events=sorted(events.values(), key=lambda event: event.time),
+        logs=list({(each.pod, each.container): each for part in snapshots for each in part.logs}.values()),
+        controllers=list({(each.name, each.place): each for part in snapshots for each in part.controllers}.values()),
+        omissions=list(dict.fromkeys(each for part in snapshots for each in part.omissions)),
+    )
+
+
 def pod_logs(cluster: Cluster, found: Sequence[Object], *, lines: int, max_bytes: int, since: str = "") -> list[Log]:
     """Of the containers that have run, those of failed pods first."""
     pods = sorted((each for each in found if each["kind"] == "Pod"), key=_has_not_failed)
+    started = [(pod, container) for pod in pods for container in _started_containers(pod)]
     logs = []
-    for pod, container in [(pod, container) for pod in pods for container in _started_containers(pod)][:MAX_LOGS]:
+    for pod, container in started[:MAX_LOGS]:
         try:
             text = cluster.log(pod, container, lines=lines, max_bytes=max_bytes, since=since)
         except ApiError as error:
@@ -188,6 +201,6 @@ def _abridged(value: Any) -> Any:
         return [_abridged(each) for each in value]
     if not isinstance(value, dict):
         return value
-    if value.keys() == {"name", "value"} and _CREDENTIAL_NAME.search(str(value["name"])):
+    if value.keys() == {"name", "value"} and CREDENTIAL_NAME.search(str(value["name"])):
         return {**value, "value": objects.REDACTED}
     return {key: _abridged(each) for key, each in value.items()}

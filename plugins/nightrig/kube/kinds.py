@@ -26,6 +26,10 @@ class Kind:
         return self.api_version.rpartition("/")[0]
 
     @property
+    def group_kind(self) -> str:
+        return f"{self.name}.{self.group}".rstrip(".")
+
+    @property
     def resource(self) -> str:
         """`plural.group`, as RBAC errors spell it."""
         return f"{self.plural}.{self.group}".rstrip(".")
@@ -80,12 +84,22 @@ class Discovery:
 
     def named(self, text: str) -> Kind:
         """The kind meant by `pods`, `deploy` or `MPIJob.kubeflow.org`, in its preferred version."""
-        alias, _, group = text.lower().partition(".")
-        for each in self._served:
-            if alias in each.aliases and group in ("", each.kind.group):
-                return each.kind
+        if kind := self.served(text):
+            return kind
+        alias = text.lower().partition(".")[0]
         hint = did_you_mean(alias, {name for each in self._served for name in each.aliases} - {alias})
         raise NotServed(f"The cluster does not serve {text}.{hint} Install the operator that brings its CRD.")
+
+    def served(self, text: str) -> Kind | None:
+        alias, _, group = text.lower().partition(".")
+        return next(
+            (each.kind for each in self._served if alias in each.aliases and group in ("", each.kind.group)), None
+        )
+
+    def version_of(self, text: str) -> str | None:
+        """The preferred apiVersion of a kind, or None if the cluster does not serve it."""
+        kind = self.served(text)
+        return kind.api_version if kind else None
 
     def deletable(self) -> list[Kind]:
         """One version of every kind that can be left behind. Events expire by themselves."""

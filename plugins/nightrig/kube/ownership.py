@@ -29,6 +29,11 @@ class Owner:
         return digest(self.dag_id, self.run_id)
 
     @property
+    def suffix(self) -> str:
+        """For names that must be unique beyond the namespace."""
+        return self.key[:6]
+
+    @property
     def selector(self) -> str:
         return f"{RUN_LABEL}={self.key}"
 

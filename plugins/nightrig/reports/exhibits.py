@@ -1,6 +1,8 @@
 """Tables, plots and text for a report. They are plain data, so they fit in XCom and in a run record."""
 
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
 
@@ -54,3 +56,12 @@ class Text(BaseModel):
 
 
 Exhibit = Annotated[Table | Plot | Text, Field(discriminator="type")]
+
+
+@dataclass(frozen=True)
+class Passed:
+    """What a verify function found. `output`, if given, goes to XCom in place of the verified object."""
+
+    summary: str
+    exhibits: Sequence[Exhibit] = ()
+    output: Any = None

@@ -12,3 +12,13 @@ def block_on(waits: Sequence[Wait], connect: Connect) -> list[Outcome]:
     from nightrig.kube.waits import loop  # aiohttp is too slow to import while a DAG is parsed.
 
     return asyncio.run(loop.wait_for(waits, connect))
+
+
+def glance_at(waits: Sequence[Wait], connect: Connect, seconds: float) -> list[Outcome] | None:
+    """Like `block_on`, but None if the waits are not over within `seconds`."""
+    from nightrig.kube.waits import loop
+
+    try:
+        return asyncio.run(asyncio.wait_for(loop.wait_for(waits, connect), seconds))
+    except TimeoutError:
+        return None

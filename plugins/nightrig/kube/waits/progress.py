@@ -175,9 +175,12 @@ class Progress:
         return [each for each in self._members() if condition.read(each).holds]
 
     def _goal(self, condition: Condition) -> str:
-        if self.wait.expectation:
-            return self.wait.expectation
-        target = self.wait.target
+        target, member = self.wait.target, self.wait.member
+        if member:
+            meeting = (
+                "" if condition.text in (conditions.CREATE, conditions.DELETE) else f" that meets: {condition.text}"
+            )
+            return f"{'no' if condition.is_absence else 'some'} {member}{meeting}"
         if condition.is_absence:
             return f"{target} to be gone"
         amount = "" if target.name else f"{self.wait.count or ('any' if self.wait.any_one else 'all')} "
@@ -191,7 +194,7 @@ class Progress:
         if not self.position:
             return "nothing"
         if not self._view:
-            return f"no {self.wait.target}"
+            return f"no {self.wait.member or self.wait.target}"
         met = self.wait.any_one and self._witnesses(self._until[-1])
         shown = met or sorted(self._view.values(), key=objects.name)
         lines = [self._describe(each) for each in shown[:_OBJECTS_DESCRIBED]]

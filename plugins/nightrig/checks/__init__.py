@@ -1,0 +1,1 @@
+"""What each scenario submits and how it judges what comes back: pure functions, with no Airflow."""

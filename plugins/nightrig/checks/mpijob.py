@@ -1,0 +1,140 @@
+"""What an MPIJob and its dependants must look like, for mpi-operator's `v2beta1`."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from nightrig import paths
+from nightrig.errors import CheckFailed
+from nightrig.kube import manifests, objects
+from nightrig.kube.objects import Object
+from nightrig.reports.exhibits import Passed, Table
+
+CHECKS = {
+    "M1": "The operator announces the job",
+    "M2": "It creates the Service, ConfigMap, Secret, workers and launcher",
+    "M3": "The pods are wired to them",
+    "M4": "No replica counts as active at first",
+    "M5": "Running workers are counted",
+    "M6": "A running launcher makes the job run",
+    "M7": "A launcher that succeeds makes the job succeed",
+    "M8": "A launcher that fails makes the job fail",
+    "M9": "At the end the workers go and the rest stays",
+    "M10": "Deleting the job removes its dependants",
+    "M11": "A started job can be suspended and resumed",
+    "M12": "A real job computes pi on both workers",
+}
+EVENT_SOURCE = "mpi-job-controller"
+
+_JOB_LABEL, _ROLE_LABEL = "training.kubeflow.org/job-name", "training.kubeflow.org/job-role"
+_PI_TOLERANCE = 0.01  # Ten million random points on each rank miss by more about never.
+
+
+def gated(name: str) -> Object:
+    """The job whose pods' phases the scenario sets."""
+    (manifest,) = manifests.load(paths.include() / "manifests/mpijob_lifecycle/gated.yaml")
+    return {**manifest.body, "metadata": {"name": name}}
+
+
+def pods_of(name: str, role: str) -> str:
+    """The selector of a job's `launcher` or `worker` pods."""
+    return f"{_JOB_LABEL}={name},{_ROLE_LABEL}={role}"
+
+
+def parts_of(name: str) -> list[str]:
+    """What the operator creates for a job of two workers."""
+    return [*_lasting_parts(name), f"Pod/{name}-worker-0", f"Pod/{name}-worker-1"]
+
+
+def phase(value: str) -> Object:
+    """A patch for `pods/status`, as a kubelet would write it."""
+    ready = {"type": "Ready", "status": str(value == "Running")}
+    return {"status": {"phase": value, "conditions": [ready]}}
+
+
+def counts(launcher: Mapping[str, int], worker: Mapping[str, int]) -> str:
+    """A condition on `replicaStatuses`. Counters that are zero are absent."""
+    statuses = {"Launcher": launcher, "Worker": worker}
+    return " && ".join(f"self.status.replicaStatuses.{role} == {dict(each)}" for role, each in statuses.items())
+
+
+def controls_its_parts(job: Object, dependants: Sequence[Object]) -> str:
+    name = objects.name(job)
+    parts = _controlled(job, dependants, parts_of(name))
+    address = parts[f"Service/{name}"]["spec"].get("clusterIP")
+    if address != "None":
+        raise CheckFailed(
+            f"Service/{name} is not headless.", expected="clusterIP None", last_seen=f"clusterIP {address}"
+        )
+    return f"{objects.title(job)} controls {', '.join(parts)}."
+
+
+def is_wired(job: Object, dependants: Sequence[Object]) -> str:
+    name = objects.name(job)
+    selector = _controlled(job, dependants, [f"Service/{name}"])[f"Service/{name}"]["spec"].get("selector") or {}
+    pods = [each for each in dependants if each["kind"] == "Pod" and not objects.is_terminating(each)]
+    roles = sorted(_role(pod) for pod in pods)
+    if roles != ["launcher", "worker", "worker"]:
+        raise CheckFailed("The job has the wrong pods.", expected="a launcher and two workers", last_seen=str(roles))
+    for pod in pods:
+        title, labels = objects.title(pod), pod["metadata"].get("labels", {})
+        if not selector or not selector.items() <= labels.items():
+            raise CheckFailed(f"Service/{name} does not select {title}.", expected=str(selector), last_seen=str(labels))
+        _insist_on_volume(pod, ("secret", "secretName"), f"{name}-ssh")
+        if _role(pod) == "launcher":
+            _insist_on_volume(pod, ("configMap", "name"), f"{name}-config")
+    return "The Service selects all three pods, each has the Secret, and the launcher has the ConfigMap."
+
+
+def has_the_jobs_reason(event: Object, job: Object) -> bool:
+    """its reason is that of the job's Failed condition"""
+    failed = objects.condition(job, "Failed") or {}
+    return failed.get("status") == "True" and event["reason"] == failed["reason"]
+
+
+def keeps_the_rest(job: Object, dependants: Sequence[Object]) -> str:
+    return f"Still there: {', '.join(_controlled(job, dependants, _lasting_parts(objects.name(job))))}."
+
+
+def computed_pi(job: Object, dependants: Sequence[Object], logs: Mapping[str, str]) -> Passed:
+    launchers = [objects.name(each) for each in dependants if each["kind"] == "Pod" and _role(each) == "launcher"]
+    log = "".join(logs.get(each, "") for each in launchers)
+    ending = "\n".join(log.splitlines()[-8:]) or "an empty log"
+    ranks = sorted((int(rank), host.split(".")[0]) for rank, host in re.findall(r"Rank (\d+) on host (\S+)", log))
+    workers = {f"{objects.name(job)}-worker-{index}" for index in range(2)}
+    if [rank for rank, _ in ranks] != [0, 1] or {host for _, host in ranks} != workers:
+        expected = f"one rank on each of {', '.join(sorted(workers))}"
+        raise CheckFailed("The ranks did not run on both workers.", expected=expected, last_seen=ending)
+    result = re.search(r"pi is approximately (\d+\.\d+)", log)
+    if not result or abs(float(result[1]) - math.pi) > _PI_TOLERANCE:
+        raise CheckFailed("The result is wrong.", expected=f"pi, to within {_PI_TOLERANCE}", last_seen=ending)
+    rows: list[list[Any]] = [[rank, host] for rank, host in ranks]
+    table = Table(title=f"pi is approximately {result[1]}", columns=["Rank", "Ran on"], rows=rows)
+    return Passed(f"pi is approximately {result[1]}, from one rank on each worker.", [table])
+
+
+def _lasting_parts(name: str) -> list[str]:
+    return [f"Service/{name}", f"ConfigMap/{name}-config", f"Secret/{name}-ssh", f"Job/{name}-launcher"]
+
+
+def _controlled(job: Object, dependants: Sequence[Object], titles: Sequence[str]) -> dict[str, Object]:
+    live = [each for each in dependants if objects.is_controlled_by(each, job) and not objects.is_terminating(each)]
+    found = {objects.title(each): each for each in live}
+    if missing := [title for title in titles if title not in found]:
+        raise CheckFailed(
+            f"{objects.title(job)} does not control {', '.join(missing)}.",
+            expected=", ".join(titles),
+            last_seen=", ".join(sorted(found)) or "nothing",
+        )
+    return {title: found[title] for title in titles}
+
+
+def _role(pod: Object) -> str:
+    return str(objects.dig(pod, "metadata", "labels", _ROLE_LABEL))
+
+
+def _insist_on_volume(pod: Object, keys: tuple[str, str], wanted: str) -> None:
+    sources = [source for each in pod["spec"].get("volumes", []) if (source := objects.dig(each, *keys))]
+    if wanted not in sources:
+        raise CheckFailed(f"{objects.title(pod)} has no {keys[0]} volume for {wanted}.", last_seen=str(sources))

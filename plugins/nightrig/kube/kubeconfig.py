@@ -1,0 +1,75 @@
+"""Credentials from a kubeconfig, with errors that never quote it."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from nightrig import yamlfile
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.kube import objects
+from nightrig.kube.cluster import Cluster
+from nightrig.kube.endpoint import Endpoint
+from nightrig.kube.failures import ApiError
+
+_CURE = "Check it with: kubectl --kubeconfig FILE version"
+
+
+def open_cluster(path: Path, context: str = "", patience: float = 45) -> Cluster:
+    return Cluster(functools.partial(_endpoint, path, context), patience)
+
+
+def insist_on_reply(cluster: Cluster) -> str:
+    """The cluster's version, once it has shown that it knows who we are."""
+    try:
+        cluster.client.json("GET", "/api")
+        return str(cluster.client.json("GET", "/version")["gitVersion"])
+    except ApiError as error:
+        if error.status in (401, 403):
+            raise error.explained() from None
+        raise SetupError(
+            f"The cluster does not answer: {error}. Check that it is running and that the kubeconfig has its address."
+        ) from None
+
+
+def vet(path: Path, context: str = "") -> None:
+    """Refuse a file for which the official loader has only a traceback, or an error that quotes its keys."""
+    documents = yamlfile.read(path)
+    content = documents[0].value if documents else None
+    listed = objects.dig(content, "contexts")
+    names = [str(objects.dig(each, "name")) for each in listed] if isinstance(listed, list) else []
+    if not names:
+        raise SetupError(f"{path}: not a kubeconfig, since it has no contexts. Give the file that kubectl uses.")
+    chosen = context or content.get("current-context")
+    if chosen not in names:
+        problem = (
+            f"has no context {chosen!r}.{did_you_mean(str(chosen), names)}" if chosen else "has no current-context."
+        )
+        raise SetupError(f"{path} {problem} Choose one of: {', '.join(names)}.")
+
+
+@contextlib.contextmanager
+def explaining(source: str) -> Iterator[None]:
+    """Translate whatever the official loader raises for bad credentials."""
+    from kubernetes.config import ConfigException
+
+    try:
+        yield
+    except (ConfigException, OSError, ValueError) as error:
+        # After "in", the loader prints the object that it was reading.
+        reason = str(error).splitlines()[0].partition("{")[0] if str(error) else type(error).__name__
+        raise SetupError(f"{source} cannot be used: {reason.rstrip('. ')}. {_CURE}") from None
+    except SetupError:
+        raise
+    except Exception as error:
+        raise SetupError(f"{source} is not a valid kubeconfig ({type(error).__name__}). {_CURE}") from None
+
+
+def _endpoint(path: Path, context: str) -> Endpoint:
+    from kubernetes import client, config
+
+    vet(path, context)
+    with explaining(str(path)):
+        configuration = client.Configuration()
+        config.load_kube_config(str(path), context or None, configuration, persist_config=False)
+        return Endpoint.from_configuration(configuration)

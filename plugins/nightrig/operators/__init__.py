@@ -1,0 +1,1 @@
+"""The tasks of a scenario. `nightrig` itself exports the public ones."""

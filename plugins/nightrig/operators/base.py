@@ -1,0 +1,137 @@
+"""What all our tasks share: each says what it found, and a failed check explains itself and is not retried."""
+
+import datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NoReturn
+
+from airflow.sdk import BaseOperator
+from airflow.sdk.exceptions import AirflowFailException
+
+from nightrig.errors import CheckFailed, Inconclusive, NightrigError, NotApplicable
+from nightrig.kube.access import Permission
+from nightrig.kube.failures import ApiError
+from nightrig.kube.kinds import Kind
+from nightrig.kube.manifests import Manifest
+from nightrig.operators import outline
+from nightrig.operators.attempt import Attempt
+from nightrig.operators.run import Run
+from nightrig.reports.record import Status
+
+_NOT_APPLICABLE = "nightrig.io/not-applicable"
+
+
+class StepOperator(BaseOperator):
+    """Subclasses implement `perform`.
+
+    :param check: the id of the check that the task serves.
+    :param subject: what the check is about. By default the task's group; in a mapped group, what its first task says.
+    :param args: values, usually other tasks' outputs, for the task's functions and conditions.
+    """
+
+    template_fields: Sequence[str] = ("subject", "args")
+    ui_color = "#e3ecfb"
+
+    def __init__(
+        self,
+        *,
+        check: str = "",
+        subject: Any = "",
+        args: Mapping[str, Any] | None = None,
+        retries: int = 2,
+        retry_delay: datetime.timedelta = datetime.timedelta(seconds=3),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(retries=retries, retry_delay=retry_delay, **kwargs)
+        self.check = check
+        self.args = dict(args or {})
+        self.subject = subject
+        if group := self.get_closest_mapped_task_group():
+            named = (getattr(each, "subject", "") for each in group.iter_tasks())
+            self.subject = next((each for each in (subject, *named) if each != ""), "")
+            if self.subject != "":
+                self.map_index_template = self.map_index_template or "{{ task.subject }}"
+
+    def perform(self, attempt: Attempt) -> Any:
+        """Do the work, set the step's summary and return the output."""
+        raise NotImplementedError
+
+    def vet(self, run: Run) -> None:
+        """Refuse what is wrong with the arguments, without a cluster."""
+
+    def manifests(self, run: Run, *, online: bool) -> list[Manifest]:
+        """What the task will submit, as far as that is known before the run."""
+        return []
+
+    def kinds(self, run: Run) -> list[Kind]:
+        """The kinds of the objects that it passes on, as far as they are known before the run."""
+        return []
+
+    def permissions(self, run: Run) -> Iterable[Permission]:
+        return []
+
+    def execute(self, context: Any) -> Any:
+        return self._guarded(context, self.perform)
+
+    def render_template(self, content: Any, context: Any, jinja_env: Any = None, seen_oids: Any = None) -> Any:
+        """Fill in other tasks' outputs. Text is never a template."""
+        if isinstance(content, str):
+            return content
+        return super().render_template(content, context, jinja_env, seen_oids)
+
+    def _guarded(self, context: Any, work: Callable[[Attempt], Any]) -> Any:
+        attempt = Attempt(context, self.check, self._subject(context))
+        try:
+            for field in self.template_fields:
+                pass_on_inapplicability(getattr(self, field))
+            output = work(attempt)
+        except NotApplicable as reason:
+            attempt.step.end_with(Status.NOT_APPLICABLE, reason)
+            output = {_NOT_APPLICABLE: str(reason)}
+        except KeyboardInterrupt:
+            self._fail(attempt, Status.INTERRUPTED, NightrigError("The run was interrupted."))
+        except NightrigError as error:
+            self._explain(attempt, error)
+        self.log.info("%s: %s", attempt.step.status.words, attempt.step.summary)
+        attempt.report()
+        return output
+
+    def _explain(self, attempt: Attempt, raised: NightrigError) -> NoReturn:
+        error = raised.explained() if isinstance(raised, ApiError) else raised
+        if isinstance(raised, ApiError) and isinstance(error, Inconclusive) and not attempt.is_last:
+            attempt.step.end_with(Status.ERROR, error)
+            attempt.report(final=False)
+            raise error from None
+        if not isinstance(error, CheckFailed):
+            self._fail(attempt, Status.ERROR, error)
+        if attempt.run.outline.cluster:
+            self._diagnose(attempt, error)
+        self._fail(attempt, Status.FAILED, error)
+
+    def _diagnose(self, attempt: Attempt, error: CheckFailed) -> None:
+        try:
+            attempt.run.cluster.client.patience = 10
+            causes, evidence = attempt.run.diagnose(attempt.seen, f"{error} {error.expected}")
+        except (NightrigError, KeyboardInterrupt) as trouble:  # The failure itself must still be reported.
+            self.log.warning("The failure could not be diagnosed: %r", trouble)
+        else:
+            error.causes += causes
+            attempt.step.evidence.append(evidence)
+
+    def _fail(self, attempt: Attempt, status: Status, error: NightrigError) -> NoReturn:
+        attempt.step.end_with(status, error)
+        attempt.report()
+        raise AirflowFailException("\n".join([attempt.step.summary, *attempt.step.explanation])) from None
+
+    def _subject(self, context: Any) -> str:
+        index = context["ti"].map_index
+        if index is not None and index >= 0:
+            return str(self.subject or f"#{index}")
+        return str(self.subject or outline.default_subject(self))
+
+
+def pass_on_inapplicability(value: Any) -> None:
+    """A task that is fed by one that was not applicable is not applicable either, for the same reason."""
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    for each in (value, *parts):
+        if isinstance(each, dict) and _NOT_APPLICABLE in each:
+            raise NotApplicable(each[_NOT_APPLICABLE])

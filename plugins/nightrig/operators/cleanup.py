@@ -1,0 +1,64 @@
+"""Remove all that the run made, found by label and not by XCom."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from nightrig.errors import NightrigError, NotApplicable
+from nightrig.kube import objects, removal
+from nightrig.kube.objects import Object
+from nightrig.operators import states
+from nightrig.operators.attempt import Attempt
+from nightrig.operators.base import StepOperator
+from nightrig.operators.run import Run
+from nightrig.reports.exhibits import Text
+
+_SECONDS = 180
+_LEAST_SECONDS = 40  # A pod's default grace period must fit, however short the `timeout` param is.
+
+
+class CleanupOperator(StepOperator):
+    def perform(self, attempt: Attempt) -> Any:
+        if states.nothing_was_created(attempt.context):
+            raise NotApplicable("Nothing was created.")
+        run, cluster = attempt.run, attempt.run.cluster
+        if run.params.get("keep") == "on_failure" and states.body_has_failed(attempt.context):
+            attempt.step.exhibits.append(_how_to_inspect(run))
+            raise NotApplicable(f"The objects in namespace {run.namespace} were kept, as `keep` asks.")
+        outside = cluster.survey("", run.owner.selector)
+        namespaces = [each for each in outside if each["kind"] == "Namespace"]
+        inside = [each for name in {run.namespace, *map(objects.name, namespaces)} for each in run.belongings(name)]
+        # Namespaces last: a controller may need to write in one before it lets go of a finalizer.
+        rounds = [
+            (inside, max(_LEAST_SECONDS, run.seconds_for(_SECONDS))),
+            ([each for each in outside if each not in namespaces], _SECONDS),
+            (namespaces, _SECONDS),
+        ]
+        try:
+            for doomed, seconds in rounds:
+                self._remove(attempt, doomed, seconds)
+        except NightrigError:
+            removal.delete(cluster, outside)  # So that they go by themselves once the obstacle does.
+            raise
+        attempt.step.summary = f"Removed {len(inside) + len(outside)} objects; nothing is left."
+
+    def _remove(self, attempt: Attempt, doomed: Sequence[Object], seconds: float) -> None:
+        run = attempt.run
+        attempt.seen = list(doomed)
+        removal.delete(run.cluster, filter(run.owner.marked, doomed))
+        attempt.insist_on(removal.await_gone(run.cluster, doomed, time.time() + seconds))
+
+
+def _how_to_inspect(run: Run) -> Text:
+    kubectl = f"kubectl --namespace {shlex.quote(run.namespace)}"
+    made = [each for each in run.belongings(run.namespace) if run.owner.marked(each)]
+    names = " ".join(f"{objects.group_kind(each).lower()}/{objects.name(each)}" for each in made)
+    commands = [f"{kubectl} get pods", f"{kubectl} events"]
+    commands += [f"{kubectl} describe {names}", f"{kubectl} delete {names}"] if made else []
+    commands += [f"kubectl delete namespace {run.namespace}"] if run.has_own_namespace else []
+    return Text(
+        title="The run's objects were kept. To inspect them, and then remove them:",
+        text="\n".join(commands),
+        verbatim=True,
+    )

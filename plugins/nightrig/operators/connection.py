@@ -1,0 +1,50 @@
+"""From an Airflow connection to an API server, through the Kubernetes provider's hook."""
+
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import BaseHook
+from airflow.sdk.exceptions import AirflowNotFoundException
+
+from nightrig.errors import SetupError
+from nightrig.kube import kubeconfig
+from nightrig.kube.endpoint import Connect, Endpoint
+
+DEFAULT_ID = "nightrig"
+_SOURCES = ("kube_config_path", "kube_config", "in_cluster")
+
+
+def connector(conn_id: str) -> Connect:
+    try:
+        extras = BaseHook.get_connection(conn_id).extra_dejson
+    except AirflowNotFoundException:
+        raise SetupError(
+            f"Airflow has no connection {conn_id!r}. Add one of type Kubernetes, or change kubernetes_conn_id."
+        ) from None
+    return functools.partial(_endpoint, conn_id, extras)
+
+
+async def async_connector(conn_id: str) -> Connect:
+    """A triggerer must ask for a connection without blocking."""
+    connection = await BaseHook.aget_connection(conn_id)
+    return functools.partial(_endpoint, conn_id, await connection.aextra_dejson())
+
+
+def _endpoint(conn_id: str, extras: Mapping[str, Any]) -> Endpoint:
+    from airflow.providers.cncf.kubernetes.hooks.kubernetes import KubernetesHook
+    from kubernetes.client import Configuration
+
+    given = {key.removeprefix("extra__kubernetes__"): value for key, value in extras.items() if value}
+    if sum(source in given for source in _SOURCES) != 1:  # With none, the hook would take kubectl's current context.
+        raise SetupError(f"The connection {conn_id!r} must have exactly one of {', '.join(_SOURCES)}. Edit it.")
+    if os.pathsep not in given.get("kube_config_path", os.pathsep):
+        kubeconfig.vet(Path(given["kube_config_path"]).expanduser(), given.get("cluster_context", ""))
+    # Without a configuration of its own, the hook sets the process's default, which other clusters' waits share.
+    own = None if "in_cluster" in given else Configuration()
+    hook = KubernetesHook(conn_id=conn_id, client_configuration=own)
+    hook.conn_extras = given
+    with kubeconfig.explaining(given.get("kube_config_path", f"The connection {conn_id!r}")):
+        return Endpoint.from_configuration(hook.get_conn().configuration)

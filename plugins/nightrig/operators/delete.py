@@ -1,0 +1,50 @@
+"""Delete objects."""
+
+import time
+from typing import Any
+
+from nightrig.kube import evidence, objects, removal
+from nightrig.kube.objects import Object
+from nightrig.operators.attempt import Attempt
+from nightrig.operators.resources import ResourceOperator
+
+_MAX_REMEMBERED = 200  # Airflow's task state is meant for small values.
+
+
+class DeleteOperator(ResourceOperator):
+    """Delete objects of this run, and wait until they and all that they own are gone. The output is what it was given.
+
+    :param timeout: seconds to wait, unless the run's `timeout` param is set.
+    """
+
+    _verbs = ("get", "list", "watch", "delete")
+
+    def __init__(self, *, timeout: float = 120, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.timeout = timeout
+
+    def perform(self, attempt: Attempt) -> Any:
+        run, cluster = attempt.run, attempt.run.cluster
+        doomed = self._found(attempt, may_be_absent=True)
+        for obj in doomed:
+            run.owner.insist_on(cluster, obj)
+        deadline = attempt.once("deadline", lambda: time.time() + run.seconds_for(self.timeout))
+        # On a retry, the owners that lead to a grandchild may be gone already.
+        notebook = attempt.notebook("dependants")
+        known = {objects.uid(each): each for each in (*(notebook.read() or []), *cluster.dependants(doomed))}
+        dependants = list(known.values())
+        notebook.write([_identity(each) for each in dependants[:_MAX_REMEMBERED]])
+        for namespace in sorted(set(filter(None, map(objects.namespace, doomed)))):
+            there = [each for each in (*doomed, *dependants) if objects.namespace(each) == namespace]
+            attempt.step.evidence.append(evidence.gather(cluster, namespace, there))
+        attempt.seen += dependants
+        removal.delete(cluster, doomed)
+        attempt.insist_on(removal.await_gone(cluster, [*doomed, *dependants], deadline))
+        names = ", ".join(map(objects.title, doomed))
+        attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if doomed else "Already gone."
+        return self._shaped(doomed)
+
+
+def _identity(obj: Object) -> Object:
+    metadata = {key: obj["metadata"].get(key) for key in ("name", "namespace", "uid")}
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}

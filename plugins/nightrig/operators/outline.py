@@ -1,0 +1,53 @@
+"""What a scenario declares about itself, and how to find that again from its DAG."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from airflow.sdk import DAG
+
+from nightrig.reports import judging
+
+PREFLIGHT, NAMESPACE, EVIDENCE, CLEANUP, VERDICT = "preflight", "namespace", "evidence", "cleanup", "verdict"
+CLOSING = (EVIDENCE, CLEANUP, VERDICT)
+
+declared: dict[str, DAG] = {}
+"""The scenarios that this process has built, by DAG id."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    checks: Mapping[str, str] = field(default_factory=dict)
+    needs: Sequence[str] = ()
+    controllers: Mapping[str, str] = field(default_factory=dict)
+    namespace_labels: Mapping[str, str] = field(default_factory=dict)
+    cluster: bool = True
+
+
+def of(dag: DAG) -> Outline | None:
+    """None for a DAG that uses our operators without being a scenario."""
+    return getattr(dag.task_dict.get(VERDICT), "outline", None)
+
+
+def tasks_of(dag: DAG) -> list[judging.Task]:
+    return [_declared(task) for task in dag.tasks if task.task_id != VERDICT]
+
+
+def default_subject(task: Any) -> str:
+    """The name of the outermost task group."""
+    group, name = task.task_group, ""
+    while group and group.group_id:
+        group, name = group.parent_group, group.group_id
+    return name
+
+
+def _declared(task: Any) -> judging.Task:
+    arguments = task.partial_kwargs if task.is_mapped else vars(task)
+    check, subject = arguments.get("check"), arguments.get("subject")
+    group = task.get_closest_mapped_task_group()
+    return judging.Task(
+        task.task_id,
+        check=check if isinstance(check, str) else "",
+        subject=subject if subject and isinstance(subject, str) else default_subject(task),
+        family=task.task_id if task.is_mapped or group is None else group.group_id,
+    )

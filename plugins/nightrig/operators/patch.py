@@ -1,0 +1,56 @@
+"""Change objects."""
+
+from typing import Any
+
+from airflow.sdk import XComArg
+
+from nightrig.kube import objects, patching
+from nightrig.kube.patching import Patch
+from nightrig.operators import functions, resources
+from nightrig.operators.attempt import Attempt
+from nightrig.operators.base import pass_on_inapplicability
+from nightrig.operators.resources import ResourceOperator
+from nightrig.operators.run import Run
+
+
+class PatchOperator(ResourceOperator):
+    """Patch objects of this run. The output is each as the patch left it, which a sensor's `since` can start from.
+
+    :param patch: a dict, a list of JSON patch operations, or a function of the object that returns one.
+    :param patch_type: `merge`, `json` or `strategic`. By default `json` for a list, and otherwise `merge`.
+    :param subresource: for example `status` or `scale`.
+    """
+
+    _verbs = ("get", "list", "patch")
+
+    def __init__(self, *, patch: Any, patch_type: str = "", subresource: str = "", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.patch = patch  # Not a template field: Airflow would store and show it, Secrets included.
+        self.patch_type = patch_type
+        self._subresource = subresource
+        XComArg.apply_upstream_relationship(self, patch)
+
+    def vet(self, run: Run) -> None:
+        super().vet(run)
+        if callable(self.patch):
+            functions.vet(self.patch, self.args, skip=1)
+        elif not resources.is_pending(self.patch):
+            self._change(self.patch)
+
+    def perform(self, attempt: Attempt) -> Any:
+        run = attempt.run
+        body = self.render_template(self.patch, attempt.context)
+        pass_on_inapplicability(body)
+        patched = []
+        for obj in self._found(attempt):
+            change = self._change(functions.call(body, run, self.args, obj) if callable(body) else body)
+            run.owner.insist_on(run.cluster, obj)
+            patched.append(patching.patch(run.cluster, obj, change, attempt.notebook(f"patch.{objects.uid(obj)}")))
+            attempt.note(
+                objects.title(obj), "patched" if obj["kind"] == "Secret" else f"patched: {objects.brief(change.body)}"
+            )
+        attempt.step.summary = f"Patched {', '.join(map(objects.title, patched))}."
+        return self._shaped(patched)
+
+    def _change(self, body: Any) -> Patch:
+        return Patch(body, self.patch_type or ("json" if isinstance(body, list) else "merge"), self._subresource)

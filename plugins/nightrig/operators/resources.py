@@ -1,0 +1,139 @@
+"""Tasks that act on a `resource=`: an object, `kind/name`, a list of these, or a kind with a selector."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from airflow.sdk import XComArg
+
+from nightrig.errors import CheckFailed, SetupError
+from nightrig.kube import objects
+from nightrig.kube.access import Permission
+from nightrig.kube.kinds import Kind
+from nightrig.kube.objects import Object
+from nightrig.kube.targets import Target
+from nightrig.operators import functions
+from nightrig.operators.attempt import Attempt
+from nightrig.operators.base import StepOperator
+from nightrig.operators.run import Run
+
+_REFERENCE = re.compile(r"[A-Za-z][A-Za-z0-9.-]*(/[^/\s,=]+)?")
+_FORMS = "Give another task's .output, 'kind/name', a list of these, or a kind together with selector=."
+
+
+class ResourceOperator(StepOperator):
+    """
+    :param resource: what to act on, or a function that returns it.
+    :param selector: labels, as for `kubectl -l`, when `resource` is a kind; or a function that returns them.
+    """
+
+    template_fields: Sequence[str] = (*StepOperator.template_fields, "resource", "selector")
+    _verbs: Sequence[str] = ("get", "list")
+    _subresource = ""
+    _namespace = ""
+
+    def __init__(self, *, resource: Any, selector: Any = "", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.resource = resource
+        self.selector = selector
+
+    def vet(self, run: Run) -> None:
+        for value in (self.resource, self.selector):
+            if callable(value):
+                functions.vet(value, self.args)
+        for each in listed(self.resource):
+            if not (callable(each) or is_pending(each)):
+                _vet_reference(each)
+
+    def kinds(self, run: Run) -> list[Kind]:
+        found: list[Kind] = []
+        for each in listed(self.resource):
+            if isinstance(each, XComArg):
+                sources = [task for task, _ in each.iter_references() if isinstance(task, StepOperator)]
+                found += [kind for task in sources for kind in task.kinds(run)]
+            elif isinstance(each, str | dict) and (kind := run.cluster.kinds.served(_kind_name(each))):
+                found.append(kind)
+        return found
+
+    def kind_names(self) -> list[str]:
+        """The kinds that are written out in `resource`."""
+        return [_kind_name(each) for each in listed(self.resource) if isinstance(each, str | dict)]
+
+    def permissions(self, run: Run) -> Iterable[Permission]:
+        for kind in self.kinds(run):
+            for verb in self._verbs:
+                subresource = self._subresource if verb == "patch" else ""
+                yield Permission(kind, subresource, self._namespace or run.namespace, verb)
+
+    def _references(self, attempt: Attempt) -> list[Any]:
+        """Call the functions among the arguments, and note what a failure would be about."""
+        for field in ("resource", "selector"):
+            if callable(getattr(self, field)):
+                setattr(self, field, functions.call(getattr(self, field), attempt.run, self.args))
+        references = listed(self.resource)
+        if not references:
+            raise SetupError(f"resource is an empty list, so {self.task_id} would prove nothing. {_FORMS}")
+        for each in references:
+            _vet_reference(each)
+        related = [each for value in (self.resource, *self.args.values()) for each in listed(value)]
+        attempt.seen = [each for each in related if is_object(each)]
+        return references
+
+    def _target(self, run: Run, reference: Any) -> Target:
+        namespace = self._namespace or run.namespace
+        if isinstance(reference, dict):
+            kind = run.cluster.kinds.of(reference)
+            return Target.of(kind, reference, namespace if kind.namespaced else "")
+        kind_name, _, name = reference.partition("/")
+        kind = run.cluster.kinds.named(kind_name)
+        return Target(kind, namespace if kind.namespaced else "", name, labels="" if name else self.selector)
+
+    def _found(self, attempt: Attempt, *, may_be_absent: bool = False) -> list[Object]:
+        """The objects themselves. Those that other tasks passed on are taken as they are."""
+        found: list[Object] = []
+        for reference in self._references(attempt):
+            if isinstance(reference, dict) and objects.uid(reference):
+                found.append(reference)
+                continue
+            target = self._target(attempt.run, reference)
+            matches = list(attempt.run.cluster.each(target))
+            if not matches and not may_be_absent:
+                raise CheckFailed(f"There is no {target}." if target.name else f"There are no {target}.")
+            found += matches
+        attempt.seen += found
+        return found
+
+    def _shaped(self, found: list[Object]) -> Any:
+        """One object for one that was named, and otherwise a list."""
+        named = isinstance(self.resource, dict) or (isinstance(self.resource, str) and "/" in self.resource)
+        return (found[0] if found else None) if named else found
+
+
+def listed(value: Any) -> list[Any]:
+    """Flat, since several tasks' outputs may each be a list."""
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return [each for part in value for each in listed(part)]
+    return [value]
+
+
+def is_pending(value: Any) -> bool:
+    """Whether Airflow fills it in when the task starts."""
+    return hasattr(value, "iter_references") or type(value).__name__ == "DagParam"
+
+
+def is_object(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and {"apiVersion", "kind"} <= value.keys()
+        and bool(objects.dig(value, "metadata", "name"))
+    )
+
+
+def _kind_name(reference: str | Object) -> str:
+    return reference.partition("/")[0] if isinstance(reference, str) else objects.group_kind(reference)
+
+
+def _vet_reference(value: Any) -> None:
+    if not (is_object(value) or (isinstance(value, str) and _REFERENCE.fullmatch(value))):
+        shown = repr(value) if value is None or isinstance(value, str) else f"a {type(value).__name__}"
+        raise SetupError(f"resource is {shown}, which names no object. {_FORMS}")

@@ -1,0 +1,102 @@
+"""Judge the run, store its record, and give it its state in Airflow."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from airflow.sdk import BaseOperator
+from airflow.sdk.exceptions import AirflowFailException
+
+from nightrig.errors import NightrigError, SetupError
+from nightrig.kube import evidence, objects
+from nightrig.operators import attempt, outline, states
+from nightrig.operators.attempt import STEP_KEY, Attempt, Findings
+from nightrig.operators.run import Run
+from nightrig.reports import judging
+from nightrig.reports.judging import Instance
+from nightrig.reports.record import Platform, Record, Status, Step
+
+FOLDER_KEY = "folder"
+
+
+class VerdictOperator(BaseOperator):
+    """Airflow calls a run successful whenever its teardowns are. This one fails unless every check has passed."""
+
+    ui_color = "#e5f5ea"
+
+    def __init__(self, *, outline: outline.Outline, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.outline = outline
+
+    def execute(self, context: Any) -> None:
+        from nightrig.reports import store  # Parsing a DAG should not pay for fsspec.
+
+        record = _record(context)
+        folder = store.folder(record.dag_id, record.run_id, context["dag_run"].run_after)
+        try:
+            store.keep(record, folder)
+            context["ti"].xcom_push(FOLDER_KEY, folder)
+            self.log.info("The report is %s/%s", folder, store.REPORT)
+        except SetupError as error:
+            now = time.time()
+            record.steps.append(
+                Step(task_id=self.task_id, status=Status.ERROR, summary=str(error), started=now, ended=now)
+            )
+            record.verdict = judging.verdict_from(record.checks, record.steps)
+        for listener in attempt.listeners:
+            listener(record)
+        if record.verdict is not Status.PASSED:
+            first = [f"{record.heading(step)}: {step.summary}" for step in record.troubles[:1]]
+            raise AirflowFailException("\n".join([f"{record.dag_id} {record.verdict.words}: {record.tally}", *first]))
+        self.log.info("%s passed: %s", record.dag_id, record.tally)
+
+
+def report_failure(context: Any) -> None:
+    """A callback that speaks for a task which raised without reporting, such as one that is not ours."""
+    instance, error = context["ti"], context.get("exception")
+    if error is None or instance.task_id == outline.VERDICT:
+        return
+    if instance.xcom_pull(task_ids=instance.task_id, key=STEP_KEY, map_indexes=instance.map_index):
+        return
+    (task,) = [each for each in outline.tasks_of(context["dag"]) if each.task_id == instance.task_id]
+    failed = Attempt(context, task.check, task.subject)
+    if isinstance(error, KeyboardInterrupt):
+        failed.step.end_with(Status.INTERRUPTED, NightrigError("The run was interrupted."))
+    else:
+        known = error if isinstance(error, NightrigError) else NightrigError(f"Task {task.task_id} raised {error!r}.")
+        failed.step.end_with(Status.ERROR, known)
+    failed.report()
+
+
+def _record(context: Any) -> Record:
+    run, now = Run.of(context), time.time()
+    instances = states.of_run(context)
+    said = sorted(_findings(context, instances), key=lambda each: each.ended)
+    plain = [Step.model_validate(each.model_dump()) for each in said]
+    steps = judging.account_for(outline.tasks_of(run.dag), instances, plain, now)
+    checks = judging.checks_from(run.outline.checks, steps)
+    return Record(
+        dag_id=run.dag.dag_id,
+        run_id=run.owner.run_id,
+        description=run.dag.description or "",
+        started=min([run.started, *(step.started for step in steps)]),
+        ended=now,
+        verdict=judging.verdict_from(checks, steps),
+        params={
+            key: objects.REDACTED if evidence.CREDENTIAL_NAME.search(key) else value
+            for key, value in run.params.items()
+        },
+        namespace=run.namespace if run.outline.cluster else "",
+        checks=checks,
+        steps=steps,
+        platform=next((each.platform for each in said if each.platform), Platform()),
+        evidence=evidence.merged([part for each in said for part in each.evidence]),
+    )
+
+
+def _findings(context: Any, instances: Mapping[Instance, str | None]) -> Iterator[Findings]:
+    for (task_id, index), state in instances.items():
+        if state in ("success", "failed") and (
+            said := context["ti"].xcom_pull(task_ids=task_id, key=STEP_KEY, map_indexes=index)
+        ):
+            yield Findings.model_validate(said)

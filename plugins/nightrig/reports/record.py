@@ -1,0 +1,130 @@
+"""The run record: all that is known of one run. docs/results.md describes the format."""
+
+import json
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from nightrig.errors import NightrigError, SetupError
+from nightrig.kube.evidence import Controller, Evidence
+from nightrig.kube.waits.spec import Sighting
+from nightrig.reports.exhibits import Exhibit
+
+FORMAT = 1
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+    INTERRUPTED = "interrupted"
+    NOT_RUN = "not_run"
+    NOT_APPLICABLE = "not_applicable"
+
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
+
+    @property
+    def is_trouble(self) -> bool:
+        """Whether it has a cause of its own, which "not run" has not."""
+        return self in (Status.FAILED, Status.ERROR, Status.INTERRUPTED)
+
+
+class Step(BaseModel):
+    """What one task did. Times are seconds since the epoch."""
+
+    task_id: str
+    map_index: int = -1
+    check: str = ""
+    subject: str = ""
+    status: Status = Status.PASSED
+    summary: str = ""
+    expected: str = ""
+    last_seen: str = ""
+    causes: list[str] = []
+    started: float = 0
+    ended: float = 0
+    timeline: list[Sighting] = []
+    exhibits: list[Exhibit] = []
+    manifests: dict[str, str] = {}  # A digest of each object that it submitted.
+
+    def end_with(self, status: Status, error: NightrigError) -> None:
+        self.status, self.summary = status, str(error)
+        self.expected, self.last_seen, self.causes = error.expected, error.last_seen, error.causes
+
+    @property
+    def explanation(self) -> list[str]:
+        """The lines that follow the summary in plain text."""
+        parts = [("Expected", self.expected), ("Last seen", self.last_seen)]
+        parts += [("Likely cause", cause) for cause in self.causes]
+        return [f"{label}: {text}" for label, text in parts if text]
+
+
+class Check(BaseModel):
+    """One check for one subject."""
+
+    id: str
+    title: str
+    subject: str = ""
+    status: Status
+    summary: str = ""
+    seconds: float = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.id} {self.title}" + (f" [{self.subject}]" if self.subject else "")
+
+
+class Platform(BaseModel):
+    """What the run was made against."""
+
+    server: str = ""
+    kubernetes: str = ""
+    kinds: dict[str, str] = {}  # The apiVersion in which each kind that the scenario needs is served.
+    controllers: list[Controller] = []
+
+
+class Record(BaseModel):
+    format: int = FORMAT
+    dag_id: str
+    run_id: str
+    description: str = ""
+    started: float
+    ended: float
+    verdict: Status
+    params: dict[str, Any] = {}
+    namespace: str = ""
+    checks: list[Check] = []
+    steps: list[Step] = []
+    platform: Platform = Platform()
+    evidence: Evidence = Evidence()
+
+    @property
+    def troubles(self) -> list[Step]:
+        """The steps that went wrong, the first one first."""
+        return sorted((each for each in self.steps if each.status.is_trouble), key=lambda step: step.ended)
+
+    @property
+    def tally(self) -> str:
+        counts = {status: sum(check.status is status for check in self.checks) for status in Status}
+        return ", ".join(f"{count} {status.words}" for status, count in counts.items() if count) or "no checks ran"
+
+    def steps_of(self, check: Check) -> list[Step]:
+        return [each for each in self.steps if (each.check, each.subject) == (check.id, check.subject)]
+
+    def heading(self, step: Step) -> str:
+        """The name of the check that a step serves, or else of its task."""
+        served = [each.name for each in self.checks if (each.id, each.subject) == (step.check, step.subject)]
+        return served[0] if served else step.task_id + (f" [{step.subject}]" if step.map_index >= 0 else "")
+
+
+def parse(content: bytes, source: str) -> Record:
+    try:
+        fields = json.loads(content)
+        if fields["format"] > FORMAT:
+            raise SetupError(f"{source} has format {fields['format']}, from a later nightrig. Upgrade to read it.")
+        return Record.model_validate(fields)
+    except (ValueError, ValidationError, KeyError, TypeError):
+        raise SetupError(f"{source} is not a run record. Restore it or remove it.") from None

@@ -1,0 +1,1 @@
+"""Run scenarios to their end with no Airflow server: one child process for each DAG file."""

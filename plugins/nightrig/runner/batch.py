@@ -1,0 +1,178 @@
+"""Several DAG files run side by side, from loading them to the exit code."""
+
+import contextlib
+import datetime
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.reports import judging, record, store
+from nightrig.reports.record import Record, Status, Step
+from nightrig.runner.console import Console
+from nightrig.runner.messages import Go, Order, Plan
+from nightrig.runner.process import Child
+
+Provider = Callable[[Sequence[Child]], contextlib.AbstractContextManager[object]]
+"""Gets the children a cluster and tells each to go, or interrupts it with the reason. The cluster lasts until exit."""
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_EXIT_CODES = {Status.PASSED: 0, Status.FAILED: 1}
+_LOG = "airflow.log"
+
+
+class Batch:
+    def __init__(self, files: Sequence[Path], conf: Mapping[str, Any], out: Path, *, verbose: bool = False) -> None:
+        self.records: list[Record] = []
+        self._orders = [Order(file=file, conf=dict(conf), out=out.resolve()) for file in files]
+        self._conf = conf
+        self._out = out.resolve()
+        self._verbose = verbose
+        self._console = Console()
+        self._children: list[Child] = []
+        self._signal = 0
+        self._signalled = 0.0
+        self._can_stop_at_once = False
+        self._started = time.time()
+
+    def run(self, provide: Provider) -> int:
+        """The exit code: 0 passed, 1 a check failed, 2 bad input or set-up, 128 and more a signal."""
+        _insist_on_writable(self._out)
+        with self._own_signals(), contextlib.ExitStack() as children:
+            for order in self._orders:
+                self._children.append(Child(order, self._console.show, verbose=self._verbose))
+                children.callback(self._children[-1].discard)
+            with contextlib.ExitStack() as cluster:
+                self._start(provide, cluster)
+                for child in self._children:
+                    child.wait()
+            self.records = [self._record_of(child, plan) for child in self._children for plan in child.plans]
+        self._summarise()
+        return 128 + self._signal if self._signal else max(_EXIT_CODES.get(each.verdict, 2) for each in self.records)
+
+    def _start(self, provide: Provider, cluster: contextlib.ExitStack) -> None:
+        try:
+            self._can_stop_at_once = True
+            if not self._signal and self._vet():
+                for child in self._children:
+                    if not _needs_cluster(child):
+                        child.go(Go())
+                if waiting := list(filter(_needs_cluster, self._children)):
+                    cluster.enter_context(provide(waiting))
+            self._can_stop_at_once = False
+        except SetupError as error:
+            self._can_stop_at_once = False
+            for child in filter(_needs_cluster, self._children):
+                child.interrupt(str(error))
+        except KeyboardInterrupt:
+            pass
+        if self._signal:
+            for child in self._children:
+                child.interrupt()
+
+    def _vet(self) -> bool:
+        """Bad input to any scenario stops them all, before anything is started."""
+        plans = [plan for child in self._children for plan in child.await_plans()]
+        for plan in plans:
+            for name in (store.RECORD, store.JUNIT, store.REPORT):
+                (self._out / plan.dag_id / name).unlink(missing_ok=True)
+        refused = next((f"Not run, because {plan.dag_id} was refused." for plan in plans if plan.problem), "")
+        if problem := refused or _clash(plans) or _unknown_key(self._conf, plans):
+            for child in self._children:
+                child.interrupt(problem)
+                child.kill()
+        return not problem
+
+    def _record_of(self, child: Child, plan: Plan) -> Record:
+        folder = self._out / plan.dag_id
+        folder.mkdir(exist_ok=True)
+        shutil.copyfile(child.log, folder / _LOG)
+        with contextlib.suppress(FileNotFoundError):
+            found = record.parse((folder / store.RECORD).read_bytes(), str(folder / store.RECORD))
+            if found.started >= self._started:
+                return found
+        if problem := plan.problem or child.problem:
+            unfinished = self._unfinished(plan, Status.ERROR, problem)
+        elif self._signal:
+            unfinished = self._unfinished(plan, Status.INTERRUPTED, "The run was interrupted.")
+        else:
+            unfinished = self._unfinished(plan, Status.ERROR, child.crash_report())
+        store.export(unfinished, folder)
+        with contextlib.suppress(SetupError):  # The first problem is the one to tell.
+            started = datetime.datetime.fromtimestamp(self._started, datetime.UTC)
+            store.keep(unfinished, store.folder(plan.dag_id, unfinished.run_id, started))
+        return unfinished
+
+    def _unfinished(self, plan: Plan, status: Status, problem: str) -> Record:
+        now = time.time()
+        return Record(
+            dag_id=plan.dag_id,
+            run_id=f"manual__{datetime.datetime.fromtimestamp(self._started, datetime.UTC).isoformat()}",
+            started=self._started,
+            ended=now,
+            verdict=status,
+            checks=judging.checks_from(plan.checks, []),
+            steps=[Step(task_id="set-up", status=status, summary=problem, started=self._started, ended=now)],
+        )
+
+    def _summarise(self) -> None:
+        for each in self.records:
+            self._console.catch_up(each)
+        self._console.say()
+        for each in self.records:
+            self._console.summarise(each, self._out / each.dag_id / store.REPORT)
+
+    @contextlib.contextmanager
+    def _own_signals(self) -> Iterator[None]:
+        before = {number: signal.signal(number, self._on_signal) for number in _SIGNALS if not _is_nohup(number)}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _on_signal(self, number: int, _: FrameType | None) -> None:
+        if not self._signal:
+            self._signal, self._signalled = number, time.monotonic()
+            self._console.say("Stopping: cleaning up and writing the report. Press Ctrl-C again to leave that undone.")
+            if self._can_stop_at_once:
+                raise KeyboardInterrupt
+            for child in self._children:
+                child.interrupt()
+        elif number == signal.SIGINT and time.monotonic() - self._signalled > 1:  # A wrapper may pass one on twice.
+            for child in self._children:
+                child.kill()
+
+
+def _needs_cluster(child: Child) -> bool:
+    return any(plan.uses_default_connection for plan in child.plans)
+
+
+def _is_nohup(number: int) -> bool:
+    return number == signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN
+
+
+def _clash(plans: Sequence[Plan]) -> str:
+    ids = [plan.dag_id for plan in plans]
+    return next((f"Two files define {each}. Rename one." for each in ids if ids.count(each) > 1), "")
+
+
+def _unknown_key(conf: Mapping[str, Any], plans: Sequence[Plan]) -> str:
+    known = sorted({name for plan in plans for name in plan.params})
+    for key in conf:
+        if key not in known:
+            return f"--conf: there is no param {key!r}.{did_you_mean(key, known)} The params are: {', '.join(known)}."
+    return ""
+
+
+def _insist_on_writable(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise SetupError(f"Cannot write to {out}: {error.strerror}. Choose another folder with --out.") from None

@@ -1,0 +1,145 @@
+"""`@scenario`: its author writes the middle of a DAG, and this adds the opening and the close."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pendulum
+from airflow.sdk import DAG, Param
+
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.operators import connection, outline, verdict
+from nightrig.operators.cleanup import CleanupOperator
+from nightrig.operators.evidence import EvidenceOperator
+from nightrig.operators.namespace import NamespaceOperator
+from nightrig.operators.outline import Outline
+from nightrig.operators.preflight import PreflightOperator
+
+_START_DATE = pendulum.datetime(2026, 1, 1)
+
+
+def scenario(
+    *,
+    checks: Mapping[str, str],
+    schedule: Any = None,
+    params: Mapping[str, Any] | None = None,
+    needs: Sequence[str] = (),
+    controllers: Mapping[str, str] | None = None,
+    namespace_labels: Mapping[str, str] | None = None,
+    cleanup_check: str = "",
+    cluster: bool = True,
+    **dag_arguments: Any,
+) -> Callable[[Callable[[], Any]], Callable[[], DAG]]:
+    """Make a function that creates tasks into one that builds a scenario's DAG, named after it.
+
+    :param checks: the title of each check, by its id. Tasks name the one that they serve with `check=`.
+    :param params: the scenario's own, beside `kubernetes_conn_id`, `namespace`, `timeout` and `keep`.
+    :param needs: kinds that the cluster must serve, such as `MPIJob.kubeflow.org`; `A|B` if either will do.
+    :param controllers: by name, the labels of the Deployments whose versions and logs belong in the report.
+    :param namespace_labels: for the namespace, if the run makes its own.
+    :param cleanup_check: the id of a check that the closing cleanup serves.
+    :param cluster: False for a scenario that needs none. It gets only the verdict and the report.
+    :param dag_arguments: anything else that Airflow's `DAG` takes.
+    """
+    declared = Outline(dict(checks), tuple(needs), dict(controllers or {}), dict(namespace_labels or {}), cluster)
+
+    def decorate(body: Callable[[], Any]) -> Callable[[], DAG]:
+        @functools.wraps(body)
+        def build() -> DAG:
+            arguments = _defaults(body) | dag_arguments
+            arguments["params"] = {**(params or {}), **_cluster_params(params or {})} if cluster else dict(params or {})
+            arguments["default_args"] = {
+                "on_failure_callback": verdict.report_failure,
+                **arguments.get("default_args", {}),
+            }
+            with DAG(schedule=schedule, **arguments) as dag:
+                dag.fileloc = inspect.getfile(body)
+                body()
+                _surround(dag, declared, cleanup_check)
+            _insist_on_served_checks(dag, declared)
+            outline.declared[dag.dag_id] = dag
+            return dag
+
+        return build
+
+    return decorate
+
+
+def _defaults(body: Callable[[], Any]) -> dict[str, Any]:
+    story = inspect.getdoc(body) or ""
+    return {
+        "dag_id": body.__name__,
+        "description": story.partition("\n")[0] or None,
+        "doc_md": story or None,
+        "start_date": _START_DATE,
+        "catchup": False,
+        "max_active_runs": 1,
+        "tags": ["nightrig"],
+    }
+
+
+def _cluster_params(own: Mapping[str, Any]) -> dict[str, Param]:
+    common = {
+        "kubernetes_conn_id": Param(
+            connection.DEFAULT_ID,
+            type="string",
+            minLength=1,
+            title="Connection",
+            description="The Airflow connection, of type Kubernetes, to the cluster under test.",
+            section="Cluster",
+        ),
+        "namespace": Param(
+            None,
+            type=["null", "string"],
+            pattern="^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$",
+            title="Namespace",
+            description="An existing namespace, in lower case, which is never deleted. Leave it empty for a new one.",
+            section="Cluster",
+        ),
+        "timeout": Param(
+            None,
+            type=["null", "number"],
+            exclusiveMinimum=0,
+            maximum=24 * 3600,
+            title="Timeout",
+            description="Seconds for any one wait. Leave it empty for each check's own.",
+            section="Cluster",
+        ),
+        "keep": Param(
+            "never",
+            type="string",
+            enum=["never", "on_failure"],
+            title="Keep objects",
+            description="Whether a failed run leaves its objects in the cluster, for you to inspect.",
+            section="Cluster",
+        ),
+    }
+    return {name: param for name, param in common.items() if name not in own}
+
+
+def _surround(dag: DAG, declared: Outline, cleanup_check: str) -> None:
+    body = list(dag.tasks)
+    for name in {outline.PREFLIGHT, outline.NAMESPACE, *outline.CLOSING} & dag.task_dict.keys():
+        raise SetupError(f"Every scenario has a task {name!r} of its own. Give yours another task_id.")
+    last = verdict.VerdictOperator(task_id=outline.VERDICT, outline=declared, retries=2, retry_delay=3)
+    first_closing: Any = last.as_teardown(on_failure_fail_dagrun=True)
+    if declared.cluster:
+        roots = [task for task in body if not task.upstream_task_ids]
+        PreflightOperator(task_id=outline.PREFLIGHT) >> NamespaceOperator(task_id=outline.NAMESPACE) >> roots
+        first_closing = EvidenceOperator(task_id=outline.EVIDENCE).as_teardown()
+        first_closing >> CleanupOperator(task_id=outline.CLEANUP, check=cleanup_check).as_teardown() >> last
+    # From every task, not only the leaves: one failed branch would start the close while others still ran.
+    first_closing.set_upstream(body)
+
+
+def _insist_on_served_checks(dag: DAG, declared: Outline) -> None:
+    tasks = outline.tasks_of(dag)
+    for task in tasks:
+        if task.check and task.check not in declared.checks:
+            hint = did_you_mean(task.check, declared.checks)
+            raise SetupError(f"Task {task.task_id} serves {task.check!r}, which is not in checks=.{hint} Add it there.")
+    if not declared.checks:
+        raise SetupError(f"{dag.dag_id} has no checks, so a green run would prove nothing. Add one to checks=.")
+    for check in declared.checks.keys() - {task.check for task in tasks}:
+        raise SetupError(f"No task serves the check {check!r}, so it could never pass. Give a task check={check!r}.")

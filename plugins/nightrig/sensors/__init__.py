@@ -1,0 +1,1 @@
+"""Tasks that wait. `nightrig` itself exports them."""

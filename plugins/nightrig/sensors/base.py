@@ -1,0 +1,161 @@
+"""What the sensors share: the deadline, the point in history to start from, and where the wait runs."""
+
+import functools
+import os
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from nightrig.errors import SetupError
+from nightrig.kube import objects, waits
+from nightrig.kube.objects import Object
+from nightrig.kube.targets import Target
+from nightrig.kube.waits import conditions
+from nightrig.kube.waits.spec import Outcome, Wait
+from nightrig.operators import resources
+from nightrig.operators.attempt import Attempt
+from nightrig.operators.resources import ResourceOperator
+from nightrig.operators.run import Run
+from nightrig.triggers.wait import WaitTrigger
+
+_GLANCE_SECONDS = 1.5  # Deferring and resuming cost more than this.
+
+
+class Sensor(ResourceOperator):
+    """Subclasses say what to watch.
+
+    :param until: a condition, or a list of them to be met in this order.
+    :param fail_on: a condition, or a list of them, that ends the wait at once.
+    :param stable_for: seconds for which the last condition must hold.
+    :param since: the output of an earlier write to the same kind. States from then on count, even if they are over.
+    :param timeout: seconds, unless the run's `timeout` param is set.
+    :param namespace: where to look, if not in the run's namespace.
+    :param deferrable: whether to wait in the triggerer. By default, as `NIGHTRIG_WAITS` says.
+    """
+
+    template_fields: Sequence[str] = (*ResourceOperator.template_fields, "since")
+    ui_color = "#f6efdc"
+    _verbs = ("list", "watch")
+
+    def __init__(
+        self,
+        *,
+        until: Any,
+        fail_on: Any = (),
+        stable_for: float = 0,
+        since: Any = (),
+        timeout: float = 300,
+        namespace: str = "",
+        deferrable: bool | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.until = resources.listed(until)
+        self.fail_on = resources.listed(fail_on or ())
+        self.stable_for = stable_for
+        self.since = since
+        self.timeout = timeout
+        self.deferrable = deferrable
+        self._namespace = namespace
+
+    def _targets(self, attempt: Attempt) -> list[Target]:
+        raise NotImplementedError
+
+    def _wait_options(self, target: Target) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _output(self, outcomes: Sequence[Outcome]) -> Any:
+        raise NotImplementedError
+
+    def vet(self, run: Run) -> None:
+        super().vet(run)
+        if not self.until:
+            raise SetupError("until is empty. Give at least one condition.")
+        for condition in (*self.until, *self.fail_on):
+            conditions.parse(condition, {})
+        for name, seconds in (("timeout", self.timeout), ("stable_for", self.stable_for)):
+            if not isinstance(seconds, int | float) or not 0 <= seconds < float("inf"):
+                raise SetupError(f"{name} is {seconds!r}. Give a number of seconds.")
+        if self.stable_for >= run.seconds_for(self.timeout):
+            raise SetupError(
+                f"A wait of {run.seconds_for(self.timeout):g} s can never end. Make the timeout longer than stable_for."
+            )
+        self._defers()
+
+    def perform(self, attempt: Attempt) -> Any:
+        self.vet(attempt.run)
+        planned, connect = self._plan(attempt), attempt.run.cluster.client.connect
+        if not (self._defers() and all(each.portable for each in planned)):
+            return self._conclude(attempt, waits.block_on(planned, connect))
+        if outcomes := waits.glance_at(planned, connect, _GLANCE_SECONDS):
+            return self._conclude(attempt, outcomes)
+        trigger = WaitTrigger(attempt.run.conn_id, [each.model_dump_json() for each in planned])
+        return self.defer(trigger=trigger, method_name="resume")
+
+    def resume(self, context: Any, event: list[str]) -> Any:
+        return self._guarded(
+            context, functools.partial(self._resumed, [Outcome.model_validate_json(each) for each in event])
+        )
+
+    def _resumed(self, outcomes: Sequence[Outcome], attempt: Attempt) -> Any:
+        self._references(attempt)
+        attempt.step.started = (attempt.notebook("start").read() or {}).get("time", attempt.step.started)
+        return self._conclude(attempt, outcomes)
+
+    def _conclude(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
+        attempt.insist_on(outcomes)
+        attempt.step.summary = "\n".join(each.summary for each in outcomes)
+        return self._output(outcomes)
+
+    def _plan(self, attempt: Attempt) -> list[Wait]:
+        run, targets = attempt.run, self._targets(attempt)
+        writes = [self._write_to_start_from(each) for each in targets]
+
+        def begin() -> dict[str, Any]:
+            # Pinned, so that nothing is missed between a worker and the triggerer, or between two tries.
+            pairs = zip(targets, writes, strict=True)
+            versions = [
+                objects.version(write) if write else run.cluster.current_version(target) for target, write in pairs
+            ]
+            return {"time": time.time(), "versions": versions}
+
+        start = attempt.once("start", begin)
+        attempt.step.started = start["time"]
+        return [
+            Wait(
+                target=target,
+                until=self.until,
+                fail_on=self.fail_on,
+                args=self.args,
+                stable_for=self.stable_for,
+                deadline=start["time"] + run.seconds_for(self.timeout),
+                since=version,
+                first_state=write if write and _is(write, target) else None,
+                **self._wait_options(target),
+            )
+            for target, write, version in zip(targets, writes, start["versions"], strict=True)
+        ]
+
+    def _write_to_start_from(self, target: Target) -> Object | None:
+        writes = [] if self.since is None else resources.listed(self.since)
+        if not all(resources.is_object(each) and objects.version(each).isdigit() for each in writes):
+            raise SetupError("since is not an object that the cluster has stored. Give an earlier task's .output.")
+        # resourceVersions can be compared only within one kind.
+        comparable = [each for each in writes if objects.group_kind(each) == target.kind.group_kind]
+        if writes and not comparable:
+            raise SetupError(
+                f"since is a {writes[0]['kind']}, but the wait is on {target.kind.plural}. "
+                "Give the output of an earlier task on the same kind, or leave it out."
+            )
+        own = [each for each in comparable if _is(each, target)]
+        return min(own or comparable, key=lambda each: int(objects.version(each)), default=None)
+
+    def _defers(self) -> bool:
+        setting = os.environ.get("NIGHTRIG_WAITS") or "deferred"
+        if setting not in ("deferred", "worker"):
+            raise SetupError(f"NIGHTRIG_WAITS is {setting!r}. Set it to deferred or worker.")
+        return setting == "deferred" if self.deferrable is None else self.deferrable
+
+
+def _is(obj: Object, target: Target) -> bool:
+    return (objects.namespace(obj), objects.name(obj)) == (target.namespace, target.name) and target.includes(obj)

@@ -1,0 +1,50 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from nightrig.errors import SetupError
+from nightrig.sandbox import Sandbox, parse_addon
+from tests.commands import Command
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "sandbox" in item.fixturenames:
+            item.add_marker(pytest.mark.cluster)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_state(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NIGHTRIG_HOME", str(folder))
+        patch.setenv("AIRFLOW_HOME", str(folder / "airflow"))
+        patch.setenv("KUBECONFIG", str(folder / "no-kubeconfig"))
+        for name in ("NIGHTRIG_STORAGE", "NIGHTRIG_WAITS", "NIGHTRIG_FOLDERS", "KUBERNETES_SERVICE_HOST"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    """One cluster for the whole session. NIGHTRIG_TEST_SANDBOX names the state folder of one to use instead."""
+    given = os.environ.get("NIGHTRIG_TEST_SANDBOX")
+    cluster = Sandbox(Path(given) if given else tmp_path_factory.mktemp("cluster") / "sandbox")
+    try:
+        cluster.check_machine()
+    except SetupError as error:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"the sandbox cannot start here: {error}")
+    try:
+        with cluster.borrowed([parse_addon(name) for name in ("mpi-operator", "katib", "appwrapper")]):
+            yield cluster
+    finally:
+        if not given:
+            cluster.down(purge=True)
+
+
+@pytest.fixture
+def nightrig(tmp_path):
+    """The installed command, working in the test's own folder."""
+    return Command(Path(sys.executable).with_name("nightrig"), tmp_path)
