@@ -7,7 +7,7 @@ import time
 import pytest
 
 from nightrig.errors import SetupError
-from nightrig.sandbox import tasks
+from nightrig.sandbox import locks, tasks
 from nightrig.sandbox.packages import cache
 
 
@@ -31,6 +31,22 @@ def test_an_interrupted_build_is_never_taken_for_a_finished_one():
     assert not entry.exists()
     asyncio.run(cache.ensure(entry, whole))
     assert [file.name for file in entry.iterdir()] == ["whole"]
+
+
+def test_what_a_killed_builders_programs_still_write_stays_out_of_the_next_build():
+    entry, abandoned = cache.entry("things/one", "recipe"), []
+
+    async def killed(draft):
+        abandoned.append(draft)
+        raise SetupError("killed")
+
+    async def beside_an_orphan(draft):
+        (abandoned[0] / "late").mkdir(parents=True)
+
+    with pytest.raises(SetupError):
+        asyncio.run(cache.ensure(entry, killed))
+    asyncio.run(cache.ensure(entry, beside_an_orphan))
+    assert not list(entry.iterdir())
 
 
 def test_concurrent_users_build_once():
@@ -80,3 +96,20 @@ def test_pods_can_read_what_is_built_under_a_strict_umask():
     finally:
         os.umask(before)
     assert all(path.stat().st_mode & 0o004 for path in (cache.root(), entry.parent, entry, entry / "file"))
+
+
+def test_a_wait_for_another_process_is_announced(capsys, monkeypatch):
+    monkeypatch.setattr(locks, "_SILENT_TURNS", 1)
+    entry = cache.entry("things/one", "recipe")
+
+    async def release_once_announced(theirs):
+        async def announced():
+            return "waiting for another nightrig process" in capsys.readouterr().err
+
+        await tasks.until(announced, "the announcement")
+        theirs.close()
+
+    with locks.open_lock(cache.root() / "locks" / entry.name) as theirs:
+        assert locks.try_lock(theirs)
+        asyncio.run(tasks.together(cache.ensure(entry, lambda _: asyncio.sleep(0)), release_once_announced(theirs)))
+    assert entry.is_dir()

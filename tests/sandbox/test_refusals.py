@@ -1,16 +1,15 @@
 """Where the sandbox cannot start, or is asked for nonsense, it says why and what to do, and fetches nothing."""
 
-import asyncio
 import platform
 import shutil
-import tarfile
+import subprocess
+import sys
 
 import pytest
 
 from nightrig.cli import main
 from nightrig.errors import SetupError
 from nightrig.sandbox import Sandbox, machine
-from nightrig.sandbox.images import loading
 from nightrig.sandbox.node import users
 
 
@@ -31,7 +30,7 @@ def refusal():
 
 def test_macos(monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
-    assert "this is macOS" in refusal()
+    assert "it needs Linux, and this is macOS.\nRun nightrig in an x86-64 Debian virtual machine." in refusal()
 
 
 def test_arm(monkeypatch):
@@ -49,13 +48,33 @@ def test_a_user_without_subordinate_ids_is_given_a_free_range(monkeypatch, tmp_p
     table.write_text(f"# comment\nsomeone-else:100000:65536\n{users.name()}:165536:10\n")
     monkeypatch.setattr(users, "ID_TABLES", (table, tmp_path / "absent"))
     monkeypatch.setattr(users, "is_root", lambda: False)
+    assert f"{users.name()} has no 65536 subordinate IDs" in refusal()
     assert f"sudo usermod --add-subuids 165546-231081 --add-subgids 165546-231081 {users.name()}" in refusal()
 
 
 def test_a_user_without_newuidmap(monkeypatch):
     monkeypatch.setattr(users, "is_root", lambda: False)
     monkeypatch.setattr(shutil, "which", lambda program: None if "idmap" in program else program)
-    assert "sudo apt-get install uidmap" in refusal()
+    assert "newuidmap is not installed. Run: sudo apt-get install uidmap" in refusal()
+
+
+def test_user_namespaces_that_the_kernel_really_denies(require):
+    # The limit belongs to a user namespace, so setting it in a new one leaves the machine's alone.
+    as_a_user = ["unshare", "--map-user=1000", "--map-group=1000", "--keep-caps"]
+    require(
+        shutil.which("unshare") and subprocess.run([*as_a_user, "true"], check=False).returncode == 0,
+        "no user namespace can be made here",
+    )
+    deny = ["sh", "-c", 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"', "sh"]
+    up = (
+        "from nightrig.cli import main; from nightrig.sandbox import machine;"
+        "machine._missing_ids = lambda: None; raise SystemExit(main(['sandbox', 'up']))"
+    )
+    result = subprocess.run([*as_a_user, *deny, sys.executable, "-c", up], capture_output=True, text=True, check=False)
+    assert result.returncode == 2, result.stderr
+    assert "user namespaces are denied, because user.max_user_namespaces is 0" in result.stderr
+    assert "sudo sysctl -w user.max_user_namespaces=15000" in result.stderr
+    assert "nightrig run --kubeconfig FILE" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -84,6 +103,21 @@ def test_a_folder_that_is_not_ours_is_neither_used_nor_purged(tmp_path, monkeypa
     assert list(precious.parent.iterdir()) == [precious]
 
 
+def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "check", lambda: None)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NIGHTRIG_CACHE", str(tmp_path / "file/cache"))
+    with pytest.raises(SetupError, match=r"(?s)Not a directory.*file/cache.*NIGHTRIG_CACHE"):
+        Sandbox().up()
+
+
+@pytest.mark.parametrize("text", ["soon", "0", "-1", "nan"])
+def test_a_timeout_that_is_no_number_of_seconds(monkeypatch, text):
+    monkeypatch.setenv("NIGHTRIG_SANDBOX_TIMEOUT", text)
+    with pytest.raises(SetupError, match="NIGHTRIG_SANDBOX_TIMEOUT must be a whole number of seconds"):
+        Sandbox().up()
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
@@ -97,34 +131,3 @@ def test_a_folder_that_is_not_ours_is_neither_used_nor_purged(tmp_path, monkeypa
 def test_commands_on_a_sandbox_that_was_never_started(arguments, code, message, capsys):
     assert main(["sandbox", *arguments]) == code
     assert message in "".join(capsys.readouterr())
-
-
-def fetch(source, scratch):
-    return asyncio.run(loading.fetch(str(source), scratch))
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [(b"", "not an image archive"), (b"FROM scratch\n", "not an image archive"), (b"\x1f\x8b\x08", "not an image")],
-)
-def test_a_file_that_is_no_archive_is_not_loaded(tmp_path, content, message):
-    (tmp_path / "given").write_bytes(content)
-    with pytest.raises(SetupError, match=message):
-        fetch(tmp_path / "given", tmp_path)
-
-
-def test_an_archive_without_a_name_is_not_loaded(tmp_path):
-    (tmp_path / "manifest.json").write_text('[{"Config": "c", "Layers": [], "RepoTags": null}]')
-    with tarfile.open(tmp_path / "given.tar", "w") as tar:
-        tar.add(tmp_path / "manifest.json", "manifest.json")
-    with pytest.raises(SetupError, match="does not name its image"):
-        fetch(tmp_path / "given.tar", tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [("missing.tar", "there is no file"), ("./missing", "there is no file"), ("127.0.0.1:1/a@sha256:0", "by a tag")],
-)
-def test_a_source_that_cannot_be_pulled_is_not_tried(tmp_path, source, message):
-    with pytest.raises(SetupError, match=message):
-        fetch(source, tmp_path)

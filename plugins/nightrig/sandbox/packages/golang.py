@@ -16,7 +16,7 @@ from nightrig.sandbox.locks import locked, try_lock
 from nightrig.sandbox.packages import cache
 from nightrig.sandbox.packages.conda import Environment
 
-_GO = Environment("go", "60 MB, about 10 s", ("go-nocgo=1.26.3",))
+GO = Environment("go", "60 MB, about 10 s", ("go-nocgo=1.26.3",))
 
 # Debug information and inlining cost build time, and do nothing for a controller that mostly waits.
 _BUILD_FLAGS = ("-trimpath", "-ldflags=-s -w", "-gcflags=all=-l -dwarf=false")
@@ -53,7 +53,7 @@ async def build(source: Source, programs: Mapping[str, str], cost: str) -> Path:
     folder = programs_folder(source, programs)
     if folder.is_dir() and source.folder.is_dir():
         return folder
-    await _GO.ensure()
+    await GO.ensure()
     async with _workspace(source) as workspace:
 
         async def compile_all(draft: Path) -> None:
@@ -114,7 +114,7 @@ async def _compile(source: Source, package: str, program: Path, workspace: Path)
 async def _go(workspace: Path, *arguments: str, cwd: Path | None = None, output: Path | None = None) -> str:
     (workspace / "tmp").mkdir(parents=True, exist_ok=True)
     settings = {
-        "GOROOT": str(_GO.path / "go"),
+        "GOROOT": str(GO.path / "go"),
         "GOPATH": str(workspace),
         "GOMODCACHE": str(workspace / "modules"),
         "GOCACHE": str(workspace / "objects"),
@@ -128,7 +128,7 @@ async def _go(workspace: Path, *arguments: str, cwd: Path | None = None, output:
     }
     if cwd is None:  # For a release that does not exist, Go would go on to ask git, which may prompt or hang.
         settings |= {"GOVCS": os.environ.get("GOVCS", "*:off"), "GOWORK": "off"}
-    return await tasks.run(_GO.path / "go/bin/go", *arguments, cwd=cwd or workspace, env=settings)
+    return await tasks.run(GO.path / "go/bin/go", *arguments, cwd=cwd or workspace, env=settings)
 
 
 def _short(module: str) -> str:
