@@ -60,6 +60,18 @@ def test_the_go_algorithms_and_the_file_collector_report_a_trained_model(submit,
         assert loss < math.log(10)  # What guessing would score.
 
 
+@pytest.mark.soak
+def test_upstreams_other_examples_for_these_algorithms_run(submit, kubectl):
+    examples = (
+        *("hp-tuning/tpe", "hp-tuning/hyperopt-distribution", "hp-tuning/optuna-distribution"),
+        "metrics-collector/file-metrics-collector-with-json-format",
+        "metrics-collector/metrics-collection-strategy",
+        "trial-template/trial-metadata-substitution",
+    )
+    for example, experiment in {example: submit(example) for example in examples}.items():
+        assert results(kubectl, experiment), example
+
+
 # In CI the katib_e2e scenario takes `random` through the same three policies.
 @pytest.mark.parametrize("name", ["tpe", pytest.param("random", marks=pytest.mark.soak)])
 def test_every_resume_policy_works(submit, kubectl, name):

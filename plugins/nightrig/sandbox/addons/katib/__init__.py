@@ -10,7 +10,7 @@ from nightrig.sandbox.packages import conda
 _HERE = Path(__file__).parent
 
 _POSTGRES = conda.Environment("postgresql", "40 MB, about 10 s", ("postgresql=14.23",))
-_OPTUNA = conda.Environment(
+OPTUNA = conda.Environment(
     "optuna",
     "90 MB, about 30 s",
     ("python=3.12", "pip", "optuna=4.8.0", "grpcio=1.80.0", "protobuf=6.33.5"),
@@ -50,7 +50,7 @@ def _images(build: Build) -> list[Image]:
     suggestions = Image(
         ("localhost/nightrig/suggestion-optuna:1",),
         files={"/app/suggestion.py": _HERE / "image/suggestion.py"},
-        programs=_OPTUNA.mounted / "bin",
+        programs=OPTUNA.mounted / "bin",
         variables={"OPENBLAS_NUM_THREADS": "1"},
         entrypoint=("python3", "/app/suggestion.py"),
     )
@@ -74,7 +74,7 @@ ADDON = Addon(
         "goptuna-suggestion": "cmd/suggestion/goptuna/v1beta1",
     },
     build_cost="2 GB of temporary files, about 4 minutes on two cores",
-    environments=(_POSTGRES, _OPTUNA, pytorch_mnist.ENVIRONMENT),
+    environments=(_POSTGRES, OPTUNA, pytorch_mnist.ENVIRONMENT),
     images=_images,
     overlay=_HERE,
     namespace="kubeflow",

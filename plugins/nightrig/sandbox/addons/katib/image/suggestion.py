@@ -9,6 +9,7 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import distribution
+from statistics import NormalDist
 from typing import Any
 
 import grpc
@@ -67,35 +68,86 @@ def sampler_for(algorithm: Any, draws_so_far: int) -> Any:
     return optuna.samplers.TPESampler(seed=seed, **options)
 
 
-def range_of(parameter: Any) -> Any:
-    space = parameter.feasible_space
-    if parameter.parameter_type in (katib.CATEGORICAL, katib.DISCRETE):
-        return distributions.CategoricalDistribution(tuple(space.list))
-    if space.distribution in (katib.NORMAL, katib.LOG_NORMAL):
-        raise ValueError(f"parameter {parameter.name}: this service draws only from uniform and logUniform")
-    log = space.distribution == katib.LOG_UNIFORM
-    step = None if log else space.step  # Optuna cannot step through a logarithmic range.
-    if parameter.parameter_type == katib.INT:
-        return distributions.IntDistribution(int(space.min), int(space.max), log=log, step=int(step or 1))
-    return distributions.FloatDistribution(float(space.min), float(space.max), log, float(step) if step else None)
+class Range:
+    """A parameter as Optuna draws it, and the way between a draw and the text that Katib passes to a trial."""
+
+    def __init__(self, parameter: Any) -> None:
+        space = parameter.feasible_space
+        log = space.distribution == katib.LOG_UNIFORM
+        step = None if log else space.step  # Optuna cannot step through a logarithmic range.
+        self._read: Callable[[str], Any]
+        if parameter.parameter_type in (katib.CATEGORICAL, katib.DISCRETE):
+            self._read, self.drawn_from = str, distributions.CategoricalDistribution(tuple(space.list))
+        elif parameter.parameter_type == katib.INT:
+            self._read = int
+            self.drawn_from = distributions.IntDistribution(int(space.min), int(space.max), log, int(step or 1))
+        else:
+            self._read = float
+            self.drawn_from = distributions.FloatDistribution(
+                float(space.min), float(space.max), log, float(step) if step else None
+            )
+
+    def text_of(self, draw: Any) -> str:
+        return str(draw)
+
+    def draw_of(self, text: str) -> Any:
+        return self._read(text)
 
 
-def ranges_of(experiment: Any) -> dict[str, Any]:
-    return {parameter.name: range_of(parameter) for parameter in experiment.spec.parameter_specs.parameters}
+class BellRange:
+    """As in upstream's services, min to max spans six standard deviations. Optuna draws the quantile."""
+
+    def __init__(self, parameter: Any) -> None:
+        space = parameter.feasible_space
+        self._is_whole, self._is_log = parameter.parameter_type == katib.INT, space.distribution == katib.LOG_NORMAL
+        self._min, self._max, self._step = float(space.min), float(space.max), float(space.step or 0)
+        if self._min >= self._max or (self._is_log and self._min <= 0):
+            raise ValueError(f"parameter {parameter.name}: min must be below max, and above 0 for logNormal")
+        low, high = self._scaled(self._min), self._scaled(self._max)
+        self._bell = NormalDist((low + high) / 2, (high - low) / 6)
+        self.drawn_from = distributions.FloatDistribution(self._bell.cdf(low), self._bell.cdf(high))
+
+    def text_of(self, draw: float) -> str:
+        value = math.exp(self._bell.inv_cdf(draw)) if self._is_log else self._bell.inv_cdf(draw)
+        if self._step:
+            value = self._min + round((value - self._min) / self._step) * self._step
+        value = min(max(value, self._min), self._max)
+        return str(round(value) if self._is_whole else value)
+
+    def draw_of(self, text: str) -> float:
+        return self._bell.cdf(self._scaled(float(text)))
+
+    def _scaled(self, value: float) -> float:
+        return math.log(value) if self._is_log else value
 
 
-def lesson_of(trial: Any, metric: str, ranges: dict[str, Any]) -> Any | None:
+Ranges = dict[str, Range | BellRange]
+
+
+def ranges_of(experiment: Any) -> Ranges:
+    def is_bell(parameter: Any) -> bool:
+        is_number = parameter.parameter_type in (katib.INT, katib.DOUBLE)
+        return is_number and parameter.feasible_space.distribution in (katib.NORMAL, katib.LOG_NORMAL)
+
+    parameters = experiment.spec.parameter_specs.parameters
+    return {each.name: BellRange(each) if is_bell(each) else Range(each) for each in parameters}
+
+
+def space_of(ranges: Ranges) -> dict[str, Any]:
+    return {name: each.drawn_from for name, each in ranges.items()}
+
+
+def lesson_of(trial: Any, metric: str, ranges: Ranges) -> Any | None:
     """The trial as Optuna's, if it has a result. Requests also list those that run or have failed."""
-    observed = {each.name: each.value for each in trial.status.observation.metrics}.get(metric, "unavailable")
-    finished = trial.status.condition in (katib.TrialStatus.SUCCEEDED, katib.TrialStatus.EARLYSTOPPED)
-    if not finished or observed == "unavailable" or math.isnan(float(observed)):
+    if trial.status.condition not in (katib.TrialStatus.SUCCEEDED, katib.TrialStatus.EARLYSTOPPED):
         return None
-    types = {distributions.IntDistribution: int, distributions.FloatDistribution: float}
-    values = {
-        each.name: types.get(type(ranges[each.name]), str)(each.value)
-        for each in trial.spec.parameter_assignments.assignments
-    }
-    return optuna.trial.create_trial(value=float(observed), params=values, distributions=ranges)
+    observed = {each.name: each.value for each in trial.status.observation.metrics}
+    assigned = trial.spec.parameter_assignments.assignments
+    try:
+        draws = {each.name: ranges[each.name].draw_of(each.value) for each in assigned}
+        return optuna.trial.create_trial(value=float(observed[metric]), params=draws, distributions=space_of(ranges))
+    except (KeyError, ValueError):  # Its metric is unavailable, or it belongs to a namesake in another namespace.
+        return None
 
 
 def validate(request: Any, context: Any) -> Any:
@@ -119,8 +171,8 @@ def suggest(request: Any, context: Any) -> Any:
     reply = katib.GetSuggestionsReply()
     for _ in range(request.current_request_number):
         assignments = reply.parameter_assignments.add().assignments
-        for name, value in study.ask(ranges).params.items():
-            assignments.add(name=name, value=str(value))
+        for name, draw in study.ask(space_of(ranges)).params.items():
+            assignments.add(name=name, value=ranges[name].text_of(draw))
     return reply
 
 
