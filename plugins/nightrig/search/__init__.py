@@ -1,0 +1,1 @@
+"""Spread a scikit-learn search over the pods of a Kubernetes Job."""
