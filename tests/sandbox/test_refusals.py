@@ -92,8 +92,30 @@ def test_denied_namespaces_are_traced_to_their_setting(tmp_path, setting, value,
     assert cure in machine.explain_denial("unshare: Operation not permitted", tmp_path, user_id=1000)
 
 
+@pytest.mark.slow
+def test_a_home_on_an_overlay_as_in_a_container(tmp_path, require):
+    try:
+        Sandbox().check_machine()
+    except SetupError as error:
+        require(False, str(error))
+    for name in ("lower", "upper", "work", "home"):
+        (tmp_path / name).mkdir()
+    script = (
+        "from nightrig.cli import main; from nightrig.sandbox.node import linux, users;"
+        "users.become_root(); linux.unshare(linux.Namespace.MOUNT);"
+        "linux.mount('none', '/', flags=linux.Mount.RECURSIVE | linux.Mount.PRIVATE);"
+        "linux.mount('overlay', 'home', 'overlay', options='lowerdir=lower,upperdir=upper,workdir=work');"
+        "raise SystemExit(main(['sandbox', 'up']))"
+    )
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == 2, result.stderr
+    assert f"{tmp_path}/home cannot hold them" in result.stderr
+    assert "Set NIGHTRIG_HOME to a folder on a local disk" in result.stderr
+    assert "nightrig run --kubeconfig FILE" in result.stderr
+
+
 def test_a_folder_that_is_not_ours_is_neither_used_nor_purged(tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "check", lambda: None)
+    monkeypatch.setattr(machine, "check", lambda state: None)
     precious = tmp_path / "documents/thesis.tex"
     precious.parent.mkdir()
     precious.write_text("years of work")
@@ -104,7 +126,7 @@ def test_a_folder_that_is_not_ours_is_neither_used_nor_purged(tmp_path, monkeypa
 
 
 def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "check", lambda: None)
+    monkeypatch.setattr(machine, "check", lambda state: None)
     (tmp_path / "file").touch()
     monkeypatch.setenv("NIGHTRIG_CACHE", str(tmp_path / "file/cache"))
     with pytest.raises(SetupError, match=r"(?s)Not a directory.*file/cache.*NIGHTRIG_CACHE"):

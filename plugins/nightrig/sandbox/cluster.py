@@ -16,7 +16,7 @@ from nightrig.sandbox.addons.registry import AddonRequest
 from nightrig.sandbox.api import Api
 from nightrig.sandbox.images import base, loading
 from nightrig.sandbox.images.store import Store
-from nightrig.sandbox.layout import Layout
+from nightrig.sandbox.layout import TRIAL_PREFIX, Layout
 from nightrig.sandbox.locks import locked, open_lock, try_lock
 from nightrig.sandbox.node import process, programs
 
@@ -47,7 +47,7 @@ class Sandbox:
 
     def check_machine(self) -> None:
         """Raise, with the cause and the cure, if the sandbox cannot start here."""
-        machine.check()
+        machine.check(self._layout.root)
 
     def prepare(self, addons: Iterable[AddonRequest] = ()) -> None:
         """Download and build what the cluster and these add-ons need, and start nothing."""
@@ -174,7 +174,8 @@ class Sandbox:
         root = self._layout.root
         try:
             root.mkdir(parents=True, exist_ok=True)
-            if any(root.iterdir()) and not self._layout.locks.is_dir():
+            is_used = any(not each.name.startswith(TRIAL_PREFIX) for each in root.iterdir())
+            if is_used and not self._layout.locks.is_dir():
                 raise SetupError(f"{root} holds files that are not a sandbox's. Move them, or set NIGHTRIG_HOME.")
             self._layout.locks.mkdir(exist_ok=True)
             root.chmod(0o700)

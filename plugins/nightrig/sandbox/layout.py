@@ -11,6 +11,9 @@ API_SERVICE_ADDRESS = "10.96.0.1"
 API_PORT = 6443
 ETCD_PORT = 2379
 
+# Begins the name of a short-lived folder in which mounts are tried, perhaps before the state folder is claimed.
+TRIAL_PREFIX = ".nightrig-trial-"
+
 # The node sees the state folder at a short, fixed path: sockets allow only 108 bytes, and flags no spaces.
 STATE_ON_NODE = PurePosixPath("/run/nightrig/state")
 

@@ -20,8 +20,8 @@ _DENIALS = {
 }
 
 
-def check() -> None:
-    if obstacle := _wrong_system() or _missing_ids() or _denied_namespaces():
+def check(state: Path) -> None:
+    if obstacle := _wrong_system() or _missing_ids() or _denied_namespaces() or _wrong_filesystem(state):
         raise SetupError(f"the sandbox cannot start here: {obstacle}\n{_OTHER_CLUSTER}")
 
 
@@ -56,13 +56,27 @@ def _missing_ids() -> str | None:
 
 
 def _denied_namespaces() -> str | None:
-    trial = subprocess.run(
-        [sys.executable, "-m", f"{__package__}.node.chores", "try-namespaces"],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    return explain_denial(trial.stderr.strip(), Path("/proc/sys"), os.geteuid()) if trial.returncode else None
+    error = _failure_of("try-namespaces")
+    return explain_denial(error, Path("/proc/sys"), os.geteuid()) if error else None
+
+
+def _wrong_filesystem(state: Path) -> str | None:
+    folder = next(each for each in (state, *state.parents) if os.access(each, os.F_OK))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        return None  # Creating the state folder will say so.
+    if error := _failure_of("try-overlay", str(folder)):
+        return (
+            f"containers need overlay mounts, and {folder} cannot hold them ({error}).\n"
+            "Set NIGHTRIG_HOME to a folder on a local disk such as ext4 or XFS; in a container, that means a volume. "
+            "Without root it also takes Linux 5.11 or later."
+        )
+    return None
+
+
+def _failure_of(*chore: str) -> str | None:
+    command = [sys.executable, "-m", f"{__package__}.node.chores", *chore]
+    trial = subprocess.run(command, capture_output=True, text=True, check=False)
+    return (trial.stderr.strip() or f"exit status {trial.returncode}") if trial.returncode else None
 
 
 def explain_denial(error: str, sysctls: Path, user_id: int) -> str:

@@ -42,6 +42,10 @@ def mount(
     _check(_libc.mount(*arguments), f"mount {target}")
 
 
+def unmount(target: str | PurePath) -> None:
+    _check(_libc.umount(os.fsencode(target)), f"unmount {target}")
+
+
 def die_with_parent() -> None:
     _check(_libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)), "prctl")
 
