@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nightrig.bundled import airflow_dags
     from nightrig.errors import CheckFailed, NotApplicable, SetupError
     from nightrig.operators.apply import ApplyOperator
     from nightrig.operators.delete import DeleteOperator
@@ -38,10 +39,12 @@ __all__ = [
     "Table",
     "Text",
     "VerifyOperator",
+    "airflow_dags",
     "scenario",
 ]
 
 _HOMES = {
+    "bundled": ("airflow_dags",),
     "errors": ("CheckFailed", "NotApplicable", "SetupError"),
     "operators.apply": ("ApplyOperator",),
     "operators.delete": ("DeleteOperator",),

@@ -1,5 +1,6 @@
 """`@scenario`: its author writes the middle of a DAG, and this adds the opening and the close."""
 
+import datetime
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 import pendulum
 from airflow.sdk import DAG, Param
 
+from nightrig import schedules
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.operators import connection, outline, verdict
 from nightrig.operators.cleanup import CleanupOperator
@@ -34,6 +36,7 @@ def scenario(
     """Make a function that creates tasks into one that builds a scenario's DAG, named after it.
 
     :param checks: the title of each check, by its id. Tasks name the one that they serve with `check=`.
+    :param schedule: as for any DAG. `NIGHTRIG_SCHEDULE` and `NIGHTRIG_TIMEZONE` override it.
     :param params: the scenario's own, beside `kubernetes_conn_id`, `namespace`, `timeout` and `keep`.
     :param needs: kinds that the cluster must serve, such as `MPIJob.kubeflow.org`; `A|B` if either will do.
     :param controllers: by name, the labels of the Deployments whose versions and logs belong in the report.
@@ -53,7 +56,9 @@ def scenario(
                 "on_failure_callback": verdict.report_failure,
                 **arguments.get("default_args", {}),
             }
-            with DAG(schedule=schedule, **arguments) as dag:
+            timing = schedules.of(arguments["dag_id"], schedule)
+            arguments["start_date"] = _in_zone(arguments["start_date"], timing.zone.key)
+            with DAG(schedule=timing.when, **arguments) as dag:
                 dag.fileloc = inspect.getfile(body)
                 body()
                 _surround(dag, declared, cleanup_check)
@@ -77,6 +82,13 @@ def _defaults(body: Callable[[], Any]) -> dict[str, Any]:
         "max_active_runs": 1,
         "tags": ["nightrig"],
     }
+
+
+def _in_zone(start: datetime.datetime | None, zone: str) -> datetime.datetime | None:
+    """Airflow reads a schedule in the zone of the start date. One that the author put in another than UTC stays."""
+    if start is None or start.tzname() not in (None, "UTC"):
+        return start
+    return pendulum.instance(start.replace(tzinfo=None), tz=zone)
 
 
 def _cluster_params(own: Mapping[str, Any]) -> dict[str, Param]:

@@ -1,6 +1,7 @@
 """Records and results, under the fsspec URL in `NIGHTRIG_STORAGE`."""
 
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,15 @@ def url(*parts: str) -> str:
     """The address of a stored file or folder."""
     root = os.environ.get("NIGHTRIG_STORAGE") or str(paths.home() / "storage")
     return "/".join([root.rstrip("/"), *parts])
+
+
+def shown() -> str:
+    """The storage's address for people, without a password that it may hold."""
+    return re.sub(r"(?<=://)[^/]*@", "", url()).removeprefix("file://")
+
+
+def is_local() -> bool:
+    return "://" not in shown()
 
 
 def read(address: str) -> bytes:

@@ -11,6 +11,11 @@ from nightrig.errors import SetupError
 
 _COMMANDS = {
     "run": "run scenarios to the end and write their reports",
+    "katib": "test one Katib Experiment on the current cluster, as Katib's own e2e script does",
+    "up": "start Airflow with its UI and the nightly schedules, and leave them running",
+    "down": "stop Airflow and the sandbox, and keep the history",
+    "history": "show what is red, since when, what changed, and what is flaky",
+    "airflow": "run Airflow's own command against the running service",
     "sandbox": "start, stop and inspect the local cluster",
     "simulate": "run one GPU-scheduling simulation",
     "sweep": "simulate traces x policies x seeds, and report",
@@ -24,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"nightrig {version('nightrig')}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
-        subparser = subparsers.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        subparser = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if arguments[:1] == [name]:  # Only the chosen command pays for its imports.
             command = importlib.import_module(f"{__name__}.{name}")
             command.configure(subparser)

@@ -8,6 +8,7 @@ from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 from nightrig.kube.patching import Notebook
 from nightrig.kube.waits.spec import Ending, Outcome, Sighting
+from nightrig.operators import sharing
 from nightrig.operators.run import Run
 from nightrig.reports.record import Platform, Record, Step
 
@@ -24,6 +25,7 @@ class Findings(Step):
 
     evidence: list[Evidence] = []  # noqa: RUF012 (pydantic copies defaults)
     platform: Platform | None = None
+    storage: sharing.Place | None = None
 
 
 class Attempt:
@@ -68,7 +70,7 @@ class Attempt:
                 raise outcome.error()
 
     def report(self, *, final: bool = True) -> None:
-        self.step.ended = time.time()
+        self.step.ended, self.step.storage = time.time(), sharing.here()
         self.context["ti"].xcom_push(STEP_KEY, self.step.model_dump(mode="json"))
         for listener in listeners if final else []:
             listener(self.step)

@@ -7,6 +7,7 @@ from nightrig import storage
 from nightrig.errors import SetupError
 from nightrig.kube.ownership import digest
 from nightrig.reports import junit, run_page
+from nightrig.reports.history import ledger
 from nightrig.reports.record import Record
 
 RECORD, JUNIT, REPORT = "record.json", "junit.xml", "report.html"
@@ -19,11 +20,12 @@ def folder(dag_id: str, run_id: str, run_after: datetime.datetime) -> str:
 
 
 def keep(record: Record, address: str) -> None:
-    """Write to `NIGHTRIG_STORAGE`."""
+    """Write to `NIGHTRIG_STORAGE`, and enter the verdict in the history."""
     try:
         for name, content in _files(record).items():
             storage.write(f"{address}/{name}", content)
-    except (OSError, ValueError, ImportError) as error:
+        ledger.add(record, address.rpartition("/")[2])
+    except Exception as error:  # Each of fsspec's back ends has errors of its own.
         raise SetupError(
             f"Cannot store the run's record: {error}. Point NIGHTRIG_STORAGE at a writable place."
         ) from None

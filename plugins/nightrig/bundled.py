@@ -1,0 +1,29 @@
+"""The bundled scenarios, for an Airflow that has nightrig as a package."""
+
+import importlib.util
+import sys
+
+from airflow.sdk import get_parsing_context
+
+from nightrig import paths
+from nightrig.errors import SetupError, did_you_mean
+
+
+def airflow_dags(*names: str) -> None:
+    """Call this in a DAG file to add the bundled scenarios, or only those named.
+
+    Airflow reads only files that contain the words "airflow" and "dag", which the call itself supplies.
+    """
+    files = {file.stem: file for file in sorted(paths.dags().glob("*.py"))}
+    for name in names:
+        if name not in files:
+            raise SetupError(
+                f"There is no scenario {name!r}.{did_you_mean(name, files)} There are: {', '.join(files)}."
+            )
+    chosen = list(dict.fromkeys(names or files))
+    running = (get_parsing_context().dag_id or "").partition("__")[0]
+    for name in [running] if running in chosen else chosen:  # A task need not build the other scenarios.
+        spec = importlib.util.spec_from_file_location(f"unusual_prefix_nightrig_{name}", files[name])
+        if spec and spec.loader:
+            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)

@@ -1,0 +1,132 @@
+"""`nightrig up`: Airflow with its UI, beside the sandbox or against the user's cluster."""
+
+import argparse
+import asyncio
+import contextlib
+import signal
+import sys
+from pathlib import Path, PurePosixPath
+
+from nightrig import paths
+from nightrig.errors import SetupError
+from nightrig.kube import kubeconfig
+from nightrig.sandbox import Sandbox, parse_addon
+from nightrig.sandbox.addons import registry
+from nightrig.sandbox.packages import cache, conda
+from nightrig.service import control, health, postgres, vetting
+from nightrig.service.layout import USER, Launch, Layout
+
+_PORT = 8080
+_PATIENCE_SECONDS = 10
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It keeps running until `nightrig down`. Run it again to see the address and the password."
+    parser.add_argument("--kubeconfig", type=Path, metavar="FILE", help="use this cluster, not the sandbox")
+    parser.add_argument("--context", default="", metavar="NAME", help="the kubeconfig's, if not its current one")
+    parser.add_argument(
+        "--with",
+        dest="addons",
+        action="append",
+        default=[],
+        metavar="ADDON",
+        help="another version of one of the sandbox's operators: NAME@VERSION or NAME=PATH (repeatable)",
+    )
+    parser.add_argument("--dags", type=Path, metavar="DIR", help="a folder with scenarios of your own")
+    parser.add_argument("--port", type=int, help=f"on 127.0.0.1 (default: {_PORT}; 0 for any free one)")
+
+
+def execute(args: argparse.Namespace) -> int:
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    _vet(args)
+    layout = Layout()
+    with control.exclusively(layout):
+        if control.is_running(layout):
+            _insist_on_same(args, layout.launch())
+        else:
+            _start(args, layout)
+        _describe(layout)
+    return 0
+
+
+def postgres_programs() -> Path:
+    packages = (f"postgresql={postgres.VERSION}",)
+    environment = conda.Environment(
+        "database", "40 MB, about 10 s", packages, cache_seen_at=PurePosixPath(cache.root())
+    )
+    return asyncio.run(environment.ensure()) / "bin"
+
+
+def _vet(args: argparse.Namespace) -> None:
+    if sys.platform != "linux":
+        raise SetupError("`nightrig up` needs Linux. Elsewhere use docker-compose.yaml.")
+    if args.kubeconfig and args.addons:
+        raise SetupError("--with installs into the sandbox only. Install the operator in your cluster, and drop it.")
+    if args.context and not args.kubeconfig:
+        raise SetupError("--context names a context of a kubeconfig. Add --kubeconfig FILE.")
+    if args.dags and not args.dags.expanduser().is_dir():
+        raise SetupError(f"--dags: there is no folder {args.dags}. Give the folder that holds your DAG files.")
+    if args.dags and _absolute(args.dags) == str(paths.dags()):
+        raise SetupError(f"--dags: the scenarios in {args.dags} are always there. Drop --dags.")
+
+
+def _start(args: argparse.Namespace, layout: Layout) -> None:
+    control.stop(layout)  # What a crash has left may still hold the port.
+    addons = registry.one_each(map(parse_addon, [*args.addons, *registry.ADDONS]))
+    own_dags = Path(_absolute(args.dags)) if args.dags else layout.airflow / "dags"
+    chosen = vetting.settings_for_service(own_dags)
+    port = control.free_port(_PORT if args.port is None else args.port)
+    sandbox = Sandbox()
+    if args.kubeconfig:
+        kubeconfig.insist_on_reply(
+            kubeconfig.open_cluster(args.kubeconfig.expanduser(), args.context, _PATIENCE_SECONDS)
+        )
+    with contextlib.nullcontext() if args.kubeconfig else sandbox.borrowed(addons):  # A failure stops it again.
+        launch = Launch(
+            port=port,
+            postgres=str(postgres_programs()),
+            database_port=control.free_port(),
+            kubeconfig=_absolute(args.kubeconfig or sandbox.kubeconfig),
+            context=args.context,
+            own_dags=str(own_dags),
+            on_sandbox=not args.kubeconfig,
+            settings=chosen,
+        )
+        print("Starting PostgreSQL and Airflow (about a minute) ...", file=sys.stderr)
+        control.start(layout, launch)
+        if launch.on_sandbox:
+            sandbox.up()
+
+
+def _insist_on_same(args: argparse.Namespace, running: Launch) -> None:
+    differences = {
+        "--kubeconfig": args.kubeconfig
+        and (_absolute(args.kubeconfig), args.context) != (running.kubeconfig, running.context),
+        "--dags": args.dags and _absolute(args.dags) != running.own_dags,
+        "--port": args.port and args.port != running.port,
+        "--with": args.addons and not running.on_sandbox,
+        **{name: value != running.settings.get(name) for name, value in vetting.absolute_settings().items()},
+    }
+    for name in filter(differences.get, differences):
+        raise SetupError(f"nightrig is already up, with another {name}. Run `nightrig down` first.")
+    if running.on_sandbox:  # It may have been stopped by itself.
+        Sandbox().up(map(parse_addon, [*args.addons, *registry.ADDONS]))
+    if unhealthy := health.unhealthy_parts(running):
+        print(f"warning: not healthy: {', '.join(unhealthy)}. See the logs in {Layout().logs}.", file=sys.stderr)
+
+
+def _describe(layout: Layout) -> None:
+    launch = layout.launch()
+    print(f"nightrig is up, against {'the sandbox' if launch.on_sandbox else launch.kubeconfig}.")
+    print(f"  Address:   {launch.address}")
+    print(f"  User:      {USER}")
+    print(f"  Password:  {layout.secrets().password}")
+    if launch.on_sandbox:
+        print("A scenario runs for the latest night as soon as Airflow has read it, and then on its schedule.")
+    else:
+        print("A new scenario is paused, and leaves your cluster alone until you switch it on under Dags.")
+    print("The results are under Nights. Stop it all with: nightrig down")
+
+
+def _absolute(path: Path) -> str:
+    return str(path.expanduser().resolve())

@@ -1,0 +1,59 @@
+"""Notice when the workers of one run do not see the same `NIGHTRIG_STORAGE`."""
+
+import contextlib
+import os
+import socket
+import tempfile
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel
+
+_MARK = "storage-id"
+
+
+class Place(BaseModel):
+    """The storage as one worker sees it. Equal paths on two machines may be two disks, so a folder holds a mark."""
+
+    host: str
+    address: str
+    identity: str
+
+    def __str__(self) -> str:
+        return f"{self.address} on {self.host}"
+
+
+def here() -> Place | None:
+    """None if the folder cannot be written, which the verdict will tell."""
+    from nightrig import storage  # Parsing a DAG should not pay for fsspec.
+
+    address = storage.shown()
+    try:
+        identity = _mark_in(Path(address).expanduser()) if storage.is_local() else address
+    except OSError:
+        return None
+    return Place(host=socket.gethostname(), address=address, identity=identity)
+
+
+def complaint(places: Mapping[str, Place]) -> str:
+    """`places` are by task id."""
+    distinct = {place.identity: f"task {task_id} has {place}" for task_id, place in reversed(list(places.items()))}
+    if len(distinct) < 2:
+        return ""
+    return (
+        f"The workers do not share NIGHTRIG_STORAGE: {'; '.join(sorted(distinct.values()))}. "
+        "Give all of Airflow's machines one bucket, such as s3://bucket/nightrig, or one shared volume."
+    )
+
+
+def _mark_in(folder: Path) -> str:
+    mark = folder / _MARK
+    if not mark.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as scratch:
+            draft = Path(scratch, _MARK)
+            draft.write_text(uuid.uuid4().hex)
+            with contextlib.suppress(FileExistsError):  # Of several first tasks one wins, and its mark is whole.
+                os.link(draft, mark)
+    return mark.read_text()

@@ -1,0 +1,37 @@
+"""Register the pages. Every Airflow process loads plugins, tasks too, so this imports next to nothing."""
+
+from typing import Any
+from urllib.parse import quote
+
+from airflow.sdk.plugins_manager import AirflowPlugin  # type: ignore[attr-defined]
+
+from nightrig.operators import links
+
+_ROOT = links.airflow_root() + links.PREFIX
+
+
+class _PagesOnFirstUse:
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        from nightrig.pages.routes import app
+
+        await app(scope, receive, send)
+
+
+def _moon(colour: str) -> str:
+    shape = '<path d="M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z" stroke-width="2" stroke-linejoin="round"/>'
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{colour}">{shape}</svg>'
+    return f"data:image/svg+xml,{quote(svg)}"
+
+
+def _view(name: str, destination: str, route: str, path: str) -> dict[str, Any]:
+    icons = {"icon": _moon("#334"), "icon_dark_mode": _moon("#dde")}
+    return {"name": name, "destination": destination, "url_route": route, "href": _ROOT + path, **icons}
+
+
+class NightrigPlugin(AirflowPlugin):
+    name = "nightrig"
+    fastapi_apps = [{"name": "nightrig", "url_prefix": links.PREFIX, "app": _PagesOnFirstUse()}]  # noqa: RUF012
+    external_views = [  # noqa: RUF012
+        _view("Nights", "nav", "nightrig", "/") | {"nav_top_level": True},
+        _view("Report", "dag_run", "nightrig-report", "/report?dag_id={DAG_ID}&run_id={RUN_ID}"),
+    ]

@@ -1,0 +1,94 @@
+"""The routes. Airflow guards none of a plugin's, so the login is a dependency of the whole application."""
+
+import re
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from airflow.api_fastapi.core_api.security import GetUserDep, get_user
+from fastapi import Depends, FastAPI, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, Response
+from starlette.exceptions import HTTPException
+
+from nightrig import storage
+from nightrig.errors import SetupError
+from nightrig.kube.ownership import digest
+from nightrig.operators import links
+from nightrig.pages import absence, access
+from nightrig.reports import html, store
+from nightrig.reports.history import ledger, overview
+
+_TYPES = {store.REPORT: "text/html", store.JUNIT: "application/xml", store.RECORD: "application/json"}
+_HEADERS = {
+    # Also for stored files: whoever can write to the storage must not be able to run a script as an Airflow user.
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; form-action 'none'; "
+    "base-uri 'none'; frame-ancestors 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_TITLES = {401: "Log in first", 403: "Not allowed", 404: "No report", 503: "The history cannot be read"}
+
+app = FastAPI(dependencies=[Depends(get_user)], openapi_url=None, redirect_slashes=False)
+
+
+@app.get("/")
+def nights(user: GetUserDep, nights: Annotated[int, Query(ge=1, le=overview.MOST_NIGHTS)] = overview.NIGHTS) -> Any:
+    loaded = overview.load([each for each in ledger.dag_ids() if access.may_read(user, each)], nights)
+    page = html.render("overview.html", title="Nights", overview=loaded, root=links.airflow_root() + links.PREFIX)
+    return HTMLResponse(page, headers=_HEADERS)
+
+
+@app.get("/report")
+def report_of_run(user: GetUserDep, dag_id: str, run_id: str) -> Any:
+    _insist_on_access(user, dag_id)
+    ending = f"-{digest(dag_id, run_id)}"
+    folders = [each.folder for each in ledger.verdicts_of(dag_id) if each.folder.endswith(ending)]
+    if not folders:
+        raise HTTPException(404, absence.of_unknown_run(dag_id, run_id.replace("\0", "")))
+    return _stored(dag_id, folders[-1], store.REPORT)
+
+
+@app.get("/runs/{dag_id}/{folder}/{name}")
+def stored_file(user: GetUserDep, dag_id: str, folder: str, name: str) -> Any:
+    _insist_on_access(user, dag_id)
+    if name not in _TYPES or not re.fullmatch(ledger.FOLDER_NAME, folder):
+        raise HTTPException(404, f"A run has these files: {', '.join(_TYPES)}.")
+    return _stored(dag_id, folder, name)
+
+
+def _insist_on_access(user: Any, dag_id: str) -> None:
+    if not re.fullmatch(ledger.DAG_ID, dag_id):
+        raise HTTPException(404, "That is not the id of a DAG.")
+    if not access.may_read(user, dag_id):
+        raise HTTPException(403, f"You may not read the runs and logs of {dag_id}. Ask Airflow's administrator.")
+
+
+def _stored(dag_id: str, folder: str, name: str) -> Response:
+    address = storage.url("runs", dag_id, folder)
+    if name not in ledger.names_in(address):
+        raise HTTPException(404, absence.PRUNED)
+    with ledger.explaining():
+        return Response(storage.read(f"{address}/{name}"), media_type=_TYPES[name], headers=_HEADERS)
+
+
+@app.exception_handler(HTTPException)
+def _refused(request: Request, error: HTTPException) -> Response:
+    if error.status_code != 401:
+        return _notice(error.status_code, error.detail)
+    back = urlencode({"next": f"{request.url.path}?{request.url.query}".rstrip("?")})
+    return _notice(401, "These pages are behind Airflow's login.", f"{links.airflow_root()}/api/v2/auth/login?{back}")
+
+
+@app.exception_handler(RequestValidationError)
+def _malformed(_: Request, error: RequestValidationError) -> Response:
+    return _notice(400, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors()))
+
+
+@app.exception_handler(SetupError)
+def _unavailable(_: Request, error: SetupError) -> Response:
+    return _notice(503, str(error))
+
+
+def _notice(status: int, text: str, login: str = "") -> Response:
+    page = html.render("notice.html", title=_TITLES.get(status, "Correct the address"), text=text, login=login)
+    return HTMLResponse(page, status, _HEADERS)

@@ -1,0 +1,26 @@
+"""The `airflow` command, with what every task needs already imported.
+
+The scheduler forks a process for each task, and the DAG processor one for each file. A task would otherwise spend
+more time importing the Kubernetes client than working.
+"""
+
+import gc
+import importlib
+import sys
+
+from airflow.__main__ import main
+
+_FOR_PARSING = ("nightrig.scenario", "nightrig.sensors.condition", "nightrig.sensors.event")
+_FOR_TASKS = (
+    "airflow.providers.cncf.kubernetes.hooks.kubernetes",
+    "airflow.sdk.execution_time.task_runner",
+    "nightrig.kube.waits.loop",
+    "nightrig.reports.store",
+)
+_PRELOADED = {"scheduler": (*_FOR_PARSING, *_FOR_TASKS), "dag-processor": _FOR_PARSING}
+
+if __name__ == "__main__":
+    for module in _PRELOADED.get(sys.argv[1], ()):
+        importlib.import_module(module)
+    gc.freeze()
+    main()  # type: ignore[no-untyped-call]

@@ -1,0 +1,122 @@
+"""Start, find and stop the service, from outside."""
+
+import contextlib
+import datetime
+import fcntl
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+import psutil
+
+from nightrig.errors import SetupError
+from nightrig.service import configuration, health
+from nightrig.service.layout import HOST, Launch, Layout
+
+_START_SECONDS = 900  # Half a minute is usual; a machine that is busy building may need far more.
+_STOP_SECONDS = 90
+
+
+@contextlib.contextmanager
+def exclusively(layout: Layout) -> Iterator[None]:
+    """One `up` or `down` at a time."""
+    layout.create()
+    with layout.command_lock.open("ab") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print("Waiting for another `nightrig up` or `nightrig down` to end.", file=sys.stderr)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def is_running(layout: Layout) -> bool:
+    """The supervisor holds the lock, and the kernel lets go of it however that ends."""
+    try:
+        with layout.alive_lock.open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return False
+
+
+def free_port(wanted: int = 0) -> int:
+    try:
+        with socket.create_server((HOST, wanted)) as probe:
+            return int(probe.getsockname()[1])
+    except (OSError, OverflowError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "There is no such port"
+        raise SetupError(f"Cannot listen on port {wanted}: {reason}. Choose another with --port.") from None
+
+
+def start(layout: Layout, launch: Launch) -> None:
+    """Return once every part is healthy. On any failure nothing is left running."""
+    stop(layout)  # Whatever a crash has left.
+    layout.remember(launch)
+    configuration.prepare(layout)
+    layout.failure.unlink(missing_ok=True)
+    began = datetime.datetime.now(datetime.UTC).isoformat()
+    try:
+        supervisor = _launch(layout)
+        deadline = time.monotonic() + _START_SECONDS
+        while waiting := health.unhealthy_parts(launch, began):
+            if supervisor.poll() is not None:
+                reason = layout.failure.read_text() if layout.failure.exists() else f"See the logs in {layout.logs}."
+                raise SetupError(f"The service did not start. {reason}")
+            if time.monotonic() > deadline:
+                raise SetupError(f"Not healthy after {_START_SECONDS} s: {', '.join(waiting)}. See {layout.logs}.")
+            time.sleep(0.5)
+        layout.ready.touch()
+    except BaseException:
+        stop(layout)
+        raise
+
+
+def stop(layout: Layout) -> None:
+    """Return once no process of the service is left."""
+    layout.ready.unlink(missing_ok=True)
+    if not layout.session.exists():
+        return
+    session = int(layout.session.read_text())
+    if is_running(layout):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            psutil.Process(session).terminate()
+        deadline = time.monotonic() + _STOP_SECONDS
+        while is_running(layout) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    while left := list(_processes(layout, session)):
+        for process in left:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        time.sleep(0.1)
+    layout.session.unlink()
+
+
+def _launch(layout: Layout) -> subprocess.Popen[bytes]:
+    with layout.alive_lock.open("ab") as alive, layout.log("supervisor").open("ab") as log:
+        fcntl.flock(alive, fcntl.LOCK_EX)
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.supervisor", layout.root],
+            pass_fds=[alive.fileno()],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd=layout.root,
+            start_new_session=True,
+        )
+    layout.session.write_text(str(supervisor.pid))
+    return supervisor
+
+
+def _processes(layout: Layout, session: int) -> Iterator[psutil.Process]:
+    """After a reboot the session's number may be a stranger's, so the working folder must be ours too."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == session and f"{process.cwd()}/".startswith(f"{layout.root}/"):
+                yield process
+                yield from process.children(recursive=True)  # Some have sessions of their own.
