@@ -88,7 +88,7 @@ def _in_zone(start: datetime.datetime | None, zone: str) -> datetime.datetime | 
     """Airflow reads a schedule in the zone of the start date. One that the author put in another than UTC stays."""
     if start is None or start.tzname() not in (None, "UTC"):
         return start
-    return pendulum.instance(start.replace(tzinfo=None), tz=zone)
+    return pendulum.datetime(*start.timetuple()[:6], tz=zone)
 
 
 def _cluster_params(own: Mapping[str, Any]) -> dict[str, Param]:
