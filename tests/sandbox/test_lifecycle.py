@@ -70,6 +70,7 @@ class Footprint:
         self.port = int((home / "sandbox/port").read_text())
         self.supervisor = int((init / "stat").read_text().rpartition(")")[2].split()[1])
         self.processes = self._with_descendants(init)
+        self.programs = {name for process in self.processes if (name := self._name(process))}
         self.cgroups = [Path(group) for group in json.loads((boot / "cgroups.json").read_text()).values()]
 
     def _with_descendants(self, process):
@@ -89,6 +90,13 @@ class Footprint:
         except (FileNotFoundError, ProcessLookupError):
             return None
 
+    @staticmethod
+    def _name(process):
+        try:
+            return (process / "comm").read_text().strip()
+        except (FileNotFoundError, ProcessLookupError):
+            return None
+
     def _runs(self, process):
         return (self._status(process) or "Z")[0] != "Z"
 
@@ -105,7 +113,7 @@ class Footprint:
 
 def test_a_restart_after_a_kill_keeps_only_images_and_down_leaves_nothing(own, home, tmp_path):
     # Ours has this name too, and the user's must win.
-    image = archive.Image(("busybox:1.36",), files={"/words": "mine"}, command=("cat", "/words"))
+    image = archive.Image(("busybox:1.36",), files={"/words": "mine"}, command=("sleep", "3600"))
     archive.write(tmp_path / "image.tar", [image], asyncio.run(base.layer()))
     settings = machine_settings()
     own.up()
@@ -119,11 +127,11 @@ def test_a_restart_after_a_kill_keeps_only_images_and_down_leaves_nothing(own, h
     own.up()
 
     assert own.kubectl("get", "pods", "-oname") == ""
-    own.kubectl("run", "new", "--image=busybox:1.36", "--restart=Never")
-    own.kubectl("wait", "pod/new", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=180s")
-    assert own.kubectl("logs", "new") == "mine"
+    own.kubectl("run", "new", "--image=busybox:1.36")
+    own.kubectl("wait", "pod/new", "--for=condition=Ready", "--timeout=180s")
+    assert own.kubectl("exec", "new", "--", "cat", "/words") == "mine"
     second = Footprint(home)
-    assert len(second.processes) > 10
+    assert {"etcd", "kubelet", "pause", "sleep"} <= second.programs
 
     with own.borrowed():
         pass

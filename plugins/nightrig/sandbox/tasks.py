@@ -6,6 +6,7 @@ import os
 import shlex
 import signal
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -73,11 +74,12 @@ async def together(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
 
 async def until(probe: Callable[[], Awaitable[object]], what: str, *, every: float = 0.1) -> None:
     """Wait until `probe` answers something true."""
-    seconds = patience()
+    seconds, began = patience(), time.monotonic()
     try:
         async with asyncio.timeout(seconds):
             while not await probe():  # noqa: ASYNC110
-                await asyncio.sleep(every)
+                # Ever more rarely: on a slow machine the probes themselves hold up what they wait for.
+                await asyncio.sleep(max(every, (time.monotonic() - began) / 50))
     except TimeoutError:
         raise SetupError(f"the sandbox waited {seconds} s for {what}. On a slow machine, raise {_PATIENCE}.") from None
 
