@@ -3,11 +3,11 @@
 import argparse
 import asyncio
 import contextlib
-import signal
 import sys
 from pathlib import Path, PurePosixPath
 
 from nightrig import paths
+from nightrig.cli.sandbox import terminated_as_by_ctrl_c
 from nightrig.errors import SetupError
 from nightrig.kube import kubeconfig
 from nightrig.sandbox import Sandbox, parse_addon
@@ -37,10 +37,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     _vet(args)
     layout = Layout()
-    with control.exclusively(layout):
+    with terminated_as_by_ctrl_c(), control.exclusively(layout):
         if control.is_running(layout):
             _insist_on_same(args, layout.launch())
         else:
