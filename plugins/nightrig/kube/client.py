@@ -1,5 +1,6 @@
 """Blocking requests that outlast an API server's hiccups."""
 
+import io
 import itertools
 import json
 import logging
@@ -46,12 +47,14 @@ class Client:
         body: Any = None,
         content_type: str = JSON,
         accept: str = JSON,
+        headers: Mapping[str, str] | None = None,
         patience: float | None = None,
     ) -> bytes:
         give_up = time.monotonic() + (self.patience if patience is None else patience)
         address = with_query(path, query or {})
-        headers = {"Accept": accept, "Content-Type": content_type}
-        content = None if body is None else json.dumps(body).encode()
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        length = {"Content-Length": str(len(content))} if content else {}
+        headers = {"Accept": accept, "Content-Type": content_type, **length, **(headers or {})}
         failures = itertools.count()
         while True:
             try:
@@ -70,7 +73,7 @@ class Client:
             reply = self._pool.request(
                 method,
                 self.endpoint.server + address,
-                body=content,
+                body=content and io.BytesIO(content),  # In blocks, so that the timeout is not for a whole upload.
                 headers={**self.endpoint.headers, **headers},
                 retries=False,
                 # Reading must outlast a webhook's 10 seconds, or its name would never reach the report.
