@@ -113,12 +113,11 @@ def _check_size(text: str, source: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             anchored[anchor] = total - before
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if len(opened) > MAX_DEPTH:
-            raise SetupError(f"{source}:{event.start_mark.line + 1}: nested over {MAX_DEPTH} levels deep. Flatten it.")
+            raise SetupError(f"{source}:{line}: nested over {MAX_DEPTH} levels deep. Flatten it.")
         if total > budget:
-            raise SetupError(
-                f"{source}:{event.start_mark.line + 1}: its aliases expand to over {budget:,} values. Use fewer."
-            )
+            raise SetupError(f"{source}:{line}: its aliases expand to over {budget:,} values. Use fewer.")
 
 
 def _refuse_repeated_keys(node: yaml.Node, source: str) -> None:

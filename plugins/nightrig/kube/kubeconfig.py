@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +16,19 @@ from nightrig.kube.failures import ApiError
 _CURE = "Check it with: kubectl --kubeconfig FILE version"
 
 
-def open_cluster(path: Path, context: str = "", patience: float = 45) -> Cluster:
+def kubectls_own() -> Path | None:
+    """The kubeconfig that kubectl would use, which may be several joined as in KUBECONFIG; None inside a pod."""
+    listed = [str(Path(each).absolute()) for each in os.environ.get("KUBECONFIG", "").split(os.pathsep) if each]
+    existing = [each for each in listed or [str(Path.home() / ".kube/config")] if Path(each).exists()]
+    if existing:
+        return Path(os.pathsep.join(existing))
+    if os.environ.get("KUBERNETES_SERVICE_HOST"):
+        return None
+    raise SetupError(f"There is no {' or '.join(listed) or '~/.kube/config'}. Set KUBECONFIG to your cluster's file.")
+
+
+def open_cluster(path: Path | None, context: str = "", patience: float = 45) -> Cluster:
+    """Without a path, with the credentials of the pod that we run in."""
     return Cluster(functools.partial(_endpoint, path, context), patience)
 
 
@@ -34,13 +47,17 @@ def insist_on_reply(cluster: Cluster) -> str:
 
 def vet(path: Path, context: str = "") -> None:
     """Refuse a file for which the official loader has only a traceback, or an error that quotes its keys."""
+    if os.pathsep in str(path) and not path.exists():  # Several files, of which none need be complete.
+        for part in str(path).split(os.pathsep):
+            yamlfile.read(Path(part))
+        return
     documents = yamlfile.read(path)
     content = documents[0].value if documents else None
     listed = objects.dig(content, "contexts")
     names = [str(objects.dig(each, "name")) for each in listed] if isinstance(listed, list) else []
     if not names:
         raise SetupError(f"{path}: not a kubeconfig, since it has no contexts. Give the file that kubectl uses.")
-    chosen = context or content.get("current-context")
+    chosen = context or objects.dig(content, "current-context")
     if chosen not in names:
         problem = (
             f"has no context {chosen!r}.{did_you_mean(str(chosen), names)}" if chosen else "has no current-context."
@@ -65,11 +82,14 @@ def explaining(source: str) -> Iterator[None]:
         raise SetupError(f"{source} is not a valid kubeconfig ({type(error).__name__}). {_CURE}") from None
 
 
-def _endpoint(path: Path, context: str) -> Endpoint:
+def _endpoint(path: Path | None, context: str) -> Endpoint:
     from kubernetes import client, config
 
-    vet(path, context)
-    with explaining(str(path)):
-        configuration = client.Configuration()
-        config.load_kube_config(str(path), context or None, configuration, persist_config=False)
+    configuration = client.Configuration()
+    with explaining(str(path or "The pod's service account")):
+        if path:
+            vet(path, context)
+            config.load_kube_config(str(path), context or None, configuration, persist_config=False)
+        else:
+            config.load_incluster_config(configuration)
         return Endpoint.from_configuration(configuration)

@@ -1,7 +1,6 @@
 """From an Airflow connection to an API server, through the Kubernetes provider's hook."""
 
 import functools
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ def _endpoint(conn_id: str, extras: Mapping[str, Any]) -> Endpoint:
     given = {key.removeprefix("extra__kubernetes__"): value for key, value in extras.items() if value}
     if sum(source in given for source in _SOURCES) != 1:  # With none, the hook would take kubectl's current context.
         raise SetupError(f"The connection {conn_id!r} must have exactly one of {', '.join(_SOURCES)}. Edit it.")
-    if os.pathsep not in given.get("kube_config_path", os.pathsep):
+    if "kube_config_path" in given:
         kubeconfig.vet(Path(given["kube_config_path"]).expanduser(), given.get("cluster_context", ""))
     # Without a configuration of its own, the hook sets the process's default, which other clusters' waits share.
     own = None if "in_cluster" in given else Configuration()

@@ -34,15 +34,17 @@ class ResourceOperator(StepOperator):
 
     def __init__(self, *, resource: Any, selector: Any = "", **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.resource = resource
-        self.selector = selector
+        # Kept apart, since Airflow would call a function in a template field with arguments of its own.
+        given = {"resource": resource, "selector": selector}
+        self._computed = {field: value for field, value in given.items() if callable(value)}
+        self.resource: Any = [] if callable(resource) else resource
+        self.selector: Any = "" if callable(selector) else selector
 
     def vet(self, run: Run) -> None:
-        for value in (self.resource, self.selector):
-            if callable(value):
-                functions.vet(value, self.args)
+        for function in self._computed.values():
+            functions.vet(function, self.args)
         for each in listed(self.resource):
-            if not (callable(each) or is_pending(each)):
+            if not is_pending(each):
                 _vet_reference(each)
 
     def kinds(self, run: Run) -> list[Kind]:
@@ -67,9 +69,8 @@ class ResourceOperator(StepOperator):
 
     def _references(self, attempt: Attempt) -> list[Any]:
         """Call the functions among the arguments, and note what a failure would be about."""
-        for field in ("resource", "selector"):
-            if callable(getattr(self, field)):
-                setattr(self, field, functions.call(getattr(self, field), attempt.run, self.args))
+        for field, function in self._computed.items():
+            setattr(self, field, functions.call(function, attempt.run, self.args))
         references = listed(self.resource)
         if not references:
             raise SetupError(f"resource is an empty list, so {self.task_id} would prove nothing. {_FORMS}")

@@ -41,7 +41,10 @@ class VerifyOperator(ResourceOperator):
             return self._conclude(attempt, functions.call(self.verify, run, self.args), None)
         found = self._found(attempt)
         dependants = functools.cache(lambda: run.cluster.whole(run.cluster.dependants(found)))
-        offers = {"dependants": dependants, "logs": lambda: _logs(run.cluster, [*found, *dependants()])}
+        offers: dict[str, Callable[[], Any]] = {
+            "dependants": dependants,
+            "logs": lambda: _logs(run.cluster, [*found, *dependants()]),
+        }
         resource = self._shaped(found)
         return self._conclude(attempt, functions.call(self.verify, run, self.args, resource, **offers), resource)
 

@@ -26,7 +26,9 @@ def account_for(
     """A step for every task instance that matters. A task's word counts only where its state agrees."""
     reported = {(step.task_id, step.map_index): step for step in said}
     families = {task.task_id: task.family for task in tasks}
-    subjects = {(families.get(task_id), index): step.subject for (task_id, index), step in reported.items()}
+    subjects = {
+        (families.get(task_id), index): step.subject for (task_id, index), step in reported.items() if step.subject
+    }
     steps = []
     for task in tasks:
         for index in sorted(index for task_id, index in states if task_id == task.task_id) or [-1]:
@@ -75,7 +77,7 @@ def _reconcile(state: str | None, reported: Step | None, silent: Step) -> Step |
         return silent.model_copy(update={"status": status, "summary": summary})
 
     if state in ("success", "failed") and reported and (state == "success" or reported.status.is_trouble):
-        return reported
+        return reported.model_copy(update={"subject": reported.subject or silent.subject})
     if state == "failed":
         return unheard(
             Status.ERROR, f"Task {silent.task_id} was killed or marked failed. Its log in Airflow says more."

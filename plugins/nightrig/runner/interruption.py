@@ -4,6 +4,8 @@ Under `DAG.test`, an interruption between two tasks abandons the run with no tea
 inside a task's `execute`, and is offered again and again until the run is over.
 """
 
+import asyncio
+import contextlib
 import signal
 import threading
 import time
@@ -13,6 +15,7 @@ from typing import IO
 from airflow.sdk import BaseOperator
 
 from nightrig.operators import outline
+from nightrig.triggers import wait
 
 _EVERY_SECONDS = 0.02
 
@@ -23,6 +26,7 @@ def on_end_of(stream: IO[str]) -> threading.Event:
     interrupted: list[BaseOperator] = []
 
     def interrupt(_: int, frame: FrameType | None) -> None:
+        _end_inline_trigger()
         task = _task_at_work(frame)
         if task and task.task_id not in outline.CLOSING and not any(task is each for each in interrupted):
             interrupted.append(task)  # Only once: it still has to report.
@@ -39,6 +43,13 @@ def on_end_of(stream: IO[str]) -> threading.Event:
     signal.signal(signal.SIGUSR1, interrupt)
     threading.Thread(target=watch, daemon=True).start()
     return ended
+
+
+def _end_inline_trigger() -> None:
+    with contextlib.suppress(RuntimeError):  # No event loop is running.
+        for task in asyncio.all_tasks():
+            if task.get_name() == wait.TASK_NAME and not task.cancelling():
+                task.get_loop().call_soon_threadsafe(task.cancel)
 
 
 def _task_at_work(frame: FrameType | None) -> BaseOperator | None:

@@ -26,6 +26,7 @@ class Sensor(ResourceOperator):
 
     :param until: a condition, or a list of them to be met in this order.
     :param fail_on: a condition, or a list of them, that ends the wait at once.
+    :param also_watch: other objects, given like `resource`, that end the wait too if they meet `fail_on` or vanish.
     :param stable_for: seconds for which the last condition must hold.
     :param since: the output of an earlier write to the same kind. States from then on count, even if they are over.
     :param timeout: seconds, unless the run's `timeout` param is set.
@@ -33,7 +34,7 @@ class Sensor(ResourceOperator):
     :param deferrable: whether to wait in the triggerer. By default, as `NIGHTRIG_WAITS` says.
     """
 
-    template_fields: Sequence[str] = (*ResourceOperator.template_fields, "since")
+    template_fields: Sequence[str] = (*ResourceOperator.template_fields, "since", "also_watch")
     ui_color = "#f6efdc"
     _verbs = ("list", "watch")
 
@@ -42,6 +43,7 @@ class Sensor(ResourceOperator):
         *,
         until: Any,
         fail_on: Any = (),
+        also_watch: Any = (),
         stable_for: float = 0,
         since: Any = (),
         timeout: float = 300,
@@ -52,6 +54,7 @@ class Sensor(ResourceOperator):
         super().__init__(**kwargs)
         self.until = resources.listed(until)
         self.fail_on = resources.listed(fail_on or ())
+        self.also_watch = also_watch
         self.stable_for = stable_for
         self.since = since
         self.timeout = timeout
@@ -100,6 +103,8 @@ class Sensor(ResourceOperator):
     def _resumed(self, outcomes: Sequence[Outcome], attempt: Attempt) -> Any:
         self._references(attempt)
         attempt.step.started = (attempt.notebook("start").read() or {}).get("time", attempt.step.started)
+        if not outcomes:
+            raise KeyboardInterrupt
         return self._conclude(attempt, outcomes)
 
     def _conclude(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
@@ -121,16 +126,19 @@ class Sensor(ResourceOperator):
 
         start = attempt.once("start", begin)
         attempt.step.started = start["time"]
-        return [
+        common = {"fail_on": self.fail_on, "args": self.args, "deadline": start["time"] + run.seconds_for(self.timeout)}
+        guards = [
+            Wait(target=self._target(run, each), until=[conditions.never], is_guard=True, **common)
+            for each in resources.listed(self.also_watch)
+        ]
+        return guards + [
             Wait(
                 target=target,
                 until=self.until,
-                fail_on=self.fail_on,
-                args=self.args,
                 stable_for=self.stable_for,
-                deadline=start["time"] + run.seconds_for(self.timeout),
                 since=version,
                 first_state=write if write and _is(write, target) else None,
+                **common,
                 **self._wait_options(target),
             )
             for target, write, version in zip(targets, writes, start["versions"], strict=True)

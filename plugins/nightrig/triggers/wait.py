@@ -1,5 +1,6 @@
 """The wait loop, in the triggerer."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -7,6 +8,8 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from nightrig.kube.waits.spec import Wait
 from nightrig.operators import connection
+
+TASK_NAME = "nightrig-wait"  # Cancelling this task alone ends the trigger with no outcome: it was interrupted.
 
 
 class WaitTrigger(BaseTrigger):
@@ -24,5 +27,11 @@ class WaitTrigger(BaseTrigger):
         from nightrig.kube.waits import loop
 
         connect = await connection.async_connector(self.conn_id)
-        outcomes = await loop.wait_for([Wait.model_validate_json(each) for each in self.waits], connect)
+        waits = [Wait.model_validate_json(each) for each in self.waits]
+        try:
+            outcomes = await asyncio.create_task(loop.wait_for(waits, connect), name=TASK_NAME)
+        except asyncio.CancelledError:
+            if (own := asyncio.current_task()) and own.cancelling():
+                raise
+            outcomes = []
         yield TriggerEvent([each.model_dump_json() for each in outcomes])

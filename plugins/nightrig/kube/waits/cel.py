@@ -7,7 +7,9 @@ from typing import Any
 
 import celpy
 from celpy import celtypes
-from celpy.evaluation import base_functions
+from celpy.adapter import json_to_cel
+from celpy.celparser import CELParseError
+from celpy.evaluation import CELEvalError, base_functions
 
 from nightrig.errors import SetupError
 from nightrig.kube import objects
@@ -26,7 +28,7 @@ class Expression:
     def __init__(self, text: str) -> None:
         try:
             tree = _environment().compile(text)
-        except celpy.CELParseError as error:
+        except CELParseError as error:
             raise ValueError(f"it is not valid CEL at column {error.column}") from None
         code = _QUOTED.sub("''", text)
         known = {"self", "args", *_MACROS, *base_functions, *_LOOP_VARIABLE.findall(code)}
@@ -47,8 +49,8 @@ class Expression:
             f"self{field} is {'absent' if value is None else objects.brief(value)}" for field, value in values.items()
         )
         try:
-            result = self._program.evaluate({"self": celpy.json_to_cel(obj), "args": celpy.json_to_cel(dict(args))})
-        except celpy.CELEvalError as error:
+            result = self._program.evaluate({"self": json_to_cel(obj), "args": json_to_cel(dict(args))})
+        except CELEvalError as error:
             problem = str(error.args[0])
             if None in values.values():
                 return Reading(False, seen)

@@ -38,6 +38,11 @@ class Condition:
         return self.text == DELETE
 
 
+def never(obj: Object) -> bool:
+    """no condition of fail_on"""
+    return False
+
+
 def parse(source: Source, args: Mapping[str, Any]) -> Condition:
     """`args` reach CEL as `args.NAME`, and a function as those keyword arguments that it names."""
     if callable(source):

@@ -22,14 +22,19 @@ _LAST_LOOK_SECONDS = 5
 
 
 async def wait_for(waits: Sequence[Wait], connect: Connect) -> list[Outcome]:
-    """The outcomes of all the waits in order or, as soon as one is not met, that one alone."""
+    """The outcomes of all the waits but the guards, in order; or, as soon as one is not met, that one alone."""
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
         tasks = [asyncio.create_task(_Follower(each, Stream(session, connect, each.target)).run()) for each in waits]
+        awaited = [task for task, wait in zip(tasks, waits, strict=True) if not wait.is_guard]
+        pending = set(tasks)
         try:
-            for finished in asyncio.as_completed(tasks):
-                if (outcome := await finished).ending is not Ending.MET:
-                    return [outcome]
-            return [task.result() for task in tasks]
+            while pending.intersection(awaited):
+                done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    harmless = (Ending.MET,) if task in awaited else (Ending.TIMED_OUT, Ending.UNKNOWN)
+                    if task.result().ending not in harmless:
+                        return [task.result()]
+            return [task.result() for task in awaited]
         finally:
             for task in tasks:
                 task.cancel()
@@ -103,7 +108,9 @@ class _Follower:
         progress, began = self._progress, time.time()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout_at(self._hold_ends()) as hold:
-                await self._watch(_WATCH_SECONDS, lambda: hold.expired() or hold.reschedule(self._hold_ends()))
+                await self._watch(
+                    _WATCH_SECONDS, lambda: None if hold.expired() else hold.reschedule(self._hold_ends())
+                )
         if progress.outcome:
             return
         if progress.hold_ends is not None and progress.hold_ends <= time.time():

@@ -40,6 +40,7 @@ class Wait(BaseModel):
     any_one: bool = False  # Of a selection: one object that meets the condition is enough.
     since: str = ""  # The resourceVersion from which history counts; empty for now.
     first_state: Object | None = None  # The named object at `since`, if we hold it already.
+    is_guard: bool = False  # It only looks out for `fail_on`, for as long as the other waits last.
     member: str = ""  # What to call one of the selection, where its kind and labels say too little.
 
     @property

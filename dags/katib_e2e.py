@@ -1,0 +1,139 @@
+"""Katib's Airflow DAG. docs/katib_e2e.md lists its checks."""
+
+from typing import Any
+
+from airflow.sdk import Param, chain, task_group
+
+from nightrig import (
+    ApplyOperator,
+    ConditionSensor,
+    DeleteOperator,
+    PatchOperator,
+    PrepareOperator,
+    VerifyOperator,
+    scenario,
+)
+from nightrig.checks import katib
+from nightrig.checks.katib import judging, preparing
+
+TRAINING: dict[str, Any] = {"fail_on": "condition=Failed", "timeout": 40 * 60}
+PROMPT: dict[str, Any] = {"timeout": 120}
+
+PARAMS = {
+    "experiments": Param(
+        None,
+        type=["null", "string"],
+        title="Experiments",
+        description="A file or folder of Experiments, in NIGHTRIG_FOLDERS. Leave it empty for the bundled three.",
+    ),
+    "resume_all": Param(
+        False,
+        type="boolean",
+        title="Resume all",
+        description="Resume every Experiment whose policy allows it, not only the two that are named for resuming.",
+    ),
+    "trial_pod_annotations": Param(
+        None,
+        type=["null", "object"],
+        additionalProperties={"type": "string"},
+        title="Trial pod annotations",
+        description="Names and text values, for the trial pods of the Experiment named random.",
+    ),
+}
+
+
+def suggestion_settles(when: str, finished: ConditionSensor, stable_for: float = 0) -> VerifyOperator:
+    """What becomes of the Suggestion once an Experiment has finished depends on the resume policy."""
+    of: dict[str, Any] = {"args": {"experiment": finished.output}}
+    state = ConditionSensor(
+        task_id=f"suggestion_{when}",
+        check="K10",
+        resource=judging.suggestion,
+        until=judging.fits_the_policy,
+        stable_for=stable_for,
+        **of | PROMPT,
+    )
+    gone = ConditionSensor(
+        task_id=f"service_{when}", check="K11", resource=judging.suggestion_service, until="delete", **of | PROMPT
+    )
+    kept = VerifyOperator(
+        task_id=f"volume_{when}", check="K12", resource=judging.suggestion_volume, verify=judging.stays, **of
+    )
+    state >> gone >> kept
+    return kept
+
+
+@task_group
+def experiment(name: Any, manifest: Any, resume: Any) -> None:
+    labelled = VerifyOperator(task_id="labelled", check="K1", subject=name, verify=judging.injects_collectors)
+    submit = ApplyOperator(task_id="submit", check="K2", manifest=manifest)
+    first = ConditionSensor(
+        task_id="succeeded", check="K3", resource=submit.output, until="condition=Succeeded", **TRAINING
+    )
+    labelled >> submit
+
+    # An Experiment that is not to be resumed makes these three "not applicable".
+    patch = PatchOperator(
+        task_id="resume", check="K4", resource=first.output, patch=judging.one_more_trial, args={"resume": resume}
+    )
+    restart = ConditionSensor(
+        task_id="restarting",
+        check="K5",
+        resource=patch.output,
+        until=judging.restarted,
+        fail_on="condition=Failed",
+        **PROMPT,
+    )
+    before = {"before": first.output}
+    again = ConditionSensor(
+        task_id="succeeded_again",
+        check="K6",
+        resource=restart.output,
+        until=judging.succeeded_again,
+        args=before,
+        **TRAINING,
+    )
+    final = ConditionSensor(
+        task_id="finished", check="K7", resource=first.output, until="condition=Succeeded", **PROMPT
+    )
+    suggestion_settles("at_first", first) >> patch
+    again >> final
+
+    best = VerifyOperator(
+        task_id="best_trial",
+        check="K7",
+        resource=final.output,
+        verify=judging.has_its_metric,
+        args={"name": name, **before},
+    )
+    chain(
+        [
+            VerifyOperator(
+                task_id="trial_count", check="K8", resource=final.output, verify=judging.completed_its_trials
+            ),
+            VerifyOperator(task_id="goal", check="K9", resource=final.output, verify=judging.reached_its_goal),
+            suggestion_settles("at_last", final, stable_for=1),
+        ],
+        DeleteOperator(task_id="delete", check="K13", resource=best.output),
+    )
+
+
+@scenario(
+    schedule="0 2 * * *",
+    checks=katib.CHECKS,
+    params=PARAMS,
+    needs=["Experiment.kubeflow.org", "Suggestion.kubeflow.org", "Trial.kubeflow.org"],
+    controllers={
+        "katib-controller": preparing.CONTROLLER_LABELS,
+        "katib-db-manager": "katib.kubeflow.org/component=db-manager",
+    },
+    namespace_labels={katib.INJECTION_LABEL: "enabled"},
+)
+def katib_e2e() -> None:
+    """Katib tunes a model, resumes when its budget is raised, and tidies up as its resume policy says."""
+    experiments = PrepareOperator(task_id="prepare", prepare=preparing.experiments)
+    PrepareOperator(task_id="algorithms", prepare=preparing.algorithms) >> experiments
+    experiment.expand_kwargs(experiments.output)
+
+
+katib_e2e()

@@ -1,0 +1,140 @@
+"""An MNIST Job inside an AppWrapper: the controller's `v1beta2`, or MCAD's `v1beta1` under either of its groups."""
+
+import base64
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from nightrig import paths
+from nightrig.errors import CheckFailed, SetupError
+from nightrig.kube import manifests, objects
+from nightrig.kube.objects import Object
+from nightrig.reports.exhibits import Passed, Plot, Series
+
+CHECKS = {
+    "A1": "The cluster serves an AppWrapper API",
+    "A2": "The script goes into an immutable ConfigMap",
+    "A3": "The AppWrapper is accepted",
+    "A4": "It runs",
+    "A5": "Its Job completes",
+    "A6": "It owns the Job, and ends well",
+    "A7": "The wrapper, the Job, its pods and the namespace go",
+    "A8": "The model is accurate enough",
+}
+KINDS = ("AppWrapper.workload.codeflare.dev", "AppWrapper.mcad.ibm.com")
+DEFAULT_IMAGE = "ghcr.io/kubeflow/katib/pytorch-mnist-cpu:v0.19.0"
+
+_CURRENT = "workload.codeflare.dev/v1beta2"
+_KNOWN = (_CURRENT, "workload.codeflare.dev/v1beta1", "mcad.ibm.com/v1beta1")
+_MAX_SCRIPT_BYTES = 512 * 1024
+
+Served = Callable[[str], str | None]
+
+
+def served_api(served: Served) -> str:
+    found = list(filter(None, map(served, KINDS)))
+    for version in found:
+        if version in _KNOWN:
+            return version
+    raise SetupError(
+        f"The cluster serves AppWrapper as {', '.join(found) or 'nothing'}. "
+        f"Install a controller for one of: {', '.join(_KNOWN)}."
+    )
+
+
+def config_map(params: Mapping[str, Any]) -> Object:
+    workloads = paths.include() / "workloads"
+    script = paths.user_file(params["script"], workloads) if params["script"] else workloads / "mnist/mnist.py"
+    if not script.is_file() or script.stat().st_size > _MAX_SCRIPT_BYTES:
+        raise SetupError(f"{script} is not a file of at most {_MAX_SCRIPT_BYTES // 1024} KiB. Name a Python script.")
+    files = {"mnist.py": script, "requirements.txt": workloads / "mnist/requirements.txt"}
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "mnist-mcad"},
+        "immutable": True,
+        "binaryData": {name: base64.b64encode(file.read_bytes()).decode() for name, file in files.items()},
+    }
+
+
+def is_intact(stored: Object, params: Mapping[str, Any]) -> str:
+    if not stored.get("immutable"):
+        raise CheckFailed(f"{objects.title(stored)} was stored, but is not immutable.")
+    if stored.get("binaryData") != config_map(params)["binaryData"]:
+        raise CheckFailed(f"{objects.title(stored)} does not hold the files that were submitted.")
+    return f"{objects.title(stored)} is immutable, and holds {' and '.join(stored['binaryData'])}."
+
+
+def wrapper(params: Mapping[str, Any], namespace: str, suffix: str, served: Served) -> Object:
+    (manifest,) = manifests.load(paths.include() / "manifests/mcad_mnist/appwrapper.yaml")
+    body, name = manifest.body, f"mnist-{suffix}"  # Given a namesake in any namespace, MCAD creates nothing.
+    job = body["spec"]["components"][0]["template"]
+    body["metadata"]["name"] = job["metadata"]["name"] = name
+    (container,) = job["spec"]["template"]["spec"]["containers"]
+    container["image"] = params["image"]
+    next(each for each in container["env"] if each["name"] == "EPOCHS")["value"] = str(int(params["epochs"]))
+    if (api := served_api(served)) == _CURRENT:
+        return body
+    job["metadata"]["namespace"] = namespace
+    item = {"replicas": 1, "custompodresources": [{"replicas": 1, **container["resources"]}], "generictemplate": job}
+    return {
+        "apiVersion": api,
+        "kind": "AppWrapper",
+        "metadata": {"name": name},
+        "spec": {"resources": {"GenericItems": [item]}},
+    }
+
+
+def has_run(wrapper: Object) -> bool:
+    """Running, or a later success"""
+    if wrapper["apiVersion"] == _CURRENT:
+        return wrapper["status"]["phase"] in ("Running", "Succeeded")
+    return wrapper["status"]["state"] in ("Running", "RunningHoldCompletion", "Completed")
+
+
+def has_failed(wrapper_or_job: Object) -> bool:
+    """MCAD's state flips between Failed and Pending, but its condition stays."""
+    status = wrapper_or_job["status"]
+    condition = objects.condition(wrapper_or_job, "Failed") or {}
+    return "Failed" in (status.get("phase"), status.get("state")) or condition.get("status") == "True"
+
+
+def job_of(wrapper: Object) -> str:
+    return f"Job.batch/{objects.name(wrapper)}"
+
+
+def owns(job: Object, wrapper: Object) -> str:
+    if not objects.is_controlled_by(job, wrapper):
+        owners = [f"{each['kind']}/{each['name']}" for each in objects.owners(job)]
+        raise CheckFailed(f"{objects.title(wrapper)} does not control its Job.", last_seen=f"owners: {owners}")
+    return f"{objects.title(wrapper)} controls {objects.title(job)}."
+
+
+def ended_well(wrapper: Object) -> bool:
+    """the phase Succeeded"""
+    # MCAD stays Running for ever or, if asked to tell, may call a failed Job Completed. Only the Job can be believed.
+    return wrapper["apiVersion"] != _CURRENT or wrapper["status"]["phase"] == "Succeeded"
+
+
+def is_accurate(job: Object, logs: Mapping[str, str], params: Mapping[str, Any]) -> Passed:
+    log, floor = "".join(logs.values()), params["accuracy_floor"]
+    reported = re.findall(r"\baccuracy=(\S+)", log)
+    if not reported or not all(re.fullmatch(r"0(\.\d+)?|1(\.0+)?", each) for each in reported):
+        raise CheckFailed(
+            f"The log of {objects.title(job)} reports no accuracy between 0 and 1.",
+            expected="a line such as accuracy=0.93",
+            last_seen="\n".join(log.splitlines()[-8:]) or "an empty log",
+        )
+    accuracies = [float(each) for each in reported]
+    if accuracies[-1] < floor:
+        raise CheckFailed(
+            f"The accuracy is {accuracies[-1]:g}, below the floor of {floor:g}.",
+            last_seen=f"by epoch: {', '.join(reported[-20:])}",
+        )
+    epochs = list(range(1, len(accuracies) + 1))
+    series = [
+        Series(name="accuracy", x=epochs, y=accuracies, style="points"),
+        Series(name="floor", x=[1, epochs[-1]], y=[floor, floor]),
+    ]
+    plot = Plot(title="Accuracy on held-out digits", x_label="epoch", y_label="accuracy", series=series)
+    return Passed(f"The accuracy is {accuracies[-1]:g}, and the floor is {floor:g}.", [plot])

@@ -1,0 +1,84 @@
+"""An Experiment's trials, as a table and a plot."""
+
+import datetime
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from nightrig.kube import objects
+from nightrig.kube.objects import Object
+from nightrig.reports.exhibits import Exhibit, Mark, Plot, Series, Table
+
+
+def reading(observation: Any, metric: str, field: str) -> float | None:
+    """A metric's `min`, `max` or `latest`. Katib writes them as text, and `unavailable` for none."""
+    texts = [each.get(field) for each in objects.dig(observation, "metrics") or [] if each.get("name") == metric]
+    try:
+        value = float(texts[0])
+    except (IndexError, TypeError, ValueError):
+        return None
+    return value if math.isfinite(value) else None
+
+
+def objective(experiment: Object, observation: Any) -> float | None:
+    """The value by which Katib ranks a trial."""
+    wanted = experiment["spec"]["objective"]
+    metric = wanted["objectiveMetricName"]
+    strategies = {each["name"]: each["value"] for each in wanted.get("metricStrategies") or []}
+    value = reading(observation, metric, strategies.get(metric) or wanted["type"][:3])
+    return reading(observation, metric, "latest") if value is None else value
+
+
+def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_round: int) -> list[Exhibit]:
+    """`first_round` is the number of trials before any resume."""
+    trials = [each for each in dependants if each["kind"] == "Trial"]
+    trials.sort(key=lambda trial: (trial["metadata"]["creationTimestamp"], objects.name(trial)))
+    goal = experiment["spec"]["objective"]
+    metric, best_name = goal["objectiveMetricName"], experiment["status"]["currentOptimalTrial"].get("bestTrialName")
+    values = [objective(experiment, objects.dig(each, "status", "observation")) for each in trials]
+    best = next((index for index, each in enumerate(trials) if objects.name(each) == best_name), None)
+    table = Table(
+        title=f"{name}: trials",
+        columns=["", "Trial", "Parameters", metric, "Duration"],
+        rows=[
+            [index + 1, objects.name(each), _parameters(each), "none" if value is None else value, _duration(each)]
+            for index, (each, value) in enumerate(zip(trials, values, strict=True))
+        ],
+        highlight=best,
+        note=f"The best is {best_name}.",
+    )
+    points = {index + 1: value for index, value in enumerate(values) if value is not None}
+    leading = [
+        (min if goal["type"] == "minimize" else max)(v for n, v in points.items() if n <= each) for each in points
+    ]
+    plot = Plot(
+        title=f"{name}: {metric} by trial",
+        x_label="trial",
+        y_label=f"{metric} ({goal['type']})",
+        series=[
+            Series(name="trial", x=list(points), y=list(points.values()), style="points"),
+            Series(name="best so far", x=list(points), y=leading),
+        ],
+        marks=[Mark(x=first_round + 0.5, label="resumed")] if first_round < len(trials) else [],
+    )
+    return [table, plot]
+
+
+def _parameters(trial: Object) -> str:
+    assigned = objects.dig(trial, "spec", "parameterAssignments") or []
+    return ", ".join(f"{each['name']}={objects.shortened(_rounded(each['value']), 80)}" for each in assigned)
+
+
+def _rounded(text: str) -> str:
+    try:
+        return f"{float(text):.4g}" if "." in text else text
+    except ValueError:
+        return text
+
+
+def _duration(trial: Object) -> str:
+    stamps = [objects.dig(trial, "status", key) for key in ("startTime", "completionTime")]
+    if not all(stamps):
+        return ""
+    start, end = map(datetime.datetime.fromisoformat, stamps)
+    return f"{(end - start).total_seconds():.0f} s"

@@ -1,0 +1,92 @@
+"""`nightrig katib`: the `katib_e2e` scenario behind the flags of Katib's own e2e script."""
+
+import argparse
+import ast
+import contextlib
+import functools
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import yaml
+
+from nightrig import paths
+from nightrig.checks.katib import INJECTION_LABEL
+from nightrig.errors import SetupError
+from nightrig.kube import kubeconfig, objects
+from nightrig.kube.cluster import Cluster
+from nightrig.kube.failures import ApiError
+from nightrig.kube.kinds import NAMESPACE
+from nightrig.runner.batch import Batch
+from nightrig.runner.messages import Go
+from nightrig.runner.process import Child
+
+_MAX_ANNOTATIONS_LENGTH = 64 * 1024
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It uses KUBECONFIG, kubectl's current context or in-cluster credentials. Exit code: as for run."
+    parser.add_argument("--experiment-path", required=True, metavar="FILE", help="an Experiment, or a folder of them")
+    parser.add_argument("--namespace", required=True, metavar="NS", help="an existing namespace to run it in")
+    parser.add_argument(
+        "--trial-pod-annotations", default="", metavar="DICT", help="JSON or a Python dict, for the Experiment `random`"
+    )
+    parser.add_argument("--verbose", action="store_true", help="print the final Experiment and Suggestion")
+    parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="for the report (default: out)")
+
+
+def execute(args: argparse.Namespace) -> int:
+    if not (args.experiment_path and args.namespace):
+        raise SetupError("--experiment-path and --namespace cannot be empty. Give both.")
+    conf = {
+        "experiments": str(Path(args.experiment_path).expanduser().absolute()),
+        "namespace": args.namespace,
+        "trial_pod_annotations": _annotations(args.trial_pod_annotations),
+    }
+    batch = Batch([paths.dags() / "katib_e2e.py"], conf, args.out)
+    code = batch.run(functools.partial(_current_cluster, args.namespace))
+    for record in batch.records if args.verbose else []:
+        final = [each for each in record.evidence.objects if each["kind"] in ("Experiment", "Suggestion")]
+        print(yaml.safe_dump_all(final, explicit_start=True), end="")
+    return code
+
+
+def _annotations(text: str) -> dict[str, str]:
+    if not text.strip():
+        return {}
+    for read in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            value = read(text.strip()[:_MAX_ANNOTATIONS_LENGTH])
+            if isinstance(value, dict) and all(isinstance(part, str) for pair in value.items() for part in pair):
+                return value
+    raise SetupError(
+        "--trial-pod-annotations is not a dict of text values. "
+        """Write JSON or a Python literal, such as '{"sidecar.istio.io/inject": "false"}'."""
+    )
+
+
+@contextlib.contextmanager
+def _current_cluster(namespace: str, children: Sequence[Child]) -> Iterator[None]:
+    path = kubeconfig.kubectls_own()
+    cluster = kubeconfig.open_cluster(path, patience=5)
+    kubeconfig.insist_on_reply(cluster)
+    cluster.kinds.named("Experiment.kubeflow.org")
+    try:
+        _label(cluster, namespace)
+    except ApiError as error:
+        raise SetupError(f"Cannot give namespace {namespace} the label {INJECTION_LABEL}=enabled: {error}") from None
+    for child in children:
+        child.go(Go(connection={"kube_config_path": str(path)} if path else {"in_cluster": True}))
+    yield
+
+
+def _label(cluster: Cluster, name: str) -> None:
+    """A wrong value is somebody's choice. It stays, and K1 reports it."""
+    namespace = cluster.get(NAMESPACE, "", name)
+    if namespace is None:
+        raise SetupError(f"There is no namespace {name}. Create it with: kubectl create namespace {name}")
+    if objects.dig(namespace, "metadata", "labels", INJECTION_LABEL) is None:
+        labels = {"metadata": {"labels": {INJECTION_LABEL: "enabled"}}}
+        cluster.client.request(
+            "PATCH", NAMESPACE.path(name=name), body=labels, content_type="application/merge-patch+json"
+        )

@@ -1,0 +1,68 @@
+"""Wait for a parallel search, and report what it found."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nightrig.checks import search as checks
+from nightrig.errors import CheckFailed, SetupError
+from nightrig.kube import objects
+from nightrig.kube.waits.spec import Outcome
+from nightrig.operators import functions
+from nightrig.operators.attempt import Attempt
+from nightrig.operators.run import Run
+from nightrig.search import SearchFailed, driver, job
+from nightrig.search.location import Location
+from nightrig.search.site import Site
+from nightrig.sensors.condition import ConditionSensor
+
+
+class SearchSensor(ConditionSensor):
+    """Wait for the Job of a `SearchOperator`, then put the best candidates and the time per worker in the report.
+
+    The output has the search's `uri` and, if it has a winner, `best_params` and `best_score`.
+
+    :param resource: the `SearchOperator`'s output.
+    :param verify: takes the finished `ParallelSearch`. It passes by returning None, True or a summary, and fails by
+        returning False, by an assertion or by raising `CheckFailed`.
+    """
+
+    def __init__(self, *, verify: Callable[..., Any] | None = None, timeout: float = 6 * 3600, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "until": job.has_ended, "timeout": timeout})
+        self.verify = verify
+
+    def vet(self, run: Run) -> None:
+        super().vet(run)
+        if self.verify:
+            functions.vet(self.verify, self.args, skip=1)
+
+    def _conclude(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
+        run, ended = attempt.run, super()._conclude(attempt, outcomes)
+        uri = objects.dig(ended, "metadata", "annotations", job.URI_ANNOTATION)
+        if not uri:
+            raise SetupError("resource is not the Job of one search. Give a SearchOperator's .output.")
+        search = driver.found_at(Location(uri, Site(run.cluster, run.namespace, run.owner), {}))
+        try:
+            search.wait(progress=False, timeout=0)
+        except (SearchFailed, TimeoutError) as error:
+            summary, _, details = str(error).partition("\n")
+            raise CheckFailed(summary, causes=[details] if details else []) from None
+        fitted = search.result()
+        attempt.step.exhibits = checks.exhibits(fitted, search.workers_)
+        attempt.step.summary = f"{checks.headline(fitted)} {self._verdict(run, search)}".strip()
+        return {"uri": uri, **checks.winner(fitted)}
+
+    def _diagnose(self, attempt: Attempt, error: CheckFailed) -> None:
+        """A worker's traceback needs no guesses beside it, which would repeat it for each failed pod."""
+        known = list(error.causes)
+        super()._diagnose(attempt, error)
+        error.causes = known or error.causes
+
+    def _verdict(self, run: Run, search: driver.ParallelSearch) -> str:
+        if self.verify is None:
+            return ""
+        said, name = functions.call(self.verify, run, self.args, search), functions.name_of(self.verify)
+        if said is False:
+            raise CheckFailed(f"{name} returned False.")
+        if not (said is None or said is True or isinstance(said, str)):  # 0 or [] may have been meant as "no".
+            raise SetupError(f"{name} returned a {type(said).__name__}. Return True, False or a summary.")
+        return said if isinstance(said, str) else ""
