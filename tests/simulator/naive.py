@@ -3,7 +3,9 @@
 It shares no code with the engine but the input types and the seeding of the random stream, which has check values.
 """
 
+import functools
 import math
+import statistics
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -115,14 +117,16 @@ def fragmentation(cf, g, model, typical):
     return q1 + q2 + q4 + xl + xr + no_access
 
 
+def trials(host, pod):
+    if is_shared(pod):
+        return [[i] for i, free in enumerate(host.g) if free >= pod.gpu_milli]
+    return [host.idle()[: pod.num_gpu]]
+
+
 def fgd(host, pod, run):
     before = fragmentation(host.cf, host.g, host.node.model, run.typical)
-    if is_shared(pod):
-        trials = [[i] for i, free in enumerate(host.g) if free >= pod.gpu_milli]
-    else:
-        trials = [host.idle()[: pod.num_gpu]]
     scored = []
-    for devices in trials:
+    for devices in trials(host, pod):
         g = minus(host.g, devices, pod.gpu_milli)
         after = fragmentation(host.cf - pod.scored_cpu, g, host.node.model, run.typical)
         scored.append((int(1 / (1 + math.exp(-((before - after) / 1000))) * 100), devices))
@@ -177,7 +181,68 @@ def clustering(host, pod, run):
     return base + 25 * (8000 - sum(host.g)) // 8000, None
 
 
-SCORES = {"FGD": fgd, "DotProd": dot_product, "BestFit": best_fit, "GpuPacking": packing, "GpuClustering": clustering}
+@functools.cache
+def gap(free, shared):
+    """LeastWaste's waste and need of a gap. `shared` has the size, share and worth of CPU of each shared shape."""
+    fitting = [(share, cpu, *gap(free - size, shared)) for size, share, cpu in shared if size <= free]
+    if not fitting:
+        return free, 0
+    filled = 1 - math.exp(-sum(share for share, *_ in fitting) / 0.043)
+    chances = [share * math.exp(-waste / 30) for share, _, waste, _ in fitting]
+    waste = statistics.fmean([waste for _, _, waste, _ in fitting], chances)
+    need = statistics.fmean([cpu + need for _, cpu, _, need in fitting], chances)
+    return (1 - filled) * free + filled * waste, filled * need
+
+
+def least_waste(host, pod, run):
+    typical = [shape for shape in run.typical if shape[2]]
+    count, gpu = sum(f for *_, f in typical), sum(f * k * m for _, m, k, _, f in typical)
+    cpu = sum(f * c for c, *_, f in typical)
+    rate = gpu / cpu if cpu else 0
+    sharing = sum(f for _, m, _, _, f in typical if m < 1000)
+    shared = tuple((m, f / sharing, c * rate) for c, m, _, _, f in typical if m < 1000)
+    for free in range(0, 1000, 50):  # Keeps the recursion shallow.
+        gap(free, shared)
+
+    def waste(cf, g):
+        total = need = 0
+        for free in g:
+            wasted, needed = gap(free, shared)
+            total += wasted + (40 * free / 1000 * (1 - free / 1000) + 60 * (free / 1000) ** 4) * (free < 1000)
+            need += (needed + free - wasted) / 2 if free < 1000 else 1000
+        short, idle = need + 116 - 0.77 * cf * rate, g.count(1000)
+        total += 0.43 * (short + math.hypot(short, 374)) / 2 * min(1, need / 200) * (rate > 0)
+        for c, m, k, _, f in typical:
+            if k == 1:
+                total += 0.56 * f / count * (c > cf) * min(need, 1000)
+            else:
+                total += 0.17 * f * k * m / gpu * 1000 * (idle if c > cf else idle % k)
+        return total + (not is_shared(pod)) * (len(host.idle()) - idle) * gap(1000, shared)[0]
+
+    gpus = sum(other.node.gpu for other in run.hosts)
+    scarcity = 0
+    for _, m, k, spec, f in typical:
+        reach = sum(other.node.gpu for other in run.hosts if accessible(spec, other.node.model))
+        if 0 < reach < gpus and accessible(spec, host.node.model):
+            scarcity += f * k * m / gpu * gpus / reach
+    cost = 0.43 * min(1, scarcity) * demand(pod) + (0.00215 * sum(host.g) if pod.num_gpu else 0.0088 * host.cf * rate)
+    cost += 14 * (len(host.g) - 1) * (len(host.idle()) == len(host.g) > 2)
+    wastes = [
+        (round(waste(host.cf - pod.scored_cpu, minus(host.g, devices, pod.gpu_milli)), 7), devices)
+        for devices in trials(host, pod)
+    ]
+    after, devices = min(wastes)
+    return 50 + math.floor((waste(host.cf, host.g) - after - cost) / 10.5 + 0.5), devices
+
+
+SCORES = {
+    "FGD": fgd,
+    "LeastWaste": least_waste,
+    "DotProd": dot_product,
+    "BestFit": best_fit,
+    "GpuPacking": packing,
+    "GpuClustering": clustering,
+}
 
 
 class Run:
@@ -274,7 +339,9 @@ class Run:
             return [i for seen, i in enumerate(roomy, 1) if self.stream.below(seen) == 0][-1:]
         if rule in ("best", "worst"):
             return [(min if rule == "best" else max)(roomy, key=host.g.__getitem__)]
-        return (fgd if rule == "FGDScore" else dot_product)(host, pod, self)[1]
+        return {"FGDScore": fgd, "DotProductScore": dot_product, "LeastWasteScore": least_waste}[rule](host, pod, self)[
+            1
+        ]
 
     def remove(self, pod):
         host, devices = self.placed.pop(pod.name)

@@ -82,7 +82,7 @@ def test_a_templates_annotations_come_before_its_owners(tmp_path):
     [
         ("  affinity: {nodeAffinity: {}}", ":15: affinity"),
         ("  tolerations: [{key: a}]", ":15: tolerations"),
-        ("  initContainers: [{name: a}]", ":15: initContainers"),
+        ("  priorityClassName: high", ":15: priorityClassName"),
         ("    ports: [{hostPort: 80}]", ":15: hostPort"),
         ("    resources: {limits: {amd.com/gpu: 1}}", ":15: the resource amd.com/gpu"),
         ("---\nkind: MPIJob", ":16: the kind MPIJob"),

@@ -21,10 +21,10 @@ def test_traces_are_averaged_within_a_seed_and_gaps_are_paired():
         for seed in (0, 10)
     }
     best, other = ranking.rank(allocations)
-    assert (best.policy, str(best.allocation), best.behind, best.seeds) == ("better", "86.00 ± 63.53", None, 2)
-    assert (other.policy, str(other.behind)) == ("worse", "1.00 ± 0.00")
+    assert (best.policy, str(best.allocation), best.lead_over(best)) == ("better", "86.00 ± 63.53", None)
+    assert (other.policy, f"{best.lead_over(other):+}") == ("worse", "+1.00 ± 0.00")
 
 
 def test_policies_without_a_common_seed_have_no_gap():
-    _, other = ranking.rank({Case("t", "a", 1): 90, Case("t", "b", 2): 80})
-    assert (str(other.allocation), other.behind) == ("80.00", None)
+    best, other = ranking.rank({Case("t", "a", 1): 90, Case("t", "b", 2): 80})
+    assert (str(other.allocation), best.lead_over(other)) == ("80.00", None)

@@ -133,7 +133,7 @@ def test_e_without_b_runs_in_the_background(cli, trace):
 @pytest.mark.slow
 @pytest.mark.parametrize("tag", ["InitSchedule", "PostDeschedule"])
 def test_a_snapshot_reads_back_as_the_same_cluster(cli, trace, tag):
-    first = as_json(cli, "-f", "trace", *RUN, *DESCHEDULE, "-y", "snapshots", "-z", "snapshots")
+    first = as_json(cli, "-f", "trace", "-BestFit", 1, *DESCHEDULE, "-tune", 1.2, "-y", "snapshots")
     again = as_json(cli, "-f", f"snapshots/{tag}", "-Random", 1, "-gpusel", "random")
     assert first["evicted"]
     for part in ("placements", "allocation"):

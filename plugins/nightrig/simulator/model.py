@@ -16,7 +16,7 @@ MAX_GPUS = 64  # A set of devices is one machine word.
 MAX_MODELS = 62  # So is a set of models.
 MAX_CPU_MILLI = 10**8
 MAX_MEMORY_MIB = 2**32
-MAX_NAME_LENGTH = 253
+MAX_NAME_LENGTH = 63 + 1 + 253  # A captured pod is called namespace/name.
 
 Labels = tuple[tuple[str, str], ...]
 

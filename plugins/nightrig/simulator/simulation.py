@@ -8,10 +8,11 @@ from typing import TypeAlias
 import numpy as np
 
 from nightrig.simulator import inputs
-from nightrig.simulator.engine import arrivals, deschedule, rng, typical
+from nightrig.simulator.engine import arrivals, deschedule, rng, scoring, typical
 from nightrig.simulator.engine.encoding import Cluster, Workload
 from nightrig.simulator.engine.records import Array, Context
 from nightrig.simulator.engine.scheduler import Batch, Scheduler
+from nightrig.simulator.engine.scoring import Scoring
 from nightrig.simulator.model import Node, Pod
 from nightrig.simulator.result import Phase, Result
 from nightrig.simulator.settings import DEFAULT_SEED, Settings
@@ -54,15 +55,18 @@ def simulate(
 
 
 class Run:
-    """Schedules a workload when it is made. Its methods are the optional steps after that."""
+    """Schedules a workload when it is made. Its methods are the optional steps after that.
 
-    def __init__(self, workload: Workload, context: Context, settings: Settings) -> None:
+    `rules` stand in for the policies that the settings name.
+    """
+
+    def __init__(self, workload: Workload, context: Context, settings: Settings, rules: Scoring | None = None) -> None:
         self._workload, self._settings = workload, settings
         self._stream = rng.seeded(settings.seed)
         rng.discard(self._stream, 1)  # The paper's simulator loses these draws, and the next ten, to its start-up.
         self._queue = arrivals.initial(workload, settings, self._stream)
         rng.discard(self._stream, 10)
-        self._scheduler = Scheduler(workload.cluster, context, settings, self._stream)
+        self._scheduler = Scheduler(workload.cluster, context, rules or scoring.for_settings(settings), self._stream)
         self.result = Result(self._scheduler.play(self._queue, self._queue.events()))
         self._analyse("InitSchedule", self.result.first, np.arange(len(self._queue.sources)))
 

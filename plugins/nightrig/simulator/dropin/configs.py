@@ -79,6 +79,7 @@ def scheduler_config(settings: Settings) -> tuple[str, str]:
     weights = {POLICIES[name].plugin: weight for name, weight in settings.enabled.items()}
     methods = {"dimExtMethod": settings.dim_ext, "normMethod": settings.norm}
     random = POLICIES["Random"].plugin
+    known = [policy.plugin for policy in POLICIES.values() if policy.paper_label or policy.plugin in weights]
     profile = {
         "schedulerName": "simon-scheduler",
         "pluginConfig": [
@@ -89,7 +90,7 @@ def scheduler_config(settings: Settings) -> tuple[str, str]:
             "filter": {"enabled": _plugins(_GPU_SHARE)},
             "preScore": {"disabled": _plugins(random), "enabled": _plugins(random) if random in weights else None},
             "score": {
-                "disabled": _plugins(*_BY_PLUGIN, *_STOCK_SCORES),
+                "disabled": _plugins(*known, *_STOCK_SCORES),
                 "enabled": [{"name": plugin, "weight": weight} for plugin, weight in weights.items()],
             },
             "reserve": {"enabled": _plugins(_GPU_SHARE)},

@@ -21,7 +21,7 @@ def add_policy_flags(parser: argparse.ArgumentParser) -> None:
         default=_DEFAULTS.gpu_sel,
         metavar="M",
         help="a shared pod's GPU: best (the fullest; default), worst or random. "
-        "If FGD or DotProd weighs most, it chooses instead, unless -dimext is merge",
+        "If FGD, LeastWaste or DotProd weighs most, it chooses instead, unless -dimext is merge",
     )
     group.add_argument(
         "-dimext",

@@ -19,7 +19,7 @@ _MAX_BYTES = 96 << 20
 _SCRATCH_ROW = 0  # Shared by the requests that are too rare for a row of their own.
 
 # Where a pod does not fit, the row holds `_UNFIT` plus the filter's outcome, which is below any score.
-_UNFIT = -(2**31)
+_UNFIT = 1 - 2**63
 _LOWEST_SCORE = _UNFIT + PLACED
 
 _LINK = np.dtype([("older", "i4"), ("newer", "i4"), ("changed_at", "i8")])
@@ -40,12 +40,12 @@ def empty(node_count: int, uses: Array, rules: Scoring) -> Board:
     """A board for requests that will each come up `uses[request]` times."""
     blocks = -(-node_count // _BLOCK)
     width = blocks * _BLOCK
-    room = _MAX_BYTES // (4 * width * (2 if rules.rescaled_scorer else 1))
+    room = _MAX_BYTES // (width * (12 if rules.rescaled_scorer else 8))
     frequent = np.argsort(-uses, kind="stable")[: min(room, np.count_nonzero(uses > 1))]
     row_of = np.full(len(uses), _SCRATCH_ROW)
     row_of[frequent] = np.arange(1, len(frequent) + 1)
     rows = len(frequent) + 1
-    scores = np.empty((rows, width), np.int32)
+    scores = np.empty((rows, width), np.int64)
     scores[:, node_count:] = _UNFIT
     links = np.ones(node_count + 1, _LINK)
     links["older"] = np.roll(np.arange(node_count + 1), -1)
@@ -55,7 +55,7 @@ def empty(node_count: int, uses: Array, rules: Scoring) -> Board:
         updated_at=np.zeros(rows, np.int64),
         scores=scores,
         unscaled=np.empty((rows if rules.rescaled_scorer else 0, width), np.int32),
-        best=np.empty((rows, blocks), np.int32),
+        best=np.empty((rows, blocks), np.int64),
         fitting=np.empty((rows, blocks), np.int32),
         stale=np.zeros(blocks, np.bool_),
         links=links,
@@ -122,7 +122,7 @@ def _weighted_score(node: NodeState, pod: Request, context: Context, rules: Scor
     total = 0
     for index in range(len(rules.terms)):
         total += rules.terms[index].weight * scoring.call(rules.terms[index].scorer, node, pod, context)[0]
-    return min(max(total, _LOWEST_SCORE), 2**31 - 1)
+    return total
 
 
 @inlined

@@ -44,6 +44,7 @@ def tabulate(shapes: Array, models: int, most_gpus: int) -> Context:
     CPU requests that the node can still meet. Shared shapes are in the column `columns[free milli-GPU]`, and whole
     ones in the column whose number is that of the node's idle devices.
     """
+    shapes.setflags(write=False)  # Runs share them, and users' policies see them.
     cpu_levels = np.unique(shapes["cpu"])
     shared = shapes[(shapes["milli"] > 0) & (shapes["milli"] < WHOLE_GPU)]
     whole = shapes[(shapes["milli"] == WHOLE_GPU) & (shapes["gpus"] <= most_gpus)]
@@ -65,7 +66,7 @@ def tabulate(shapes: Array, models: int, most_gpus: int) -> Context:
 def quick(node: NodeState, context: Context, change: Change) -> float:
     if len(context.usable) == 0:  # Too many shapes for a table.
         return exact(node, context.shapes, change)
-    table = context.usable[node.model, _cpu_level(context.cpu_levels, node.cpu_free - change.cpu)]
+    table = context.usable[node.model, cpu_level(context.cpu_levels, node.cpu_free - change.cpu)]
     idle = node.idle - change.whole_gpus
     usable = -change.whole_gpus * WHOLE_GPU * table[context.columns[WHOLE_GPU]]
     for device in range(node.gpus):
@@ -83,8 +84,8 @@ def quick(node: NodeState, context: Context, change: Change) -> float:
 def exact_gain(node: NodeState, context: Context, change: Change) -> float:
     """By how much the change lowers fragmentation."""
     if change.whole_gpus == change.milli == 0:
-        level = _cpu_level(context.cpu_levels, node.cpu_free)
-        if node.gpu_free == 0 or level == _cpu_level(context.cpu_levels, node.cpu_free - change.cpu):
+        level = cpu_level(context.cpu_levels, node.cpu_free)
+        if node.gpu_free == 0 or level == cpu_level(context.cpu_levels, node.cpu_free - change.cpu):
             return 0.0
     return exact(node, context.shapes, unchanged()) - exact(node, context.shapes, change)
 
@@ -149,7 +150,7 @@ def _split_devices(node: NodeState, change: Change, milli: int) -> tuple[int, in
 
 
 @inlined
-def _cpu_level(levels: Array, cpu_free: int) -> int:
+def cpu_level(levels: Array, cpu_free: int) -> int:
     count = 0
     for index in range(len(levels)):  # There are few, and counting has no branch to mispredict.
         count += levels[index] <= cpu_free

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nightrig.simulator.model import MAX_GPUS
+from nightrig.simulator.model import MAX_GPUS, MAX_MODELS, WHOLE_GPU
 
 Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
@@ -72,6 +72,24 @@ REQUEST = np.dtype(
 
 SHAPE = np.dtype([("cpu", "i8"), ("gpus", "i8"), ("milli", "i8"), ("models", "i8"), ("frequency", "f8")])
 
+OUTLOOK = np.dtype(
+    [
+        ("gap_waste", "f8", (WHOLE_GPU + 1,)),  # By what is free on a device: how much of that will stay free.
+        ("gap_need", "f8", (WHOLE_GPU + 1,)),  # The CPU that filling the rest will take, as the GPU that it is worth.
+        ("scarcity", "f8", (MAX_MODELS,)),  # By model: the share that pods tied to it will need.
+        ("gpu_per_cpu", "f8"),  # What CPU is worth; 0 if the pods ask for none.
+    ]
+)
+
+SHORTAGE = np.dtype(
+    [
+        ("starved", "f8"),  # The share of GPU pods that take one GPU and need more CPU than this level has.
+        ("broken", "f8", (MAX_GPUS + 1,)),  # By idle devices: what multi-GPU pods cannot use, by their share of demand.
+    ]
+)
+
+FAULT = np.dtype([("happened", "?"), ("device", "i8"), ("node", NODE), ("pod", REQUEST)], align=True)
+
 PLACEMENT = np.dtype([("request", "i4"), ("outcome", "i4"), ("node", "i8"), ("devices", "i8")])
 
 SAMPLE = np.dtype(
@@ -96,6 +114,9 @@ class Context(NamedTuple):
     coverage: float  # The sum of the frequencies: 1, or 0 without typical pods.
     dim_ext: int = 0
     norm: int = 0
+    outlook: Array = np.zeros(0, OUTLOOK)  # One record, if LeastWaste is enabled.
+    shortages: Array = np.zeros(0, SHORTAGE)  # With it, one for each level of CPU.
+    fault: Array = np.zeros(0, FAULT)  # One record, where a user's policy leaves the trial that it failed on.
 
 
 def device_list(mask: int) -> list[int]:

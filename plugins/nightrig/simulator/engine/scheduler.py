@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nightrig.simulator.engine import board, census, loop, records, rng, scoring, typical
+from nightrig.simulator.engine import board, census, loop, records, rng, typical
 from nightrig.simulator.engine.arrivals import Queue
 from nightrig.simulator.engine.encoding import Cluster
 from nightrig.simulator.engine.records import NO_NODE, Array, Context
-from nightrig.simulator.settings import Settings
+from nightrig.simulator.engine.scoring import Scoring
 
 
 class Batch(NamedTuple):
@@ -21,10 +21,10 @@ class Batch(NamedTuple):
 
 
 class Scheduler:
-    def __init__(self, cluster: Cluster, context: Context, settings: Settings, stream: Array) -> None:
+    def __init__(self, cluster: Cluster, context: Context, rules: Scoring, stream: Array) -> None:
         self.context = context
         self._cluster = cluster
-        self._rules = scoring.for_settings(settings)
+        self._rules = rules
         self._stream = stream
         self._rank_of = np.zeros(len(cluster.nodes), np.int64)
         rng.fill_with_permutation(stream, self._rank_of)

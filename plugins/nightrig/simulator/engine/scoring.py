@@ -18,11 +18,8 @@ BY_POLICY = len(DEVICE_RULES)
 
 _TERM = np.dtype([("scorer", "i8"), ("weight", "i8")])
 _type_of: Any = numba.typeof
-_SIGNATURE = _type_of((0, 0))(
-    numba.from_dtype(records.NODE),
-    numba.from_dtype(records.REQUEST),
-    _type_of(fragmentation.tabulate(np.zeros(0, records.SHAPE), 1, 0)),
-)
+NO_CONTEXT = fragmentation.tabulate(np.zeros(0, records.SHAPE), 1, 0)
+SIGNATURE = _type_of((0, 0))(numba.from_dtype(records.NODE), numba.from_dtype(records.REQUEST), _type_of(NO_CONTEXT))
 
 
 class Scoring(NamedTuple):
@@ -56,13 +53,18 @@ def for_settings(settings: Settings) -> Scoring:
     return Scoring(np.array(terms, _TERM), *rescaled, enabled.get("Random", 0), rule, device_scorer)
 
 
+def alone(scorer: int) -> Scoring:
+    """One scorer chooses both the node and the device."""
+    return Scoring(np.array([(scorer, 1)], _TERM), 0, 0, 0, BY_POLICY, scorer)
+
+
 def _call(typing_context: Any, scorer: Any, node: Any, pod: Any, context: Any) -> Any:
     def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, *values = arguments
         function = ir.FunctionType(target.get_value_type(signature.return_type), [value.type for value in values])
         return builder.call(builder.inttoptr(address, function.as_pointer()), values)
 
-    return _SIGNATURE.return_type(numba.int64, *_SIGNATURE.args), generate
+    return SIGNATURE.return_type(numba.int64, *SIGNATURE.args), generate
 
 
 call: Any = intrinsic(_call)
@@ -75,5 +77,5 @@ def _compiled(module: str) -> Any:
     if module not in _scorers:
         score = importlib.import_module(f"nightrig.simulator.policies.{module}").score
         # If two threads get here, both must use the copy that is kept: the other's code may be freed.
-        _scorers.setdefault(module, jit.callback(score, _SIGNATURE))
+        _scorers.setdefault(module, jit.callback(score, SIGNATURE))
     return _scorers[module]

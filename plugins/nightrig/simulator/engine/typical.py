@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from nightrig.simulator.engine import fragmentation, records
+from nightrig.simulator.engine import fragmentation, outlook, records
 from nightrig.simulator.engine.encoding import Workload
 from nightrig.simulator.engine.records import Array, Context
 from nightrig.simulator.model import WHOLE_GPU
@@ -21,6 +21,8 @@ def context_for(workload: Workload, settings: Settings) -> Context:
     ]
     most_gpus = int(cluster.states["gpus"].max())
     context = fragmentation.tabulate(np.array(shapes, records.SHAPE), len(cluster.models), most_gpus)
+    if "LeastWaste" in settings.enabled:
+        context = outlook.added_to(context, cluster.states)
     return context._replace(dim_ext=DIM_EXTS.index(settings.dim_ext), norm=NORMS.index(settings.norm))
 
 

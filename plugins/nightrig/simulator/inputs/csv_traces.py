@@ -1,12 +1,12 @@
 """Node lists and pod lists in the format of the paper's traces."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from nightrig.errors import SetupError
-from nightrig.simulator import model
+from nightrig.simulator import files, model
 from nightrig.simulator.inputs import delimited
 from nightrig.simulator.model import Node, Pod
 
@@ -24,6 +24,14 @@ def read_nodes(path: Path) -> list[Node]:
 def read_pods(path: Path) -> list[Pod]:
     rows = delimited.rows(path, POD_COLUMNS[:-1], POD_COLUMNS[-1:])
     return [Pod(name, *fields) for name, fields in _named(path, rows, _pod_fields, model.MAX_PODS)]
+
+
+def render(nodes: Iterable[Node], pods: Iterable[Pod]) -> dict[str, bytes]:
+    """nodes.csv and pods.csv. Their columns are the first fields of each type."""
+    return {
+        "nodes.csv": files.as_csv(NODE_COLUMNS, (node[: len(NODE_COLUMNS)] for node in nodes)),
+        "pods.csv": files.as_csv(POD_COLUMNS, (pod[: len(POD_COLUMNS)] for pod in pods)),
+    }
 
 
 def _named(

@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 
 def rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each row's line number and its cells for these columns. An absent optional column gives empty cells."""
-    lines = io.StringIO(_text(path), newline="")
+    lines = io.StringIO(read_text(path, MAX_BYTES), newline="")
     head = list(itertools.islice(lines, _HEADER_WITHIN))
     skipped, separator, header = _find_header(path, head, required)
     wanted = [*required, *optional]
@@ -76,14 +76,14 @@ def count(cell: str, column: str) -> int:
     return int(value)
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            content = file.read(max_bytes + 1)
     except OSError as error:
         raise SetupError(f"{path}: cannot read it ({error.strerror}); check the path") from None
-    if len(content) > MAX_BYTES:
-        raise SetupError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB; keep fewer rows or columns")
+    if len(content) > max_bytes:
+        raise SetupError(f"{path}: larger than the limit of {max_bytes >> 20} MiB; keep less in it")
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
         try:
@@ -92,7 +92,7 @@ def _text(path: Path) -> str:
             continue
         if "\0" not in decoded:
             return decoded.removesuffix("\x1a")
-    raise SetupError(f"{path}: not a text file; unpack it, or save it as CSV in UTF-8")
+    raise SetupError(f"{path}: not a text file; unpack it, or save it as text in UTF-8")
 
 
 def _find_header(path: Path, lines: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str]]:

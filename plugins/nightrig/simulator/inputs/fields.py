@@ -6,17 +6,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from nightrig.errors import SetupError
 from nightrig.simulator.inputs import delimited
-from nightrig.yamlfile import Document
 
 _Value = TypeVar("_Value")
 _QUANTITY = re.compile(r"\+?(?P<number>(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?)(?P<unit>[numkMGTPE]|[KMGTPE]i)?")
 _UNITS = {unit: Fraction(1000) ** power for power, unit in enumerate([*"num", None, *"kMGTPE"], -3)} | {
     f"{unit}i": Fraction(1024) ** power for power, unit in enumerate("KMGTPE", 1)
 }
+
+
+class Document(Protocol):
+    def place(self, *keys: str | int) -> str:
+        """Where the value under these keys is, for an error message."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The nodes and pods in a file or folder of Kubernetes manifests."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nightrig import yamlfile
@@ -13,6 +14,8 @@ from nightrig.simulator.model import MAX_PODS, Node, Pod
 SUFFIXES = (".yaml", ".yml")
 MAX_BYTES = 64 << 20
 HELM_REFUSAL = "Helm charts are not supported; render it with `helm template`, and give the folder of manifests"
+
+LISTS = ("List", "NodeList", "PodList")
 
 _COPIES = {
     "Deployment": "replicas",
@@ -26,10 +29,32 @@ _WITHOUT_PODS = {"Config", "KubeSchedulerConfiguration", "Namespace", "Service",
 _log = logging.getLogger(__name__)
 
 
+class Ignored:
+    """What the input has and the simulator does not model, so that none of it is dropped in silence."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+        self._counts = Counter[str]()
+
+    def note(self, what: str, field: Field) -> None:
+        if what not in self._first:
+            self._first[what] = field.place
+        self._counts[what] += 1
+
+    def note_spec(self, spec: Field) -> None:
+        for what, field in objects.unmodelled(spec):
+            self.note(what, field)
+
+    def warn(self) -> None:
+        for what, count in sorted(self._counts.items()):
+            others = f" (and {count - 1:,} more)" if count > 1 else ""
+            _log.warning("%s%s: %s is not modelled, and has no effect on runs", self._first[what], others, what)
+
+
 class Manifests:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self.ignored: dict[str, list[str]] = {}  # Where each thing that is not modelled stands.
+        self.ignored = Ignored()
         self._pods: list[Pod] = []
         self._daemons: list[tuple[Pod, str]] = []
         self._places: dict[tuple[str, str], str] = {}
@@ -46,24 +71,23 @@ class Manifests:
         kind = manifest["kind"].text()
         if not kind:
             raise manifest.error("this is no Kubernetes object; give it a kind, or move the file out of the folder")
-        if kind in ("List", "NodeList", "PodList"):
-            for item in manifest["items"].items():
-                implied = {"kind": kind.removesuffix("List")}
-                self.add(Field(item.document, implied | item.mapping(), item.keys))
+        if kind in LISTS:
+            for item in listed(manifest):
+                self.add(item)
         elif kind == "Node":
             self.nodes.append(objects.node(manifest))
             self._claim("node", self.nodes[-1].name, manifest.place)
-            self._note_unmodelled(manifest["spec"])
+            self.ignored.note_spec(manifest["spec"])
         elif kind in ("Pod", "DaemonSet", *_COPIES):
             self._add_workload(kind, manifest)
         elif kind not in _WITHOUT_PODS:
-            self.ignored.setdefault(f"the kind {kind}", []).append(manifest.place)
+            self.ignored.note(f"the kind {kind}", manifest)
 
     def _add_workload(self, kind: str, manifest: Field) -> None:
         spec = manifest["spec"]["jobTemplate"]["spec"] if kind == "CronJob" else manifest["spec"]
         template = manifest if kind == "Pod" else spec["template"]
         pod, place = objects.pod(manifest, template), manifest.place
-        self._note_unmodelled(template["spec"])
+        self.ignored.note_spec(template["spec"])
         if kind == "Pod":
             self._add_pod(pod, place)
         elif kind == "DaemonSet":
@@ -86,9 +110,11 @@ class Manifests:
             raise SetupError(f"{place}: the {kind} {name!r} is already at {earlier}; rename or remove one")
         self._places[kind, name] = place
 
-    def _note_unmodelled(self, spec: Field) -> None:
-        for what, field in objects.unmodelled(spec):
-            self.ignored.setdefault(what, []).append(field.place)
+
+def listed(manifest: Field) -> Iterator[Field]:
+    """The items of one of `LISTS`. An API server leaves out their kinds."""
+    implied = {"kind": manifest["kind"].text().removesuffix("List")}
+    return (Field(item.document, implied | item.mapping(), item.keys) for item in manifest["items"].items())
 
 
 def files(folder: Path) -> list[Path]:
@@ -104,7 +130,5 @@ def read(path: Path) -> Manifests:
     for source in sources:
         for document in yamlfile.read(source, max_bytes=MAX_BYTES):
             found.add(Field(document, document.value))
-    for what, places in sorted(found.ignored.items()):
-        others = f" (and {len(places) - 1:,} more)" if len(places) > 1 else ""
-        _log.warning("%s%s: %s is not modelled, and has no effect on this run", places[0], others, what)
+    found.ignored.warn()
     return found

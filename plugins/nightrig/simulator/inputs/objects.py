@@ -1,6 +1,6 @@
 """One Kubernetes node or pod template, as the simulator knows it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from nightrig.simulator import model
 from nightrig.simulator.inputs.csv_traces import gpu_fields
@@ -16,13 +16,11 @@ DELETED = "alibabacloud.com/deletion-time"
 UNSCHEDULED = "simon/pod-unscheduled"
 
 _NVIDIA_GPU = "nvidia.com/gpu"
+MODEL_LABELS = (GPU_MODEL, "nvidia.com/gpu.product", "cloud.google.com/gke-accelerator")
 _UNMODELLED_SPEC = (
     "affinity",
-    "initContainers",
-    "overhead",
     "priorityClassName",
     "resourceClaims",
-    "resources",
     "schedulingGates",
     "taints",
     "tolerations",
@@ -41,7 +39,7 @@ def node(manifest: Field) -> Node:
         cpu_milli=room["cpu"].quantity(1000),
         memory_mib=room["memory"].quantity() / MIB,
         gpu=_devices(room[GPU_COUNT] if room[GPU_COUNT].given else room[_NVIDIA_GPU]),
-        model=labels[GPU_MODEL].text(),
+        model=next(filter(None, (labels[key].text() for key in MODEL_LABELS)), ""),
         max_pods=room["pods"].quantity() if room["pods"].given else Node._field_defaults["max_pods"],
         labels=labels.labels(),
     )
@@ -60,18 +58,20 @@ def pod(owner: Field, template: Field) -> Pod:
     containers = list(spec["containers"].items())
     if not containers:
         raise spec.error("the pod has no containers; list them under spec.containers")
-    gpus = annotation(GPU_COUNT).count(default=sum(_devices(_request(each, _NVIDIA_GPU)) for each in containers))
+    gpus = annotation(GPU_COUNT).count(default=_total(spec, _NVIDIA_GPU, _devices))
     if not gpus and annotation(GPU_MILLI).count() and not annotation(GPU_COUNT).given:
         raise annotation(GPU_MILLI).error(f"{GPU_MILLI} is given without {GPU_COUNT}; add it")
     found = Pod(
         name_of(owner),
-        sum(_request(container, "cpu").quantity(1000) for container in containers),
-        sum(_request(container, "memory").quantity() for container in containers) / MIB,
+        _total(spec, "cpu", lambda amount: amount.quantity(1000)),
+        _total(spec, "memory", Field.quantity) / MIB,
         *gpu_fields(gpus, annotation(GPU_MILLI).count(default=WHOLE_GPU), annotation(GPU_MODEL).text()),
         gpu_index=_indices(annotation(GPU_INDEX)) if gpus else (),
         node_selector=spec["nodeSelector"].labels(),
         node_name=spec["nodeName"].text(),
-        containers_without_cpu=sum(not _request(container, "cpu").given for container in containers),
+        containers_without_cpu=sum(
+            not (_request(each, "cpu").given or _request(spec, "cpu").given) for each in containers
+        ),
         namespace=owner["metadata"]["namespace"].text() or "default",
         created=annotation(CREATED).time(),
         deleted=annotation(DELETED).time(),
@@ -96,13 +96,26 @@ def unmodelled(spec: Field) -> Iterator[tuple[str, Field]]:
     yield from ((key, spec[key]) for key in _UNMODELLED_SPEC if spec.mapping().get(key))
     if any(volume["persistentVolumeClaim"].given for volume in spec["volumes"].items()):
         yield "persistentVolumeClaim", spec["volumes"]
-    for container in spec["containers"].items():
+    for container in (*spec["containers"].items(), *spec["initContainers"].items()):
         # The paper's pods all have hostNetwork and no ports, so only ports are worth a word.
         if any(port["hostPort"].value or spec["hostNetwork"].value for port in container["ports"].items()):
             yield "hostPort", container["ports"]
         resources = container["resources"]
         for key in {*resources["requests"].mapping(), *resources["limits"].mapping()} - {"cpu", "memory", _NVIDIA_GPU}:
             yield f"the resource {key}", resources
+
+
+def _total(spec: Field, resource: str, amount: Callable[[Field], int]) -> int:
+    """Init containers run one at a time, each beside the sidecars before it, and sidecars go on running."""
+    sidecars = start_up = 0
+    for container in spec["initContainers"].items():
+        asked = amount(_request(container, resource))
+        start_up = max(start_up, sidecars + asked)
+        sidecars += asked * (container["restartPolicy"].text() == "Always")
+    running = sidecars + sum(amount(_request(container, resource)) for container in spec["containers"].items())
+    of_containers = max(start_up, running)
+    whole_pod = spec["resources"]["requests"][resource] if of_containers else _request(spec, resource)
+    return (amount(whole_pod) if whole_pod.given else of_containers) + amount(spec["overhead"][resource])
 
 
 def _request(container: Field, resource: str) -> Field:

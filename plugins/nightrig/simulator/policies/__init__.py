@@ -13,7 +13,7 @@ class Policy(NamedTuple):
     plugin: str  # Its name in scheduler config files.
     summary: str
     module: str | None  # Random has none: it is a draw among the nodes that fit, not a score of one node.
-    paper_label: str
+    paper_label: str = ""  # Empty if it is not one of the paper's.
     paper_flags: str = ""
     chooses_device: bool = False
     rescaled: bool = False  # Its scores are stretched to 0..100 over the nodes that fit.
@@ -43,6 +43,12 @@ POLICIES = {
         "the node and GPU where fragmentation, as typical pods see it, grows least",
         "fgd",
         "06-FGD",
+        chooses_device=True,
+    ),
+    "LeastWaste": Policy(
+        "LeastWasteScore",
+        "the node and GPU where the least GPU is expected to stay unallocated for good",
+        "least_waste",
         chooses_device=True,
     ),
 }

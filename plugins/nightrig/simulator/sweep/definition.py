@@ -1,6 +1,7 @@
 """Sweep files."""
 
 import dataclasses
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from nightrig.simulator.settings import Settings, check_choice
 
 MAX_RUNS = 100_000
 _REQUIRED = ("nodes", "traces", "policies", "seeds")
-_OPTIONAL = ("tune", "shuffle", "version")
+_OPTIONAL = ("tune", "shuffle", "allocated_gpus", "version")
 _SEEDS = re.compile(r"(?P<first>\d{1,18})(\.0+)?(?:(?:-|\.\.)(?P<last>\d{1,18}))?")
 _Item = TypeVar("_Item")
 
@@ -28,6 +29,7 @@ class Contender(NamedTuple):
     name: str
     label: str
     settings: Settings
+    file: Path | None = None  # Of a user's own policy.
 
 
 class Case(NamedTuple):
@@ -43,11 +45,12 @@ class Sweep:
     name: str
     nodes: traces.Source
     traces: dict[str, traces.Source]  # By workload.
-    policies: dict[str, Contender]  # By label: those that the file lists, and the paper's.
+    policies: dict[str, Contender]  # By label: those that the file lists, and the built-in ones.
     listed: list[str]  # The labels of the former.
     seeds: list[int]
     tune: float
     shuffle: bool
+    allocated_gpus: float | None  # What the real cluster had allocated, if the trace was captured from one.
 
     @property
     def synthetic(self) -> list[str]:
@@ -76,20 +79,23 @@ def read(path: Path) -> Sweep:
     if keys["version"].integer(1) != 1:
         raise keys["version"].error("this nightrig reads version 1 of sweep files; upgrade it")
     sources = _distinct(keys["traces"], "trace", lambda item: [_source(item, path)], lambda source: source.name)
-    listed = _distinct(keys["policies"], "policy", _policies, lambda policy: policy.label)
+    listed = _distinct(keys["policies"], "policy", lambda item: _policies(item, path), lambda policy: policy.label)
     names = {policy.name.lower() for policy in listed}
     sweep = Sweep(
         name=path.stem,
         nodes=_source(keys["nodes"], path),
         traces={source.name: source for source in sources},
-        policies={policy.label: policy for policy in (*(p for p in _PAPER if p.name.lower() not in names), *listed)},
+        policies={policy.label: policy for policy in (*(p for p in _BUILT_IN if p.name.lower() not in names), *listed)},
         listed=[policy.label for policy in listed],
         seeds=_distinct(keys["seeds"], "seed", lambda item: item.check(parse_seeds, item.text()), str),
         tune=keys["tune"].number(0.0),
         shuffle=keys["shuffle"].flag(),
+        allocated_gpus=keys["allocated_gpus"].number(0.0) if keys["allocated_gpus"].given else None,
     )
     if not 0 <= sweep.tune <= 10:
         raise keys["tune"].error(f"tune is {sweep.tune:g}; give a ratio from 0 to 10, such as 1.3 for a load of 130%")
+    if (sweep.allocated_gpus or 0) < 0:
+        raise keys["allocated_gpus"].error("allocated_gpus is negative; give a number of GPUs, or remove it")
     keys["seeds"].check(sweep.cases)
     return sweep
 
@@ -118,8 +124,8 @@ def find_policy(name: str, known: Iterable[Contender]) -> Contender:
     return by_name[name]
 
 
-_PAPER = [
-    Contender(name, policy.paper_label, flags.parse_policy(f"-{name} 1000 {policy.paper_flags}"))
+_BUILT_IN = [
+    Contender(name, policy.paper_label or name, flags.parse_policy(f"-{name} 1000 {policy.paper_flags}"))
     for name, policy in POLICIES.items()
 ]
 
@@ -160,15 +166,29 @@ def _source(item: Field, sweep_file: Path) -> traces.Source:
     return item.check(traces.locate, item.text(), sweep_file.parent)
 
 
-def _policies(item: Field) -> list[Contender]:
+def _policies(item: Field, sweep_file: Path) -> list[Contender]:
     if not isinstance(item.value, dict):
-        return [item.check(find_policy, word, _PAPER) for word in _words(item.text())]
-    keys = _keys(item, ["name"], ["args"])
+        if item.text().endswith(".py"):
+            file = _policy_file(item, sweep_file)
+            return [Contender(file.stem, file.stem, Settings(), file)]
+        return [item.check(find_policy, word, _BUILT_IN) for word in _words(item.text())]
+    keys = _keys(item, ["name"], ["args", "file"])
     name = keys["name"].text()
     keys["name"].check(model.check_name, name)
-    if not keys["args"].given:
-        return [keys["name"].check(find_policy, name, _PAPER)]
-    return [Contender(name, name, keys["args"].check(flags.parse_policy, keys["args"].text()))]
+    settings = keys["args"].check(flags.parse_policy, keys["args"].text())
+    if keys["file"].given:
+        if settings.weights or settings.gpu_sel != Settings.gpu_sel:
+            raise keys["args"].error("a policy in a file decides alone; keep only flags for typical pods in args")
+        return [Contender(name, name, settings, _policy_file(keys["file"], sweep_file))]
+    return [Contender(name, name, settings) if keys["args"].given else keys["name"].check(find_policy, name, _BUILT_IN)]
+
+
+def _policy_file(item: Field, sweep_file: Path) -> Path:
+    file = sweep_file.parent / item.text().replace("\\", "/")
+    if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for some names)
+        raise item.error(f"there is no file {item.text()!r:.200} in {sweep_file.parent}; paths are relative to it")
+    item.check(model.check_name, file.stem)
+    return file
 
 
 def _words(text: str) -> list[str]:

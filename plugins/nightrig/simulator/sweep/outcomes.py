@@ -11,25 +11,29 @@ from nightrig.simulator import curves, files
 from nightrig.simulator.engine import jit, records
 from nightrig.simulator.engine.encoding import Workload
 from nightrig.simulator.engine.records import Array
+from nightrig.simulator.model import WHOLE_GPU
 from nightrig.simulator.result import Result
 from nightrig.simulator.settings import Settings
 
 KINDS = ("CPU-only", "shared GPU", "one GPU", "several GPUs")
 _FORMAT = 1
-_SOURCES = ("simulation.py", "result.py", "curves.py", "sweep/outcomes.py")
+_SOURCES = ("simulation.py", "result.py", "curves.py", "custom/*.py", "sweep/outcomes.py")
 
 
 @dataclass(frozen=True)
 class Outcome:
     gpus: int
     pods: int
+    most_allocated: float  # In percent.
     curves: Array  # As `curves.by_load` gives them.
     failed_by_reason: dict[str, int]
     failed_by_kind: dict[str, int]
 
     def allocation_at(self, tune: float) -> float:
-        """At the load that the run was tuned to, or at the highest that it reached."""
-        reached = self.curves[0, :-1][: round(100 * tune) + 1 if tune else None]
+        """The paper's figure for the load that the run was tuned to. Without tuning, the most that was allocated."""
+        if not tune:
+            return self.most_allocated
+        reached = self.curves[0, :-1][: round(100 * tune) + 1]
         known = reached[~np.isnan(reached)]
         return float(known[-1]) if len(known) else 0.0
 
@@ -39,7 +43,10 @@ def of(result: Result) -> Outcome:
     kinds = result.first.queue.workload.requests["kind"][placements["request"][placements["outcome"] < records.PLACED]]
     counts = np.bincount(np.minimum(kinds, 2) - records.CPU_ONLY, minlength=len(KINDS)).tolist()
     values = curves.by_load(result.first.samples, result.gpus)
-    return Outcome(result.gpus, len(placements), values, result.failures, dict(zip(KINDS, counts, strict=True)))
+    capacity = WHOLE_GPU * result.gpus
+    allocated = 100 * (capacity - int(result.first.samples["gpu_free"].min(initial=capacity))) / capacity
+    by_kind = dict(zip(KINDS, counts, strict=True))
+    return Outcome(result.gpus, len(placements), allocated, values, result.failures, by_kind)
 
 
 def engine_version() -> str:
@@ -54,8 +61,8 @@ def content_digest(workload: Workload) -> str:
     return digest.hexdigest()
 
 
-def key(content: str, settings: Settings) -> str:
-    described = json.dumps([engine_version(), content, vars(settings)], sort_keys=True)
+def key(content: str, settings: Settings, custom_policy: str) -> str:
+    described = json.dumps([engine_version(), content, custom_policy, vars(settings)], sort_keys=True)
     return hashlib.sha256(described.encode()).hexdigest()[:32]
 
 

@@ -14,15 +14,26 @@ class Estimate(NamedTuple):
     mean: float
     margin: float | None  # Half the width of the 95% interval. One value gives none.
 
+    def __format__(self, sign: str) -> str:
+        mean = f"{self.mean:{sign}z.2f}"
+        return mean if self.margin is None else f"{mean} ± {self.margin:.2f}"
+
     def __str__(self) -> str:
-        return f"{self.mean:.2f}" if self.margin is None else f"{self.mean:.2f} ± {self.margin:.2f}"
+        return f"{self}"
 
 
 class Standing(NamedTuple):
     policy: str
-    allocation: Estimate
-    behind: Estimate | None  # The leader, seed by seed. None for the leader, and where they share no seed.
-    seeds: int
+    by_seed: dict[int, float]
+
+    @property
+    def allocation(self) -> Estimate:
+        return estimate(self.by_seed.values())
+
+    def lead_over(self, other: "Standing") -> Estimate | None:
+        """Paired by seed, since a seed gives both the same arrivals. None for itself, and with no seed in common."""
+        gaps = [value - other.by_seed[seed] for seed, value in self.by_seed.items() if seed in other.by_seed]
+        return estimate(gaps) if gaps and other.policy != self.policy else None
 
 
 def rank(allocations: Mapping[Case, float]) -> list[Standing]:
@@ -30,17 +41,11 @@ def rank(allocations: Mapping[Case, float]) -> list[Standing]:
     grouped: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for case, allocation in allocations.items():
         grouped[case.policy][case.seed].append(allocation)
-    by_seed = {
-        policy: {seed: statistics.fmean(values) for seed, values in seeds.items()} for policy, seeds in grouped.items()
-    }
-    order = sorted(by_seed, key=lambda policy: (-statistics.fmean(by_seed[policy].values()), policy))
-    leader = by_seed[order[0]]
-    standings = []
-    for policy in order:
-        own = by_seed[policy]
-        gaps = [leader[seed] - own[seed] for seed in own if seed in leader and own is not leader]
-        standings.append(Standing(policy, estimate(own.values()), estimate(gaps) if gaps else None, len(own)))
-    return standings
+    standings = [
+        Standing(policy, {seed: statistics.fmean(values) for seed, values in seeds.items()})
+        for policy, seeds in grouped.items()
+    ]
+    return sorted(standings, key=lambda standing: (-standing.allocation.mean, standing.policy))
 
 
 def estimate(values: Collection[float]) -> Estimate:

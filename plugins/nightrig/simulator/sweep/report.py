@@ -19,7 +19,7 @@ Results = Mapping[Case, Outcome]
 
 def render(sweep: Sweep, results: Results) -> dict[str, bytes]:
     """The tables and the page, by file name."""
-    page = html.render_page(f"Sweep: {sweep.name}", describe(sweep, results), exhibits(sweep, results))
+    page = html.render_page(f"Sweep: {sweep.name}", describe(sweep, results), _exhibits(sweep, results))
     return tables.render(results, sweep.tune) | {PAGE: page.encode()}
 
 
@@ -31,15 +31,17 @@ def describe(sweep: Sweep, results: Results) -> str:
     )
 
 
-def exhibits(sweep: Sweep, results: Results) -> list[Exhibit]:
-    ranked = ranking_table(sweep, results)
-    order = [str(row[1]) for row in ranked.rows]
-    by_trace: dict[str, dict[Case, Outcome]] = {workload: {} for workload in sweep.traces}
-    for case, outcome in results.items():
-        by_trace[case.workload][case] = outcome
-    shown: list[Exhibit] = [*_synthetic_notice(sweep), ranked]
+def digest(sweep: Sweep, results: Results) -> list[Exhibit]:
+    """The top of the report. Its size does not grow with the traces or the seeds."""
+    workload, runs = next(iter(_by_workload(sweep, results).items()))
+    allocation, _ = _plots(workload, runs, _order(sweep, results))
+    return [*_synthetic_notice(sweep), *headline_tables(sweep, results), allocation]
+
+
+def _exhibits(sweep: Sweep, results: Results) -> list[Exhibit]:
+    order, by_trace = _order(sweep, results), _by_workload(sweep, results)
     plots = [_plots(workload, runs, order) for workload, runs in by_trace.items()]
-    shown += plots[0]
+    shown: list[Exhibit] = [*_synthetic_notice(sweep), *headline_tables(sweep, results), *plots[0]]
     if len(by_trace) > 1:
         shown.append(_by_trace(sweep, by_trace, order))
     shown += [
@@ -49,19 +51,64 @@ def exhibits(sweep: Sweep, results: Results) -> list[Exhibit]:
     return shown + [plot for pair in plots[1:] for plot in pair]
 
 
-def ranking_table(sweep: Sweep, results: Results) -> Table:
-    gpus = next(iter(results.values())).gpus
+def _by_workload(sweep: Sweep, results: Results) -> dict[str, dict[Case, Outcome]]:
+    grouped: dict[str, dict[Case, Outcome]] = {workload: {} for workload in sweep.traces}
+    for case, outcome in results.items():
+        grouped[case.workload][case] = outcome
+    return grouped
+
+
+def _order(sweep: Sweep, results: Results) -> list[str]:
+    return [standing.policy for standing in _rank(sweep, results)]
+
+
+def headline_tables(sweep: Sweep, results: Results) -> list[Table]:
+    """The ranking, and how each of the user's own policies compares with the others."""
+    standings, gpus = _rank(sweep, results), next(iter(results.values())).gpus
+    own = [each for each in standings if sweep.policies[each.policy].file and len(standings) > 1]
+    return [_ranking(sweep, standings, gpus), *(_against_the_others(each, standings) for each in own)]
+
+
+def _ranking(sweep: Sweep, standings: Sequence[ranking.Standing], gpus: int) -> Table:
+    captured = sweep.allocated_gpus
+    baseline = gpus * standings[-1].allocation.mean / 100 if captured is None else captured
     rows: list[list[str | int | float]] = [
-        [place, policy, str(allocation), str(behind or "-"), round(gpus * (1 - allocation.mean / 100)), seeds]
-        for place, (policy, allocation, behind, seeds) in enumerate(_rank(sweep, results), 1)
+        [
+            *(place, each.policy, str(each.allocation), str(standings[0].lead_over(each) or "-")),
+            *(f"{gpus * each.allocation.mean / 100 - baseline:+z,.1f}", len(each.by_seed)),
+        ]
+        for place, each in enumerate(standings, 1)
     ]
+    more = f"More GPUs than {'the last' if captured is None else 'captured'}"
+    note = (
+        "Means over traces and seeds, with 95% confidence intervals across seeds (one seed gives none). "
+        "The distance to the best is paired by seed; where it is smaller than its margin, the order is not settled."
+    )
+    if captured is not None:
+        note += f" The cluster had {captured:g} GPUs allocated when it was captured."
+        note += " These runs change its demand, so not all of the difference is the policy's." * bool(sweep.tune)
     return Table(
         title=f"Ranking at {sweep.tune:.0%} load" if sweep.tune else "Ranking at each trace's full load",
-        columns=["Rank", "Policy", "GPUs allocated, %", "Points behind the best", "GPUs left", "Seeds"],
+        columns=["Rank", "Policy", "GPUs allocated, %", "Points behind the best", more, "Seeds"],
         rows=rows,
         highlight=0,
-        note="Means over traces and seeds, with 95% confidence intervals across seeds (one seed gives none). "
-        "The distance to the best is paired by seed; where it is smaller than its margin, the order is not settled.",
+        note=note,
+    )
+
+
+def _against_the_others(own: ranking.Standing, standings: Sequence[ranking.Standing]) -> Table:
+    rows: list[list[str | int | float]] = []
+    for other in standings:
+        if lead := own.lead_over(other):
+            settled = lead.margin is not None and abs(lead.mean) > lead.margin
+            rows.append(
+                [other.policy, f"{lead:+}", ("better" if lead.mean > 0 else "worse") if settled else "not settled"]
+            )
+    return Table(
+        title=f"{own.policy} against the others",
+        columns=["Against", "Lead, points", "Verdict"],
+        rows=rows,
+        note="Differences in allocation, paired by seed, with 95% confidence intervals.",
     )
 
 

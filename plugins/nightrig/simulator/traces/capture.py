@@ -1,0 +1,115 @@
+"""Turn the nodes and pods of a real cluster into a trace, with a sweep file that compares the policies on it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nightrig.errors import SetupError
+from nightrig.simulator.inputs import csv_traces, objects
+from nightrig.simulator.inputs.fields import Field
+from nightrig.simulator.inputs.manifests import Ignored
+from nightrig.simulator.model import WHOLE_GPU, Node, Pod
+from nightrig.simulator.policies import POLICIES
+
+SWEEP = "sweep.yaml"
+_WITH_QUEUE = "# Only the captured pods, pending ones included. 1.3 would copy them up to 130% of the GPUs.\ntune: 0"
+_WITHOUT_QUEUE = (
+    "# No GPU pod was pending, so pods are copied up to 130% of the GPUs. 0 keeps the captured load.\ntune: 1.3"
+)
+
+
+@dataclass(frozen=True)
+class Capture:
+    nodes: list[Node]
+    pods: list[Pod]  # Those with a `node_name` were placed.
+    finished: int
+    daemons: int
+
+    @property
+    def allocated_gpus(self) -> float:
+        return sum(pod.num_gpu * pod.gpu_milli for pod in self.pods if pod.node_name) / WHOLE_GPU
+
+    @property
+    def pending_gpus(self) -> float:
+        return sum(pod.num_gpu * pod.gpu_milli for pod in self.pods if not pod.node_name) / WHOLE_GPU
+
+    def files(self, *, anonymous: bool) -> dict[str, bytes]:
+        nodes, pods = self.nodes, self.pods
+        if anonymous:  # Numbered by size, so that not even the order of the names is given away.
+            nodes = [node._replace(name=f"node-{number:06}") for number, node in enumerate(sorted(nodes, key=_size))]
+            pods = [pod._replace(name=f"pod-{number:07}") for number, pod in enumerate(sorted(pods, key=_size))]
+        sweep = (
+            f"version: 1\nnodes: nodes.csv\ntraces: [pods.csv]\npolicies: [{', '.join(POLICIES)}]\nseeds: 42-51\n"
+            f"shuffle: true\n{_WITH_QUEUE if self.pending_gpus else _WITHOUT_QUEUE}\n"
+            f"allocated_gpus: {self.allocated_gpus}\n"
+        )
+        return csv_traces.render(nodes, pods) | {SWEEP: sweep.encode()}
+
+
+def convert(found: Iterable[Field], origin: str) -> Capture:
+    """Pods that belong to their node, such as a DaemonSet's, make it smaller instead of joining the trace."""
+    nodes: dict[str, Node] = {}
+    pods: list[Pod] = []
+    daemons: dict[str, list[Pod]] = defaultdict(list)
+    ignored, finished, seen = Ignored(), 0, set()
+    for manifest in found:
+        kind = manifest["kind"].text()
+        if kind not in ("Node", "Pod"):
+            ignored.note(f"the kind {kind}", manifest)
+            continue
+        identity = (kind, manifest["metadata"]["namespace"].text(), objects.name_of(manifest))
+        if identity in seen:
+            raise manifest.error(f"the {kind} {identity[2]!r} is there twice; give each object once")
+        seen.add(identity)
+        if kind == "Node":
+            nodes[identity[2]] = objects.node(manifest)
+            ignored.note_spec(manifest["spec"])
+        elif manifest["status"]["phase"].text() in ("Succeeded", "Failed"):
+            finished += 1
+        elif _belongs_to_its_node(manifest):
+            daemon = objects.pod(manifest, manifest)
+            daemons[daemon.node_name].append(daemon)
+        else:
+            pods.append(_pod(manifest, ignored))
+    for missing, kind in ((not nodes, "nodes"), (not pods, "running or pending pods")):
+        if missing:
+            raise SetupError(f"{origin}: there are no {kind}; a trace needs both nodes and pods, of all namespaces")
+    ignored.warn()
+    return Capture(
+        nodes=[_room_left(node, daemons[name]) for name, node in sorted(nodes.items())],
+        pods=sorted(pods, key=lambda pod: pod.name),
+        finished=finished,
+        daemons=sum(map(len, daemons.values())),
+    )
+
+
+def _belongs_to_its_node(manifest: Field) -> bool:
+    owners = manifest["metadata"]["ownerReferences"].items()
+    return any(owner["kind"].text() in ("DaemonSet", "Node") for owner in owners)
+
+
+def _pod(manifest: Field, ignored: Ignored) -> Pod:
+    pod, spec = objects.pod(manifest, manifest), manifest["spec"]
+    selector = dict(pod.node_selector)
+    models = [selector.pop(label) for label in objects.MODEL_LABELS if label in selector and pod.num_gpu]
+    if selector:
+        ignored.note("nodeSelector, other than on a GPU pod's model,", spec["nodeSelector"])
+    ignored.note_spec(spec)
+    return pod._replace(
+        name=pod.key, memory_mib=math.ceil(pod.memory_mib), gpu_spec=models[0] if models else pod.gpu_spec
+    )
+
+
+def _room_left(node: Node, daemons: list[Pod]) -> Node:
+    gpus = max(0, node.gpu - math.ceil(sum(pod.num_gpu * pod.gpu_milli for pod in daemons) / WHOLE_GPU))
+    return node._replace(
+        cpu_milli=max(0, node.cpu_milli - sum(pod.cpu_milli for pod in daemons)),
+        memory_mib=max(0, math.floor(node.memory_mib - sum(pod.memory_mib for pod in daemons))),
+        gpu=gpus,
+        model=node.model if gpus else "",
+    )
+
+
+def _size(item: Node | Pod) -> tuple[object, ...]:
+    return item[1 : len(csv_traces.NODE_COLUMNS if isinstance(item, Node) else csv_traces.POD_COLUMNS)]
