@@ -1,0 +1,52 @@
+"""The GPU-scheduling simulator's Airflow DAG. docs/simulator-sweeps.md describes it."""
+
+import os
+
+import pendulum
+from airflow.sdk import Param
+
+from nightrig import scenario
+from nightrig.operators.sweep import MergeSweepOperator, PlanSweepOperator, SimulateOperator
+
+
+@scenario(
+    cluster=False,
+    schedule="@daily",
+    start_date=pendulum.datetime(2026, 1, 1),  # Seed 42. Moving it would renumber every night's seed.
+    checks={
+        "G1": "The sweep file, its traces and its policies can be read",
+        "G2": "Every run is simulated and stored",
+        "G3": "The runs are merged into the sweep's tables and report",
+    },
+    params={
+        "sweep": Param(
+            os.environ.get("NIGHTRIG_SWEEP") or "synthetic",
+            type="string",
+            minLength=1,
+            title="Sweep",
+            description="A bundled sweep (synthetic, paper, own-policy), or a sweep file in NIGHTRIG_FOLDERS.",
+        ),
+        "policies": Param(
+            None,
+            type=["null", "string", "array"],
+            title="Policies",
+            description="Built-in policies or those that the sweep file lists, as in 'FGD, LeastWaste'. "
+            "Leave it empty for the file's.",
+        ),
+        "seeds": Param(
+            None,
+            type=["null", "string", "array", "integer"],
+            title="Seeds",
+            description="Seeds and ranges, as in '42-51, 60'. Leave it empty for the file's. "
+            "A scheduled or backfilled run takes its one seed from its date instead.",
+        ),
+    },
+)
+def simulator_sweep() -> None:
+    """GPU-scheduling policies are simulated on traces and ranked; each night adds one seed."""
+    batches = PlanSweepOperator(task_id="plan", check="G1")
+    simulate = SimulateOperator.partial(task_id="simulate", check="G2", retries=2).expand(batch=batches.output)
+    simulate >> MergeSweepOperator(task_id="merge", check="G3")
+
+
+simulator_sweep()
