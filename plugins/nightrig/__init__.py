@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from nightrig.operators.delete import DeleteOperator
     from nightrig.operators.patch import PatchOperator
     from nightrig.operators.prepare import PrepareOperator
+    from nightrig.operators.search import SearchOperator
     from nightrig.operators.verify import VerifyOperator
     from nightrig.reports.exhibits import Mark, Passed, Plot, Series, Table, Text
     from nightrig.scenario import scenario
     from nightrig.sensors.condition import ConditionSensor
     from nightrig.sensors.event import EventSensor
+    from nightrig.sensors.search import SearchSensor
 
 __all__ = [
     "ApplyOperator",
@@ -34,6 +36,8 @@ __all__ = [
     "PatchOperator",
     "Plot",
     "PrepareOperator",
+    "SearchOperator",
+    "SearchSensor",
     "Series",
     "SetupError",
     "Table",
@@ -50,11 +54,13 @@ _HOMES = {
     "operators.delete": ("DeleteOperator",),
     "operators.patch": ("PatchOperator",),
     "operators.prepare": ("PrepareOperator",),
+    "operators.search": ("SearchOperator",),
     "operators.verify": ("VerifyOperator",),
     "reports.exhibits": ("Mark", "Passed", "Plot", "Series", "Table", "Text"),
     "scenario": ("scenario",),
     "sensors.condition": ("ConditionSensor",),
     "sensors.event": ("EventSensor",),
+    "sensors.search": ("SearchSensor",),
 }
 
 

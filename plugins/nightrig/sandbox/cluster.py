@@ -14,7 +14,7 @@ from nightrig.sandbox import machine, progress, startup, tasks
 from nightrig.sandbox.addons import building, installing, registry
 from nightrig.sandbox.addons.registry import AddonRequest
 from nightrig.sandbox.api import Api
-from nightrig.sandbox.images import base, loading
+from nightrig.sandbox.images import base, loading, stock_python
 from nightrig.sandbox.images.store import Store
 from nightrig.sandbox.layout import TRIAL_PREFIX, Layout
 from nightrig.sandbox.locks import locked, open_lock, try_lock
@@ -188,7 +188,7 @@ class Sandbox:
 
 
 async def _prepare_node() -> None:
-    await tasks.together(programs.ensure(), base.layer())
+    await tasks.together(programs.ensure(), base.layer(), stock_python.environment().ensure())
 
 
 async def _prepare_addon(request: AddonRequest) -> None:

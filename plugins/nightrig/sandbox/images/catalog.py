@@ -1,5 +1,6 @@
 """The images that every sandbox holds."""
 
+from nightrig.sandbox.images import stock_python
 from nightrig.sandbox.images.archive import Image
 from nightrig.sandbox.node import programs
 
@@ -15,4 +16,5 @@ def always_held() -> list[Image]:
             user="65535:65535",
         ),
         Image(tuple(f"busybox:{tag}" for tag in ("1.37", "1.36", "latest", "stable")), command=("sh",)),
+        stock_python.image(),
     ]

@@ -1,0 +1,92 @@
+"""The parallel search's Airflow DAG. docs/parallel_search.md lists its checks."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from airflow.sdk import Param, TaskGroup
+
+from nightrig import SearchOperator, SearchSensor, scenario
+from nightrig.checks.search import CHECKS, equals_local, explored_its_space
+
+# The fits take moments, so small workers will do, and a small cluster has room for all three searches.
+REQUESTS = {"cpu": "100m", "memory": "256Mi"}
+SECONDS = 900  # A stock image must be pulled, and then installs scikit-learn.
+
+
+def tumours() -> Any:
+    """The Wisconsin breast cancer data, which comes with scikit-learn. Imports wait until a task runs."""
+    from sklearn.datasets import load_breast_cancer
+
+    return load_breast_cancer(return_X_y=True)
+
+
+def classifier() -> Any:
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.svm import SVC
+
+    return make_pipeline(StandardScaler(), SVC())
+
+
+def grid() -> Any:
+    from sklearn.model_selection import GridSearchCV
+
+    values = {"svc__C": [0.3, 1, 3, 10, 30], "svc__gamma": [0.001, 0.003, 0.01, 0.03]}
+    return GridSearchCV(classifier(), values, scoring="accuracy")
+
+
+def random() -> Any:
+    from scipy.stats import loguniform
+    from sklearn.model_selection import RandomizedSearchCV
+
+    distributions = {"svc__C": loguniform(0.3, 30), "svc__gamma": loguniform(0.001, 0.03)}
+    return RandomizedSearchCV(classifier(), distributions, n_iter=16, scoring="accuracy", random_state=0)
+
+
+def bayes() -> Any:
+    from skopt import BayesSearchCV
+    from skopt.space import Real
+
+    space = {"svc__C": Real(0.3, 30, "log-uniform"), "svc__gamma": Real(0.001, 0.03, "log-uniform")}
+    return BayesSearchCV(classifier(), space, n_iter=14, scoring="accuracy", random_state=0)
+
+
+def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> None:
+    def start(parallel: Any, params: Mapping[str, Any]) -> Any:
+        return parallel(search(), workers=params["workers"], image=params["image"], requests=REQUESTS).fit(*tumours())
+
+    def verify(finished: Any) -> str:
+        return judge(finished.best_search_, *tumours())
+
+    with TaskGroup(search.__name__):
+        job = SearchOperator(task_id="start", check=check, search=start)
+        SearchSensor(task_id="finished", check=check, resource=job.output, verify=verify, timeout=SECONDS)
+
+
+@scenario(
+    schedule="0 2 * * *",
+    checks=CHECKS,
+    params={
+        "workers": Param(
+            2,
+            type=["null", "integer"],
+            minimum=1,
+            title="Workers",
+            description="Pods for each search. Leave it empty for one on each schedulable node.",
+        ),
+        "image": Param(
+            None,
+            type=["null", "string"],
+            title="Image",
+            description="The workers' image. Leave it empty for stock Python, which installs what it needs.",
+        ),
+    },
+)
+def parallel_search() -> None:
+    """Grid, random and Bayesian searches run as Jobs, and give what they give on one machine."""
+    run("S17", grid, equals_local)
+    run("S5", random, equals_local)
+    run("S8", bayes, explored_its_space)
+
+
+parallel_search()

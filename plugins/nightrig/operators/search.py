@@ -1,0 +1,61 @@
+"""Start a parallel search."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from nightrig.errors import CheckFailed, SetupError
+from nightrig.kube import objects
+from nightrig.kube.access import Permission
+from nightrig.kube.kinds import POD, Kind
+from nightrig.operators import functions
+from nightrig.operators.attempt import Attempt
+from nightrig.operators.base import StepOperator
+from nightrig.operators.run import Run
+from nightrig.search import driver, site
+from nightrig.search.site import JOB, SERVICE, Site
+
+
+class SearchOperator(StepOperator):
+    """Start a `ParallelSearch` on the run's cluster, in its namespace. The output is the Job, for a `SearchSensor`.
+
+    :param search: a function that takes `parallel`, which stands for `ParallelSearch`, and returns what `fit` returns.
+    """
+
+    def __init__(self, *, search: Callable[..., Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.search = search
+
+    def vet(self, run: Run) -> None:
+        functions.vet(self.search, [*self.args, "parallel"])
+
+    def kinds(self, run: Run) -> list[Kind]:
+        return [JOB]
+
+    def permissions(self, run: Run) -> Iterable[Permission]:
+        """Those of the default storage too: which one the function chooses is not known yet."""
+        verbs = ("create", "get", "list", "watch", "delete")
+        return [
+            *(Permission(kind, "", run.namespace, verb) for kind in site.KINDS.values() for verb in verbs),
+            *(Permission(SERVICE, "proxy", run.namespace, verb) for verb in ("get", "update", "delete")),
+            Permission(POD, "", run.namespace, "list"),
+        ]
+
+    def perform(self, attempt: Attempt) -> Any:
+        run, step = attempt.run, attempt.step
+        here = Site(run.cluster, run.namespace, run.owner)
+        # The same name at each try, so that a retry replaces the search and does not double it.
+        mapped = f"-{step.map_index}" if step.map_index >= 0 else ""
+        name = f"{step.task_id.encode('ascii', 'ignore').decode().strip('._-')[:150] or 'search'}{mapped}"
+        parallel = functools.partial(driver.at, here, task_name=f"{name}-{run.owner.suffix}")
+        started = functions.call(self.search, run, self.args, parallel=lambda: parallel)
+        if not isinstance(started, driver.ParallelSearch) or not started.job_name:
+            raise SetupError(f"{functions.name_of(self.search)} must return parallel(search).fit(X, y). Correct it.")
+        job = here.get(JOB, started.job_name)
+        if job is None:
+            raise CheckFailed(
+                f"Job/{started.job_name} is not in namespace {run.namespace}, where it was to be created."
+            )
+        attempt.note(objects.title(job), "created")
+        step.summary = f"Started {started.progress()[1]} candidates on {job['spec']['parallelism']} workers."
+        return job

@@ -1,0 +1,350 @@
+"""`ParallelSearch`. Whatever imports scikit-learn is imported on first use, so that parsing a DAG stays quick."""
+
+import contextlib
+import copy
+import logging
+import os
+import pickle
+import secrets
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+from nightrig.errors import SetupError
+from nightrig.kube.failures import ApiError
+from nightrig.search import job, options, packing, saved, waiting
+from nightrig.search.job import SearchFailed
+from nightrig.search.location import Location
+from nightrig.search.pod.folder import CANCELLED, ESTIMATOR, INPUTS, OUTPUTS, RESULTS, SUMMARY, Folder
+from nightrig.search.saved import Fit
+from nightrig.search.site import JOB, Site, cluster_of
+
+_log = logging.getLogger(__name__)
+
+_Path = str | os.PathLike[str]
+
+
+class ParallelSearch:
+    """Run a `GridSearchCV`, `RandomizedSearchCV` or `BayesSearchCV` on a Kubernetes cluster.
+
+    >>> search = ParallelSearch(GridSearchCV(SVC(), {"C": [1, 10]}), kubeconfig="~/.kube/config")
+    >>> search.fit(X, y).wait().best_params_
+
+    :param kubeconfig: the cluster's file. Inside a pod it may be left out, for the pod's own cluster.
+    :param context: the kubeconfig's context, if not its current one.
+    :param task_name: the search's name in the storage. A fit replaces an earlier one of the same name.
+    :param workers: by default, one for each schedulable node that `node_selector` matches.
+    :param storage: `s3://…`, `gs://…` or a path under one of `volumes`. By default, a store in the namespace.
+    :param storage_options: fsspec's options for the driver, such as credentials. They are never saved or sent.
+    :param secret: a Secret whose keys the workers get as environment variables, and as files in `/search/secret`.
+    :param volumes: the claim of each shared volume, by the path at which the driver has it and the workers get it.
+    :param image: the workers' image, in place of stock Python.
+    :param packages: more packages for the workers, where the pickled search and data do not show the need.
+    """
+
+    def __init__(
+        self,
+        search: Any,
+        *,
+        kubeconfig: _Path | None = None,
+        context: str = "",
+        namespace: str = "default",
+        task_name: str | None = None,
+        workers: int | None = None,
+        storage: _Path | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        secret: str | None = None,
+        volumes: Mapping[Any, str] | None = None,
+        image: str | None = None,
+        packages: Sequence[str] = (),
+        requests: Mapping[str, str | float] | None = None,
+        limits: Mapping[str, str | float] | None = None,
+        node_selector: Mapping[str, str] | None = None,
+    ) -> None:
+        from nightrig.search import planning
+
+        planning.vet_kind(search)
+        self.search = search
+        self._options = options.checked(
+            task_name=f"search-{time.strftime('%Y%m%d')}-{secrets.token_hex(3)}" if task_name is None else task_name,
+            namespace=namespace,
+            workers=workers,
+            storage=storage,
+            volumes=volumes or {},
+            secret=secret,
+            image=image,
+            packages=packages,
+            requests=requests or {},
+            limits=limits or {},
+            node_selector=node_selector or {},
+        )
+        self._kubeconfig, self._context, self._storage_options = kubeconfig, context, dict(storage_options or {})
+        self._fit: Fit | None = None
+
+    @classmethod
+    def load(
+        cls,
+        uri: _Path,
+        *,
+        kubeconfig: _Path | None = None,
+        context: str = "",
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> "ParallelSearch":
+        """The search that was saved at `uri`. This runs pickles from there, so the storage must be trusted."""
+        site = Site(cluster_of(kubeconfig, context), "")
+        return found_at(Location(os.fspath(uri).rstrip("/"), site, dict(storage_options or {})))
+
+    @property
+    def task_name(self) -> str:
+        return self._options.task_name
+
+    @property
+    def uri(self) -> str:
+        """What `load` takes."""
+        return self._location.uri
+
+    @property
+    def job_name(self) -> str | None:
+        return self._fit.name if self._fit else None
+
+    def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
+        """Upload the work, save the search, start the Job and return. `X` and `y` may be URLs."""
+        from nightrig.search.launch import launch
+
+        with _explained():
+            self._fit = launch(self.search, X, y, fit_params, self._options, self._location)
+        for cached in ("_summary", "_estimator"):
+            vars(self).pop(cached, None)
+        return self
+
+    def persist(self) -> str:
+        """Save the search, which `fit` has done if it was called, and return its `uri`."""
+        from nightrig.search import launch
+
+        if self._fit is None:
+            with _explained():
+                earlier = launch.prepare_storage(self._options, self._location)
+                if earlier and earlier.fit:
+                    raise SetupError(f"{self.uri} holds a search that was fitted. Load it, or use another task_name.")
+                launch.save(self.search, self._options, self._location, None)
+        return self.uri
+
+    def done(self) -> bool:
+        """Whether the results are there. Raises `SearchFailed` if they never will be, unless it was cancelled."""
+        if self._fit is None or "_summary" in vars(self):
+            return self._fit is not None
+        with self._folder() as folder:
+            if not (files := folder.names()) >= OUTPUTS:
+                found = self._location.site.get(JOB, self._fit.name)
+                if found and not job.has_ended(found):
+                    return False
+                files = folder.names()  # The outputs may have come since.
+                if INPUTS not in files:
+                    raise SearchFailed(f"This fit is no longer at {self.uri}: it was deleted, or replaced by another.")
+                if not (files >= OUTPUTS or CANCELLED in files):
+                    raise job.failure(self._location.site, self._fit, found, folder)
+            return files >= OUTPUTS
+
+    def progress(self) -> tuple[int, int]:
+        """How many candidates have been evaluated, and how many there are."""
+        with self._folder() as folder:
+            return len((folder / RESULTS).numbers()), self._started.candidates
+
+    def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
+        """Block until it is done. After a `TimeoutError` or Ctrl-C the search goes on."""
+        fit = self._started
+
+        def is_done() -> bool:
+            if self.cancelled():
+                raise SearchFailed(f"{self.task_name} was cancelled. Call fit to start it anew.")
+            return self.done()
+
+        def obstacles() -> list[str]:
+            return job.obstacles(self._location.site, fit)
+
+        with _explained():
+            waiting.until(is_done, self.progress, obstacles, title=self.task_name, timeout=timeout, show=progress)
+        return self
+
+    def result(self, download: bool = False) -> Any:
+        """The fitted search, with its `best_estimator_` only if `download`. None, and a log line, if unfinished."""
+        if not self.done():
+            _log.warning("%s", self._unfinished())
+            return None
+        fitted = copy.copy(self._summary["search"])
+        if download and fitted.refit:
+            fitted.best_estimator_ = self._estimator
+        return fitted
+
+    def cancel(self) -> None:
+        """Delete the Job and its pods, and keep the files. A search that is done stays done."""
+        if self._fit:
+            try:
+                with self._folder() as folder:
+                    if INPUTS in folder.names():
+                        folder.write(CANCELLED, b"")
+            finally:  # Broken storage is no reason to let the workers go on.
+                with _explained():
+                    job.remove(self._location.site, self._fit.name)
+
+    def cancelled(self) -> bool:
+        if self._fit is None:
+            return False
+        with self._folder() as folder:
+            return CANCELLED in (files := folder.names()) and not files >= OUTPUTS
+
+    def delete(self) -> None:
+        """Cancel the search and remove its files from the storage."""
+        self.cancel()
+        folder = self._location.folder
+        with _explained(), self._location.explaining("delete"):
+            record = saved.read(folder, self.uri)
+            if record and record.fit == self._fit:  # Otherwise the name is another fit's by now.
+                folder.remove()
+
+    @property
+    def cv_results_(self) -> dict[str, Any]:
+        return dict(self._outcome("cv_results_"))
+
+    @property
+    def best_index_(self) -> int:
+        return int(self._outcome("best_index_"))
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        return dict(self._outcome("best_params_"))
+
+    @property
+    def best_score_(self) -> float:
+        return float(self._outcome("best_score_"))
+
+    @property
+    def best_estimator_(self) -> Any:
+        if not self._outcome("refit"):
+            raise SetupError("The search has refit=False, so there is no estimator to predict with. Set refit.")
+        return self._estimator
+
+    @property
+    def best_search_(self) -> Any:
+        """The search as a local `fit` would have left it."""
+        self._outcome("cv_results_")
+        return self.result(download=True)
+
+    @property
+    def workers_(self) -> list[dict[str, Any]]:
+        """For each `worker`, its `nodes`, and the `candidates` that it evaluated in so many `seconds`."""
+        self._outcome("cv_results_")
+        return list(self._summary["workers"])
+
+    def predict(self, X: Any) -> Any:
+        return self.best_estimator_.predict(X)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.best_estimator_.predict_proba(X)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        return self.best_estimator_.predict_log_proba(X)
+
+    def __repr__(self) -> str:
+        return f"ParallelSearch({type(self.search).__name__}, task_name={self.task_name!r})"
+
+    @cached_property
+    def _location(self) -> Location:
+        site = Site(cluster_of(self._kubeconfig, self._context), self._options.namespace)
+        return Location.of(self._options, site, self._storage_options)
+
+    @property
+    def _started(self) -> Fit:
+        if self._fit is None:
+            raise _not_fitted(self._unfinished())
+        return self._fit
+
+    @contextlib.contextmanager
+    def _folder(self) -> Iterator[Folder]:
+        name = self._started.name
+        with _explained(), self._location.explaining("use"):
+            yield self._location.folder / name
+
+    @cached_property
+    def _summary(self) -> Any:
+        summary = self._unpickle(SUMMARY)
+        for text in summary["warnings"]:
+            warnings.warn(f"From the cluster: {text}", stacklevel=2)
+        return summary
+
+    @cached_property
+    def _estimator(self) -> Any:
+        return self._unpickle(ESTIMATOR)
+
+    def _unpickle(self, name: str) -> Any:
+        with self._folder() as folder:
+            content = folder.read(name)
+        return _unpickled(content, self.uri)
+
+    def _outcome(self, name: str) -> Any:
+        if not self.done():
+            raise _not_fitted(self._unfinished())
+        if not hasattr(self._summary["search"], name):
+            raise SetupError(f"The search has no {name}, since its refit= names no metric to rank by. See cv_results_.")
+        return getattr(self._summary["search"], name)
+
+    def _unfinished(self) -> str:
+        if self._fit is None:
+            return f"{self.task_name} has not been fitted. Call fit first."
+        finished, total = self.progress()
+        fate = "was cancelled. Call fit to start it anew" if self.cancelled() else "is still running. Call wait first"
+        return f"{self.task_name} has done {finished} of {total} candidates, and {fate}."
+
+
+def at(site: Site, search: Any, **given: Any) -> ParallelSearch:
+    """A search for a cluster that is already open, as an Airflow task's is."""
+    for name in {"kubeconfig", "context", "namespace"} & given.keys():
+        raise SetupError(f"In a DAG the run's params choose the cluster and the namespace. Leave out {name}=.")
+    made = ParallelSearch(search, namespace=site.namespace, **given)
+    made._location = Location.of(made._options, site, made._storage_options)
+    return made
+
+
+def found_at(location: Location) -> ParallelSearch:
+    with _explained(), location.explaining("read"):
+        record = saved.read(location.folder, location.uri)
+        if record is None:
+            raise SetupError(
+                f"No search is saved at {location.uri}. Give the `uri` of one that was fitted or persisted."
+            )
+        if record.python != packing.PYTHON:
+            raise SetupError(f"{location.uri} was saved by Python {record.python}. Load it with that version.")
+        content = location.folder.read(saved.SEARCH)
+    found = ParallelSearch(_unpickled(content, location.uri))
+    found._options, found._fit = record.options, record.fit
+    site = Site(location.site.cluster, record.options.namespace, location.site.owner)
+    found._location = Location(location.uri, site, location.storage_options)
+    return found
+
+
+def _unpickled(content: bytes, uri: str) -> Any:
+    try:
+        return pickle.loads(content)
+    except Exception as error:
+        raise SetupError(
+            f"Cannot load the search at {uri}: {error!r}. Use the packages and versions that it was fitted with."
+        ) from error
+
+
+def _not_fitted(message: str) -> Exception:
+    from sklearn.exceptions import NotFittedError
+
+    error: Exception = NotFittedError(message)
+    return error
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.transient and error.status != 401:  # As it is, so that an Airflow task tries again.
+            raise
+        raise SetupError(str(error.explained())) from None

@@ -1,0 +1,66 @@
+"""How the workers are to run and where the files go, as the user gave it. A saved search holds these."""
+
+import os
+import re
+import urllib.parse
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
+
+from nightrig.errors import SetupError
+
+PACKAGE_OF_SCHEME = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"}
+
+_Name = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$")]
+_Path = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)]
+_TASK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    task_name: str
+    namespace: _Name
+    workers: Annotated[StrictInt, Field(ge=1)] | None
+    storage: _Path | None
+    volumes: dict[_Path, _Name]
+    secret: _Name | None
+    image: Annotated[str, Field(pattern=r"^\S+$")] | None
+    packages: list[str]
+    requests: dict[str, str]
+    limits: dict[str, str]
+    node_selector: dict[str, str]
+
+    def reachable(self, location: str, what: str) -> str:
+        """`location` as a URL or an absolute path, if the workers will be able to reach it."""
+        address = urllib.parse.urlsplit(location)
+        if "@" in address.netloc or (address.scheme and address.query):
+            raise SetupError(
+                f"{what} must hold no credentials or query, since the workers' manifest shows it. "
+                "Give them to the driver in storage_options=, and to the workers in secret=."
+            )
+        if address.scheme in PACKAGE_OF_SCHEME and address.netloc:
+            return location.rstrip("/")
+        if address.scheme not in ("", "file"):
+            raise SetupError(f"{what} is {location!r}. Give s3://BUCKET/…, gs://BUCKET/… or a path on a shared volume.")
+        path = os.path.abspath(os.path.expanduser(location.removeprefix("file://")))  # noqa: PTH100, PTH111 (as text)
+        if not any(PurePosixPath(path).is_relative_to(mount) for mount in self.volumes):
+            raise SetupError(
+                f"{what} is {path}, which the workers cannot see. If it is on a shared volume, "
+                "say so with volumes={MOUNT_PATH: CLAIM}."
+            )
+        return path
+
+
+def checked(**given: Any) -> Options:
+    try:
+        options = Options(**given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise SetupError(f"{first['loc'][0]}= cannot be {first['input']!r}. {first['msg']}.") from None
+    if not _TASK_NAME.fullmatch(options.task_name):
+        raise SetupError(f"task_name= cannot be {options.task_name!r}. Use up to 200 letters, digits, '.', '_' or '-'.")
+    if options.storage is None:
+        return options
+    return options.model_copy(update={"storage": options.reachable(options.storage, "storage=")})

@@ -1,0 +1,140 @@
+"""From a search and its data to what the workers are given. Whatever can be refused without fitting is refused here."""
+
+import contextlib
+import copy
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sklearn
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSampler, RandomizedSearchCV, check_cv
+from sklearn.utils import check_random_state, indexable
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from nightrig.errors import SetupError
+from nightrig.search.packing import Packer
+from nightrig.search.pod.fitting import Candidate, Problem
+
+
+class NotASearch(SetupError, TypeError):
+    pass
+
+
+@dataclass(frozen=True)
+class Plan:
+    inputs: bytes
+    candidates: int
+    workers: int
+    packages: frozenset[str]
+
+
+def vet_kind(search: object) -> None:
+    """Not even a subclass will do: it may choose its candidates in a way of its own."""
+    if type(search) not in (GridSearchCV, RandomizedSearchCV) and not _is_bayesian(search):
+        raise NotASearch(
+            f"ParallelSearch cannot spread a {type(search).__name__}. "
+            "Give a GridSearchCV, a RandomizedSearchCV or scikit-optimize's BayesSearchCV."
+        )
+
+
+def pack(search: Any, packer: Packer) -> bytes:
+    """The search, without what an earlier local fit has left in it."""
+    if isinstance(search.cv, Iterator):  # It can be neither copied nor read twice.
+        search.cv = list(search.cv)
+    packer.dumps(search.estimator, f"The estimator {type(search.estimator).__name__}")
+    packer.dumps(search.get_params(deep=False), "The search's scoring, cv or parameters")
+    with _refusing("scikit-learn cannot copy the search"):
+        return packer.dumps(clone(search), "The search")
+
+
+def plan(
+    search: Any, X: Any, y: Any, fit_params: Mapping[str, Any], workers: int, read: Callable[[str, str], Any]
+) -> Plan:
+    """`read` loads an `X` or a `y` that is a URL. It is checked here, but the workers read it for themselves."""
+    packer = Packer()
+    pack(search, packer)
+    given = {"X": X, "y": y}
+    urls = {name: os.fspath(value) for name, value in given.items() if isinstance(value, str | os.PathLike)}
+    loaded = {name: read(name, url) for name, url in urls.items()}
+    packer.dumps(loaded, "The data")  # For the packages that it needs.
+    X, y = {**given, **loaded}.values()
+    # A copy, and in the local order, so that a RandomState gives the local draws and is left as it was.
+    drawn_from = copy.deepcopy(search)
+    candidates, parts = _work(drawn_from, workers)
+    splits = _splits(drawn_from, X, y, fit_params.get("groups"))
+    problem = Problem(clone(search), X, y, splits, _for_fit(search, fit_params), sklearn.get_config())
+    with _refusing("scikit-learn refuses the search"):
+        problem.rehearse()
+    total = len(candidates) or parts[-1]["numbers"].stop
+    inputs = {
+        "problem": {**vars(problem), **dict.fromkeys(urls)},
+        "urls": urls,
+        "candidates": candidates,
+        "parts": parts,
+        "total": total,
+    }
+    packed = packer.dumps(inputs, "The data or a fit parameter")
+    readers = ["pyarrow"] if any(url.endswith(".parquet") for url in urls.values()) else []
+    return Plan(packed, total, min(workers, len(parts or candidates)), frozenset([*packer.packages, *readers]))
+
+
+def _is_bayesian(search: object) -> bool:
+    return (type(search).__module__, type(search).__name__) == ("skopt.searchcv", "BayesSearchCV")
+
+
+def _work(search: Any, workers: int) -> tuple[list[Candidate], list[dict[str, Any]]]:
+    """The candidates or, for a Bayesian search, the parts of its space."""
+    candidates: list[Candidate] = []
+    parts: list[dict[str, Any]] = []
+    with _refusing("The search's parameters cannot be used"):
+        if _is_bayesian(search):
+            from nightrig.search import spaces  # Importing scikit-optimize takes time.
+
+            parts = spaces.parts_of(search, workers, int(check_random_state(search.random_state).randint(2**31 - 1)))
+        elif isinstance(search, GridSearchCV):
+            candidates = list(ParameterGrid(search.param_grid))
+        else:
+            sampler = ParameterSampler(search.param_distributions, search.n_iter, random_state=search.random_state)
+            candidates = list(sampler)
+        for sample in {tuple(each): each for each in candidates or map(_sample_of, parts)}.values():
+            clone(search.estimator).set_params(**clone(sample, safe=False))  # Raises for a misspelt name.
+    if not parts and not any(candidates):
+        raise SetupError("The search has nothing to try. Give it at least one parameter, and an n_iter above 0.")
+    return candidates, parts
+
+
+def _sample_of(part: Mapping[str, Any]) -> Candidate:
+    lowest = {name: dimension.bounds[0] for name, dimension in part["dimensions"].items()}
+    return {**part["fixed"], **lowest, **{name: values[0] for name, values in part["choices"].items()}}
+
+
+def _splits(search: Any, X: Any, y: Any, groups: Any) -> list[Any]:
+    """Drawn once, so that even unseeded shuffling gives every worker the same folds."""
+    if X is None:
+        raise SetupError("X is None. Give the data, or its URL.")
+    with _refusing("X, y and groups must have one entry for each sample"):
+        X, y, groups = indexable(X, y, groups)
+    with _refusing("The data cannot be split into folds"):
+        splits = list(check_cv(search.cv, y, classifier=is_classifier(search.estimator)).split(X, y, groups))
+    if not splits:
+        raise SetupError("cv gives no folds. If it is a generator that was used before, create it anew.")
+    return splits
+
+
+def _for_fit(search: Any, fit_params: Mapping[str, Any]) -> dict[str, Any]:
+    if _is_bayesian(search) and fit_params.get("callback") is not None:
+        raise SetupError("A callback cannot follow a search that is spread over workers. Leave it out.")
+    # The folds have used the groups up. Metadata routing refuses them unless something else asks for them.
+    routing = sklearn.get_config()["enable_metadata_routing"]
+    wants_groups = routing and get_routing_for_object(search.estimator).consumes("fit", ["groups"])
+    return {name: value for name, value in fit_params.items() if name != "groups" or wants_groups}
+
+
+@contextlib.contextmanager
+def _refusing(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise SetupError(f"{problem}: {error}") from error

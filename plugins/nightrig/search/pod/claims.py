@@ -1,0 +1,47 @@
+"""How workers share out the work, with nothing but files that can be created only once.
+
+A claim names a worker's index, not its pod. The Job replaces a lost pod under the same index, and the new pod takes
+the claim up again, so no claim ever has to expire.
+"""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator
+
+from .folder import Folder
+
+_MISSES_BEFORE_LISTING_AGAIN = 16
+
+
+def lane(count: int, worker: int, workers: int) -> list[int]:
+    """A worker's first share of `count` units. Shuffled, because a grid keeps its costly candidates together."""
+    order = list(range(count))
+    random.Random(0).shuffle(order)
+    return order[worker::workers]
+
+
+def turns(claims: Folder, count: int, worker: int, workers: int, is_finished: Callable[[int], bool]) -> Iterator[int]:
+    """The units for this worker to do: one that it was interrupted in, its lane, then whatever others have left."""
+    claimed = claims.numbers()
+    yield from (unit for unit in sorted(claimed) if not is_finished(unit) and _holder(claims, unit) == worker)
+    yield from (unit for unit in lane(count, worker, workers) if unit not in claimed and claim(claims, unit, worker))
+    while free := sorted(set(range(count)) - claims.numbers()):
+        random.Random(worker).shuffle(free)  # Idle workers would otherwise all reach for the same unit.
+        misses = 0
+        for unit in free:
+            if claim(claims, unit, worker):
+                yield unit
+            elif (misses := misses + 1) == _MISSES_BEFORE_LISTING_AGAIN:
+                break
+
+
+def claim(claims: Folder, name: object, worker: int) -> bool:
+    """Whether the work of that name is this worker's, from now on or from before."""
+    with contextlib.suppress(FileExistsError):
+        claims.write(name, str(worker).encode(), replace=False)
+        return True
+    return _holder(claims, name) == worker
+
+
+def _holder(claims: Folder, name: object) -> int:
+    return int(claims.read(name))

@@ -1,0 +1,92 @@
+"""A folder in a search's storage, as the driver and the workers both use it."""
+
+import contextlib
+import os
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+# The files of one fit.
+INPUTS = "inputs.pkl"
+CLAIMS = "claims"
+RESULTS = "results"
+FAILURES = "failures"
+ESTIMATOR = "estimator.pkl"
+SUMMARY = "summary.pkl"
+CANCELLED = "cancelled"
+OUTPUTS = frozenset((ESTIMATOR, SUMMARY))
+
+
+def open_url(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
+    """A filesystem and a path in it. Other processes write there, so it must not remember listings."""
+    filesystem, path = fsspec.url_to_fs(url, **{**options, "use_listings_cache": False})
+    return filesystem, str(path).rstrip("/")
+
+
+@dataclass(frozen=True)
+class Folder:
+    filesystem: Any
+    path: str
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self.filesystem, f"{self.path}/{name}")
+
+    def names(self) -> set[str]:
+        try:
+            found = {each.rstrip("/").rpartition("/")[2] for each in self.filesystem.ls(self.path, detail=False)}
+        except FileNotFoundError:
+            return set()
+        return {name for name in found if not name.startswith(".")}
+
+    def numbers(self) -> set[int]:
+        return {int(name) for name in self.names() if name.isdigit()}
+
+    def read(self, name: object) -> bytes:
+        return bytes(self.filesystem.cat_file(f"{self.path}/{name}"))
+
+    def read_many(self, names: Iterable[object]) -> list[bytes]:
+        paths = [f"{self.path}/{name}" for name in names]
+        if not self.filesystem.async_impl:
+            return [self.filesystem.cat_file(path) for path in paths]
+        return list(self.filesystem.cat_ranges(paths, None, None, on_error="raise"))  # Side by side.
+
+    def write(self, name: object, content: bytes, *, replace: bool = True) -> None:
+        """Store `content` whole or not at all. Without `replace`, a file that exists raises FileExistsError."""
+        path = f"{self.path}/{name}"
+        if isinstance(self.filesystem, LocalFileSystem):
+            _write_file(Path(path), content, replace)
+        else:  # An object store shows an upload only once it is complete.
+            self.filesystem.pipe_file(path, content, mode="overwrite" if replace else "create")
+
+    def remove(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self.filesystem.rm(self.path, recursive=True)
+
+
+def _write_file(path: Path, content: bytes, replace: bool) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if replace or not _linked(draft, path):
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _linked(draft: Path, path: Path) -> bool:
+    try:
+        path.hardlink_to(draft)
+    except OSError:
+        if path.exists():
+            raise FileExistsError(path) from None
+        return False  # The volume has no hard links. Two workers may then, rarely, do the same candidate.
+    return True

@@ -1,0 +1,99 @@
+"""A worker pod's first process: bring the packages up to the driver's, then run the worker and report its end.
+
+It must run on whatever Python the image has, if only to say that it is the wrong one.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NoReturn
+
+# The Job's podFailurePolicy knows these two.
+MISMATCH = 3
+STOPPED = 143
+
+_CODE = Path(__file__).absolute().parent  # Not resolved: a ConfigMap's files are links into a hidden folder.
+
+
+def main(settings_file: str) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(STOPPED))
+    settings = json.loads(Path(settings_file).read_text())
+    differences = _differences(settings)
+    if differences:
+        _fail(settings, MISMATCH, "\n".join(["The image does not match the driver:", *differences]))
+    packages = Path(settings["scratch"], "packages")
+    _install_what_is_absent(settings, packages)
+    search_path = [str(packages), os.environ.get("PYTHONPATH", ""), str(_CODE.parent)]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, search_path))}
+    # As a child, so that this process can answer SIGTERM while a fit is deep in compiled code.
+    command = [sys.executable, "-u", "-m", f"{_CODE.name}.worker", settings_file]
+    code = subprocess.call(command, env=environment, cwd=settings["scratch"])
+    if code < 0:
+        _fail(settings, 128 - code, f"The worker was killed by {signal.Signals(-code).name}.")
+    sys.exit(code)
+
+
+def without_secrets(text: str, folder: str) -> str:
+    """`text` without the values of the Secret that is mounted at `folder`."""
+    files = [each for each in Path(folder).glob("*") if each.is_file()]
+    values = {line.strip() for each in files for line in each.read_text(errors="replace").splitlines()}
+    for value in sorted(values, key=len, reverse=True):
+        if len(value) >= 6:  # Hiding "1" or "true" would only garble the text.
+            text = text.replace(value, "<redacted>")
+    return text
+
+
+def say_last_words(settings: dict[str, Any], text: str) -> str:
+    """Put `text` into the log and the pod's status, and return it as it was shown."""
+    text = without_secrets(text, settings["secret"])
+    print(text, file=sys.stderr, flush=True)
+    Path(settings["last_words"]).write_bytes(text.encode()[-4000:])  # Kubernetes keeps no more.
+    return text
+
+
+def _differences(settings: dict[str, Any]) -> list[str]:
+    found = {"Python": ".".join(map(str, sys.version_info[:2])), **{name: _version(name) for name in settings["exact"]}}
+    return [
+        f"- {name} is {found[name]} in the image and {wanted} in the driver"
+        for name, wanted in {"Python": settings["python"], **settings["exact"]}.items()
+        if found[name] not in (None, wanted)
+    ]
+
+
+def _install_what_is_absent(settings: dict[str, Any], target: Path) -> None:
+    pins = {name: f"{name}=={version}" for name, version in {**settings["tools"], **settings["exact"]}.items()}
+    absent = [pin for name, pin in pins.items() if _version(name) is None]
+    if not absent:
+        return
+    print("Installing", *absent, flush=True)
+    constraints = Path(settings["scratch"], "constraints.txt")
+    constraints.write_text("\n".join(pins.values()))
+    options = ["--quiet", "--no-cache-dir", "--disable-pip-version-check", "--no-compile", "--only-binary=:all:"]
+    command = [sys.executable, "-m", "pip", "install", *options, "--target", str(target), "-c", str(constraints)]
+    pip = subprocess.run([*command, *absent], capture_output=True, text=True, errors="replace")
+    if pip.returncode:
+        _fail(
+            settings, 1, f"{pip.stderr[-2500:]}\nThe image lacks {', '.join(absent)}, and pip could not install that."
+        )
+
+
+def _version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _fail(settings: dict[str, Any], code: int, text: str) -> NoReturn:
+    say_last_words(settings, text)
+    sys.exit(code)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,66 @@
+"""The in-cluster store as an fsspec filesystem. `store_server` is the other end."""
+
+import contextlib
+import http.client
+import json
+import time
+import urllib.parse
+from collections.abc import Callable
+from typing import Any
+
+from fsspec import AbstractFileSystem
+
+Send = Callable[[str, str, dict[str, str], bytes | None], tuple[int, bytes]]
+"""From a method, a path, headers and a body to a status and a body."""
+
+_PATIENCE_SECONDS = 300  # Long enough for the store's pod to move to another node.
+
+
+class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
+    """Whole files only, which is all that a search needs."""
+
+    cachable = False
+
+    def __init__(self, *, send: Send, token: str) -> None:
+        super().__init__()
+        self._send, self._token = send, token
+
+    def ls(self, path: str, detail: bool = False, **options: Any) -> list[str]:
+        return [f"{path}/{name}" for name in json.loads(self._ask("GET", path))]
+
+    def cat_file(self, path: str, start: int | None = None, end: int | None = None, **options: Any) -> bytes:
+        return self._ask("GET", path)[start:end]
+
+    def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **options: Any) -> None:
+        self._ask("POST" if mode == "create" else "PUT", path, value)
+
+    def rm(self, path: str, recursive: bool = False, maxdepth: int | None = None) -> None:
+        self._ask("DELETE", path)
+
+    def _ask(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        # Not in Authorization, which the API server's proxy keeps to itself.
+        status, reply = self._send(method, "/" + urllib.parse.quote(path), {"X-Store-Token": self._token}, body)
+        if status == 200:
+            return reply
+        kind = {404: FileNotFoundError, 409: FileExistsError}.get(status, OSError)
+        raise kind(f"{path}: {reply.decode(errors='replace')}")
+
+
+def open_from_pod(url: str, token: str) -> tuple[StoreFileSystem, str]:
+    address = urllib.parse.urlsplit(url)
+
+    def send_once(method: str, path: str, headers: dict[str, str], body: bytes | None) -> tuple[int, bytes]:
+        with contextlib.closing(http.client.HTTPConnection(address.netloc, timeout=120)) as connection:
+            connection.request(method, path, body, headers)
+            reply = connection.getresponse()
+            return reply.status, reply.read()
+
+    def send(method: str, path: str, headers: dict[str, str], body: bytes | None) -> tuple[int, bytes]:
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < give_up:
+            with contextlib.suppress(OSError, http.client.HTTPException):
+                return send_once(method, path, headers, body)
+            time.sleep(1)
+        return send_once(method, path, headers, body)
+
+    return StoreFileSystem(send=send, token=token), address.path.strip("/")

@@ -1,0 +1,110 @@
+"""The namespace of a cluster in which a search runs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nightrig import paths
+from nightrig.errors import SetupError
+from nightrig.kube import diagnosis, evidence, kubeconfig, manifests, objects
+from nightrig.kube.cluster import Cluster
+from nightrig.kube.failures import ApiError
+from nightrig.kube.kinds import DEPLOYMENT, POD, SECRET, Kind
+from nightrig.kube.objects import Object
+from nightrig.kube.ownership import Owner
+from nightrig.kube.targets import Target
+
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+JOB = Kind("batch/v1", "Job", "jobs")
+NODE = Kind("v1", "Node", "nodes", namespaced=False)
+SERVICE = Kind("v1", "Service", "services")
+KINDS = {kind.name: kind for kind in (CLAIM, CONFIG_MAP, DEPLOYMENT, JOB, SECRET, SERVICE)}
+"""What a search may create. Known beforehand, which spares it discovery."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """With an `owner`, what is created is that DAG run's, and goes when the run cleans up."""
+
+    cluster: Cluster
+    namespace: str
+    owner: Owner | None = None
+
+    def create(self, body: Object, *, dry_run: bool = False) -> None:
+        """One that exists stays as it is: it is the shared store's, or ours from a request whose reply was lost."""
+        query = {"fieldManager": "nightrig", "fieldValidation": "Strict", "dryRun": "All" if dry_run else ""}
+        marked = self.owner.mark(body) if self.owner else body
+        try:
+            self.cluster.client.request("POST", KINDS[body["kind"]].path(self.namespace), query=query, body=marked)
+        except ApiError as error:
+            if error.status == 404:
+                raise SetupError(f"There is no namespace {self.namespace}. Create it, or name another.") from None
+            if error.status in (400, 422):
+                raise SetupError(
+                    f"The cluster refuses the search's {body['kind']}: {error}. Correct the option that this names. "
+                    "A search needs Kubernetes 1.29 or later."
+                ) from None
+            if error.status != 409:
+                raise
+
+    def get(self, kind: Kind, name: str) -> Object | None:
+        return self.cluster.get(kind, self.namespace, name)
+
+    def pods(self, labels: str) -> list[Object]:
+        return list(self.cluster.each(Target(POD, self.namespace, labels=labels)))
+
+    def insist_on(self, kind: Kind, name: str) -> None:
+        """Pods would wait for it for ever. A user who may not look goes on without knowing."""
+        try:
+            if self.get(kind, name) is None:
+                raise SetupError(f"There is no {kind.name} {name} in namespace {self.namespace}. Create it first.")
+        except ApiError as error:
+            if error.status != 403:
+                raise
+
+    def causes(self, suspects: Sequence[Object]) -> list[str]:
+        return diagnosis.likely_causes(evidence.gather(self.cluster, self.namespace, suspects), self.namespace)
+
+    def schedulable_nodes(self, selector: Mapping[str, str]) -> int:
+        labels = ",".join(map("=".join, selector.items()))
+        try:
+            count = sum(map(is_schedulable, self.cluster.each(Target(NODE, labels=labels))))
+        except ApiError as error:
+            if error.status == 403:
+                raise SetupError(
+                    "You may not list the cluster's nodes, so they cannot be counted. Give workers=."
+                ) from None
+            raise
+        if not count:
+            raise SetupError(
+                f"The cluster has no schedulable node{labels and f' with the labels {labels}'}. "
+                "Correct node_selector or, if an autoscaler will add nodes, give workers=."
+            )
+        return count
+
+
+def is_schedulable(node: Object) -> bool:
+    repels = any(each["effect"] != "PreferNoSchedule" for each in objects.dig(node, "spec", "taints") or [])
+    ready = (objects.condition(node, "Ready") or {}).get("status") == "True"
+    return ready and not repels and not objects.dig(node, "spec", "unschedulable")
+
+
+def cluster_of(file: str | os.PathLike[str] | None, context: str) -> Cluster:
+    if file is None and not os.environ.get("KUBERNETES_SERVICE_HOST"):
+        raise SetupError(
+            "No cluster was named, and kubectl's current context is never assumed. "
+            "Give kubeconfig=, such as '~/.kube/config'."
+        )
+    return kubeconfig.open_cluster(None if file is None else Path(file).expanduser(), context)
+
+
+def bundled(name: str) -> list[Object]:
+    return [each.body for each in manifests.load(paths.include() / "manifests/parallel_search" / name)]
+
+
+def programs(*patterns: str) -> dict[str, str]:
+    """Source files of the `pod` package, for a ConfigMap."""
+    folder = Path(__file__).with_name("pod")
+    return {file.name: file.read_text() for pattern in patterns for file in sorted(folder.glob(pattern))}
