@@ -43,7 +43,7 @@ class VerifyOperator(ResourceOperator):
         dependants = functools.cache(lambda: run.cluster.whole(run.cluster.dependants(found)))
         offers: dict[str, Callable[[], Any]] = {
             "dependants": dependants,
-            "logs": lambda: _logs(run.cluster, [*found, *dependants()]),
+            "logs": lambda: _logs(run.cluster, [*run.cluster.whole(found), *dependants()]),
         }
         resource = self._shaped(found)
         return self._conclude(attempt, functions.call(self.verify, run, self.args, resource, **offers), resource)

@@ -16,7 +16,7 @@ from nightrig.errors import SetupError
 from nightrig.operators import attempt, connection, outline
 from nightrig.reports import store
 from nightrig.reports.record import Record, Step
-from nightrig.runner import database, interruption, loading
+from nightrig.runner import database, interruption, loading, task_api
 from nightrig.runner.messages import Go, News, Order, Plan
 from nightrig.runner.tally import Tally
 
@@ -54,10 +54,10 @@ def main() -> None:
 def _get_ready(plans: list[Plan]) -> None:
     """Use the time that the cluster takes to start."""
     database.create(Path(os.environ["AIRFLOW_HOME"], "airflow.db"))
-    importlib.import_module("airflow.api_fastapi.execution_api.app")
+    task_api.start()
     if any(plan.uses_default_connection for plan in plans):
         importlib.import_module("airflow.providers.cncf.kubernetes.hooks.kubernetes")
-    gc.freeze()  # Scanning all that Airflow has imported, again and again, would take a tenth of the run.
+    gc.freeze()  # What has been imported stays, so the collector need not scan it again and again.
 
 
 def _run(dag: DAG, order: Order, tell: Callable[[News], None]) -> None:
