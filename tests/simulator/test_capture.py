@@ -113,6 +113,29 @@ def test_requests_are_counted_as_kubernetes_counts_them(capture, spec, cpu, gpus
     assert [(each.cpu_milli, each.num_gpu) for each in captured()[1]] == [(cpu, gpus)]
 
 
+@pytest.mark.parametrize(
+    ("selector", "spec", "warned"),
+    [
+        ({"pool": "large"}, "A100", False),
+        ({"os": "linux"}, "", False),
+        ({"zone": "b"}, "T4", True),
+        ({"zone": "c"}, "absent", False),
+    ],
+)
+def test_a_selector_becomes_the_models_that_it_selects(capture, caplog, selector, spec, warned):
+    room = {"cpu": "8", "memory": "1Gi", "nvidia.com/gpu": "1"}
+    nodes = [
+        node(name, {"nvidia.com/gpu.product": model, "pool": pool, "zone": zone, "os": "linux"}, **room)
+        for name, model, pool, zone in (
+            ("x", "A100", "large", "a"),
+            ("y", "T4", "small", "a"),
+            ("z", "T4", "small", "b"),
+        )
+    ]
+    capture(LIST | {"items": [pod("p", container(1), nodeSelector=selector), *nodes]})
+    assert (captured()[1][0].gpu_spec, "nodeSelector" in caplog.text) == (spec, warned)
+
+
 def test_an_anonymous_capture_has_the_sizes_and_none_of_the_names(capture):
     capture(LIST, "--anonymize")
     text = "".join(path.read_text() for path in Path("capture").iterdir())

@@ -55,6 +55,7 @@ def test_every_way_of_saving_gives_the_same_pods(tmp_path, way):
         (CLEAN + "c,1,0,1,500,T4,P100", ":4: 7 cells under 6 columns"),
         (CLEAN + 'c,1,0,1,500,"T4\nd,1,0,0,0,\n', ":4: a quote here swallows"),
         (CLEAN + " b ,1,0,0,0,", ":4: the name 'b' is already on line 3; rename"),
+        (CLEAN + "Total,9,9,1,1000,", ":4: 'Total' looks like a spreadsheet's row of totals"),
         (CLEAN + ",1,0,0,0,", ":4: the name is empty"),
         (CLEAN + "c\x1b[2J,1,0,0,0,", ":4: the name .* unprintable"),
         (HEADER, ": no rows under the header"),

@@ -36,7 +36,7 @@ def lay_out(plot: Plot) -> Layout:
     xs = [x for series in plot.series for x in series.x] + [mark.x for mark in plot.marks]
     ys = [y for series in plot.series for y in (*series.y, *series.low, *series.high)]
     whole = all(float(x).is_integer() for series in plot.series for x in series.x)
-    return Layout(Axis(_ticks(xs, 10, smallest_step=int(whole)), LEFT, RIGHT), Axis(_ticks(ys, 6), BOTTOM, TOP))
+    return Layout(Axis(_ticks(xs, 10, smallest_step=int(whole)), LEFT, RIGHT), Axis(_ticks(ys, 8), BOTTOM, TOP))
 
 
 def _ticks(values: Sequence[float], most: int, smallest_step: float = 0) -> list[float]:

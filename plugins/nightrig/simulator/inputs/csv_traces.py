@@ -13,6 +13,7 @@ from nightrig.simulator.model import Node, Pod
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu", "model")
 POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "gpu_spec")
 
+_TOTALS = {"Total", "TOTAL", "Totals", "Grand Total", "Sum", "SUM"}  # Kubernetes' names are in lower case.
 _Fields = TypeVar("_Fields")
 
 
@@ -47,6 +48,8 @@ def _named(
                 raise SetupError(f"the name {name!r} is already on line {line_of[name]}; rename or remove one")
             if len(line_of) > most:
                 raise SetupError(f"more than {most:,} rows; keep fewer")
+            if name in _TOTALS:
+                raise SetupError(f"{name!r} looks like a spreadsheet's row of totals; remove it, or rename it")
             yield name, parse(*cells[1:])
         except SetupError as error:
             raise SetupError(f"{path}:{line}: {error}") from None

@@ -166,8 +166,9 @@ def _plots(workload: str, runs: Results, order: Sequence[str]) -> list[Plot]:
         reached = outcome.curves[:, :-1]
         padded[case.policy].append(np.pad(reached, ((0, 0), (0, width - reached.shape[1])), constant_values=np.nan))
     stacks = {policy: np.stack(padded[policy], axis=1) for policy in order}  # Curve, seed, load.
-    falls_short = np.any([(stack[0] < np.arange(width) - 1).any(axis=0) for stack in stacks.values()], axis=0)
-    start = max(0, int(falls_short.argmax()) // 10 * 10 - 10) if falls_short.any() else 0
+    # Until the best policy falls short of the load there is little to see, and it would flatten the rest.
+    falls_short = np.fmax.reduce(stacks[order[0]][0]) < np.arange(width) - 1
+    start = max(0, int(falls_short.argmax()) - 8) // 10 * 10
 
     def plot(title: str, y_label: str, curve: int, first: int, note: str) -> Plot:
         return Plot(
@@ -180,7 +181,7 @@ def _plots(workload: str, runs: Results, order: Sequence[str]) -> list[Plot]:
         )
 
     return [
-        plot("Allocation", "GPUs allocated, %", 0, start, "At lower loads it equals the load." if start else ""),
+        plot("Allocation", "GPUs allocated, %", 0, start, "The tables have the lower loads." if start else ""),
         plot("Fragmentation", "Fragmented GPUs, % of the cluster", 1, 0, "Free GPU that a typical pod cannot use."),
     ]
 

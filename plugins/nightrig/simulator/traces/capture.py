@@ -1,5 +1,6 @@
 """Turn the nodes and pods of a real cluster into a trace, with a sweep file that compares the policies on it."""
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from nightrig.errors import SetupError
 from nightrig.simulator.inputs import csv_traces, objects
 from nightrig.simulator.inputs.fields import Field
 from nightrig.simulator.inputs.manifests import Ignored
-from nightrig.simulator.model import WHOLE_GPU, Node, Pod
+from nightrig.simulator.model import WHOLE_GPU, Labels, Node, Pod
 from nightrig.simulator.policies import POLICIES
 
 SWEEP = "sweep.yaml"
@@ -50,7 +51,7 @@ class Capture:
 def convert(found: Iterable[Field], origin: str) -> Capture:
     """Pods that belong to their node, such as a DaemonSet's, make it smaller instead of joining the trace."""
     nodes: dict[str, Node] = {}
-    pods: list[Pod] = []
+    pods: list[tuple[Pod, Field]] = []
     daemons: dict[str, list[Pod]] = defaultdict(list)
     ignored, finished, seen = Ignored(), 0, set()
     for manifest in found:
@@ -71,14 +72,17 @@ def convert(found: Iterable[Field], origin: str) -> Capture:
             daemon = objects.pod(manifest, manifest)
             daemons[daemon.node_name].append(daemon)
         else:
-            pods.append(_pod(manifest, ignored))
+            pods.append((objects.pod(manifest, manifest), manifest["spec"]["nodeSelector"]))
+            ignored.note_spec(manifest["spec"])
     for missing, kind in ((not nodes, "nodes"), (not pods, "running or pending pods")):
         if missing:
             raise SetupError(f"{origin}: there are no {kind}; a trace needs both nodes and pods, of all namespaces")
+    selectors = _Selectors(nodes.values())
+    traced = [_in_trace(pod, selector, selectors, ignored) for pod, selector in pods]
     ignored.warn()
     return Capture(
         nodes=[_room_left(node, daemons[name]) for name, node in sorted(nodes.items())],
-        pods=sorted(pods, key=lambda pod: pod.name),
+        pods=sorted(traced, key=lambda pod: pod.name),
         finished=finished,
         daemons=sum(map(len, daemons.values())),
     )
@@ -89,16 +93,31 @@ def _belongs_to_its_node(manifest: Field) -> bool:
     return any(owner["kind"].text() in ("DaemonSet", "Node") for owner in owners)
 
 
-def _pod(manifest: Field, ignored: Ignored) -> Pod:
-    pod, spec = objects.pod(manifest, manifest), manifest["spec"]
-    selector = dict(pod.node_selector)
-    models = [selector.pop(label) for label in objects.MODEL_LABELS if label in selector and pod.num_gpu]
-    if selector:
-        ignored.note("nodeSelector, other than on a GPU pod's model,", spec["nodeSelector"])
-    ignored.note_spec(spec)
-    return pod._replace(
-        name=pod.key, memory_mib=math.ceil(pod.memory_mib), gpu_spec=models[0] if models else pod.gpu_spec
-    )
+class _Selectors:
+    """A trace can tie a pod to GPU models, but not to labels. So a selector becomes the models that it selects."""
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self._nodes = [(node.model, node.all_labels.items()) for node in nodes if node.gpu]
+        self.models = functools.cache(self._models)
+
+    def _models(self, selector: Labels) -> tuple[str, bool]:
+        """A `gpu_spec`, and whether it means just the same nodes."""
+        selected = [model for model, labels in self._nodes if set(selector) <= labels]
+        models = set(selected)
+        if not models:
+            return "absent", True
+        if "" in models or models == {model for model, _ in self._nodes}:
+            return "", len(selected) == len(self._nodes)
+        return "|".join(sorted(models)), len(selected) == sum(model in models for model, _ in self._nodes)
+
+
+def _in_trace(pod: Pod, selector: Field, selectors: _Selectors, ignored: Ignored) -> Pod:
+    spec, exact = pod.gpu_spec, not pod.node_selector
+    if pod.node_selector and pod.num_gpu and not spec:
+        spec, exact = selectors.models(pod.node_selector)
+    if not exact:
+        ignored.note("nodeSelector, beyond a GPU pod's choice of models,", selector)
+    return pod._replace(name=pod.key, memory_mib=math.ceil(pod.memory_mib), gpu_spec=spec)
 
 
 def _room_left(node: Node, daemons: list[Pod]) -> Node:
