@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from airflow.sdk.plugins_manager import AirflowPlugin  # type: ignore[attr-defined]
+from airflow.sdk.plugins_manager import AirflowPlugin
 
 from nightrig.operators import links
 
@@ -17,15 +17,15 @@ class _PagesOnFirstUse:
         await app(scope, receive, send)
 
 
-def _moon(colour: str) -> str:
+def _moon() -> str:
+    """In a grey that shows in both themes, also on the selected entry."""
     shape = '<path d="M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z" stroke-width="2" stroke-linejoin="round"/>'
-    svg = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{colour}">{shape}</svg>'
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#8792a8">{shape}</svg>'
     return f"data:image/svg+xml,{quote(svg)}"
 
 
 def _view(name: str, destination: str, route: str, path: str) -> dict[str, Any]:
-    icons = {"icon": _moon("#334"), "icon_dark_mode": _moon("#dde")}
-    return {"name": name, "destination": destination, "url_route": route, "href": _ROOT + path, **icons}
+    return {"name": name, "destination": destination, "url_route": route, "href": _ROOT + path, "icon": _moon()}
 
 
 class NightrigPlugin(AirflowPlugin):

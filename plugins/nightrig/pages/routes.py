@@ -39,12 +39,12 @@ def nights(user: GetUserDep, nights: Annotated[int, Query(ge=1, le=overview.MOST
 
 
 @app.get("/report")
-def report_of_run(user: GetUserDep, dag_id: str, run_id: str) -> Any:
+def report_of_run(user: GetUserDep, dag_id: str, run_id: Annotated[str, Query(pattern=r"^[^\x00]+$")]) -> Any:
     _insist_on_access(user, dag_id)
     ending = f"-{digest(dag_id, run_id)}"
     folders = [each.folder for each in ledger.verdicts_of(dag_id) if each.folder.endswith(ending)]
     if not folders:
-        raise HTTPException(404, absence.of_unknown_run(dag_id, run_id.replace("\0", "")))
+        raise HTTPException(404, absence.of_unknown_run(dag_id, run_id))
     return _stored(dag_id, folders[-1], store.REPORT)
 
 

@@ -23,4 +23,4 @@ if __name__ == "__main__":
     for module in _PRELOADED.get(sys.argv[1], ()):
         importlib.import_module(module)
     gc.freeze()
-    main()  # type: ignore[no-untyped-call]
+    main()

@@ -13,6 +13,8 @@ def unhealthy_parts(launch: Launch, since: str = "") -> list[str]:
     """A heartbeat from before `since`, an ISO time in UTC, may be that of the last start's process."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
+        # The first request to the tasks' API makes the server build it, and answer nobody else for many seconds.
+        direct.open(f"{launch.address}/execution/health", timeout=30).close()
         with direct.open(f"{launch.address}/api/v2/monitor/health", timeout=30) as reply:
             health = json.load(reply)
     except (OSError, ValueError):

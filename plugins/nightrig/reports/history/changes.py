@@ -23,7 +23,7 @@ class Change(BaseModel):
 
 def between(green: Conditions, red: Conditions) -> list[Change]:
     """What the red run did not get far enough to see is not a change."""
-    changes = []
+    changes: list[Change] = []
     if red.kubernetes:
         changes += _differences("API server", {"": green.server}, {"": red.server})
         changes += _differences("Kubernetes", {"": green.kubernetes}, {"": red.kubernetes})
