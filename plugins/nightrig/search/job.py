@@ -3,12 +3,15 @@
 import json
 import re
 import secrets
+import time
 from collections.abc import Collection
 from typing import Any
 
 from nightrig.errors import NightrigError
 from nightrig.kube import evidence, objects, removal
+from nightrig.kube.kinds import POD
 from nightrig.kube.objects import Object
+from nightrig.kube.targets import Target
 from nightrig.search import packing
 from nightrig.search.location import Location, worker_user
 from nightrig.search.options import Options
@@ -22,6 +25,7 @@ URI_ANNOTATION = "nightrig.io/search-uri"
 SECRET_FOLDER = "/search/secret"
 
 _PODS_DIAGNOSED = 2
+_STOP_SECONDS = 30  # A pod on a lost node never stops.
 
 
 class SearchFailed(NightrigError):
@@ -38,11 +42,13 @@ def manifests(
     options: Options, fit: Fit, location: Location, exact: Collection[str], tools: Collection[str]
 ) -> list[Object]:
     """The ConfigMap and the Job. Workers must have the driver's versions of `exact`, and some version of `tools`."""
+    # Not the location's own URI: a search may have been loaded where its volume has another path.
+    root = location.store.address if location.store else options.storage
     settings = {
         "python": packing.PYTHON,
         "exact": packing.versions({*exact, *packing.NUMERICAL} - {*packing.TOOLS}),
         "tools": packing.versions({*tools, *packing.TOOLS}),
-        "folder": f"{location.for_workers}/{fit.name}",
+        "folder": f"{root}/{options.task_name}/{fit.name}",
         "workers": fit.workers,
         "scratch": "/search/scratch",
         "secret": SECRET_FOLDER,
@@ -95,8 +101,13 @@ def obstacles(site: Site, fit: Fit) -> list[str]:
 
 
 def remove(site: Site, name: str) -> None:
+    """Returns once the workers have stopped, so that they write nothing more."""
     found = filter(None, (site.get(kind, name) for kind in (JOB, CONFIG_MAP)))
     removal.delete(site.cluster, [each for each in found if objects.dig(each, "metadata", "labels", LABEL) == name])
+    running = Target(POD, site.namespace, labels=f"{LABEL}={name}", fields="status.phase=Running")
+    give_up = time.monotonic() + _STOP_SECONDS
+    while any(site.cluster.each(running, metadata_only=True)) and time.monotonic() < give_up:
+        time.sleep(0.25)
 
 
 def _place(pod: dict[str, Any], options: Options, fit: Fit) -> None:

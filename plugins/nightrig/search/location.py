@@ -42,14 +42,10 @@ class Location:
             return None
         return Store(Site(self.site.cluster, address.netloc, self.site.owner), address.path.strip("/").split("/")[0])
 
-    @property
-    def for_workers(self) -> str:
-        return f"{self.store.address}/{self._task}" if self.store else self.uri
-
     @cached_property
     def folder(self) -> Folder:
         if self.store:
-            return Folder(self.store.filesystem(), self._task)
+            return Folder(self.store.filesystem(), self.uri.rpartition("/")[2])
         return Folder(*open_url(self.uri, self.options_for(self.uri)))
 
     def options_for(self, url: str) -> Mapping[str, Any]:
@@ -76,10 +72,6 @@ class Location:
                 f"Cannot {action} {url or self.uri}: {type(error).__name__}: {error}. "
                 "Check the address, and that the driver's credentials allow it."
             ) from error
-
-    @property
-    def _task(self) -> str:
-        return self.uri.rpartition("/")[2]
 
 
 def package_for(url: str) -> str | None:

@@ -49,17 +49,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.ModuleType):
             self._note(value.__name__)
-        elif isinstance(value, type | types.FunctionType | types.BuiltinFunctionType):
-            self._note(value.__module__ or "builtins")
+        elif callable(value):  # Classes and functions, Cython's too.
+            self._note(getattr(value, "__module__", None) or "builtins")
         return super().reducer_override(value)
 
     def _note(self, module_name: str) -> None:
         top = module_name.partition(".")[0]
         if top in sys.stdlib_module_names or top == "__main__":
             return
+        module = sys.modules.get(top)
+        # Some of scikit-learn's compiled modules call themselves by a bare name, such as `_loss`.
+        is_source = module and (getattr(module, "__file__", None) or ".py").endswith(".py")
         if published := _published(top):
             self._packages.update(published)
-        elif (module := sys.modules.get(top)) and top not in cloudpickle.list_registry_pickle_by_value():
+        elif is_source and top not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(module)
             self._registrations.callback(cloudpickle.unregister_pickle_by_value, module)
 

@@ -37,10 +37,13 @@ def turns(claims: Folder, count: int, worker: int, workers: int, is_finished: Ca
 
 def claim(claims: Folder, name: object, worker: int) -> bool:
     """Whether the work of that name is this worker's, from now on or from before."""
-    with contextlib.suppress(FileExistsError):
+    try:
         claims.write(name, str(worker).encode(), replace=False)
-        return True
-    return _holder(claims, name) == worker
+    except Exception:  # Object stores each have their own error for "it exists", so the file itself must tell.
+        with contextlib.suppress(FileNotFoundError):
+            return _holder(claims, name) == worker
+        raise
+    return True
 
 
 def _holder(claims: Folder, name: object) -> int:

@@ -56,7 +56,7 @@ class Folder:
         return list(self.filesystem.cat_ranges(paths, None, None, on_error="raise"))  # Side by side.
 
     def write(self, name: object, content: bytes, *, replace: bool = True) -> None:
-        """Store `content` whole or not at all. Without `replace`, a file that exists raises FileExistsError."""
+        """Store `content` whole or not at all. Without `replace`, a file that exists is an error."""
         path = f"{self.path}/{name}"
         if isinstance(self.filesystem, LocalFileSystem):
             _write_file(Path(path), content, replace)
