@@ -48,3 +48,9 @@ def sandbox(tmp_path_factory):
 def nightrig(tmp_path):
     """The installed command, working in the test's own folder."""
     return Command(Path(sys.executable).with_name("nightrig"), tmp_path)
+
+
+@pytest.fixture(scope="module")
+def nightrig_for_module(tmp_path_factory):
+    """The same, for a run that several tests look at."""
+    return Command(Path(sys.executable).with_name("nightrig"), tmp_path_factory.mktemp("module"))

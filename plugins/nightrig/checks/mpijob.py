@@ -28,7 +28,7 @@ CHECKS = {
 EVENT_SOURCE = "mpi-job-controller"
 
 _JOB_LABEL, _ROLE_LABEL = "training.kubeflow.org/job-name", "training.kubeflow.org/job-role"
-_PI_TOLERANCE = 0.01  # Ten million random points on each rank miss by more about never.
+_PI_TOLERANCE = 0.01  # Many times the sampling error of the example program.
 
 
 def gated(name: str) -> Object:
@@ -110,8 +110,9 @@ def computed_pi(job: Object, dependants: Sequence[Object], logs: Mapping[str, st
     if not result or abs(float(result[1]) - math.pi) > _PI_TOLERANCE:
         raise CheckFailed("The result is wrong.", expected=f"pi, to within {_PI_TOLERANCE}", last_seen=ending)
     rows: list[list[Any]] = [[rank, host] for rank, host in ranks]
-    table = Table(title=f"pi is approximately {result[1]}", columns=["Rank", "Ran on"], rows=rows)
-    return Passed(f"pi is approximately {result[1]}, from one rank on each worker.", [table])
+    found = f"pi is approximately {float(result[1]):.5f}"
+    table = Table(title=found, columns=["Rank", "Ran on"], rows=rows)
+    return Passed(f"{found}, from one rank on each worker.", [table])
 
 
 def _lasting_parts(name: str) -> list[str]:

@@ -7,7 +7,7 @@ from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import Kind, NotServed
+from nightrig.kube.kinds import NAMESPACE, Kind, NotServed
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner, digest
@@ -49,6 +49,8 @@ def create(cluster: Cluster, owner: Owner, kind: Kind, body: Object) -> Object:
             f"{objects.title(body)} already exists{where} and is not this run's, so it is left alone. "
             "Use another name or namespace, or delete it."
         )
+    if name == owner.namespace and kind == NAMESPACE:  # It cannot have changed, and few may patch namespaces.
+        return existing
     body["metadata"]["uid"] = objects.uid(existing)
     updated = cluster.client.json(
         "PATCH",

@@ -13,7 +13,8 @@ _ORDINARY_WAITING = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 _BAD_WHEN_TRUE = re.compile(r"Fail|Error|Unhealthy|Unavailable|Degraded|Stalled|Backoff|Remaining")
 _BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established")
 _ERROR_LINE = re.compile(r'^[EF]\d{4} |"level":"(?:error|fatal)"|level=(?:error|fatal)|\bERROR\b|^panic:|is forbidden')
-_ROUTINE_ERROR = re.compile(r"the object has been modified|already exists|not found|is being terminated")
+_ROUTINE_WARNING = re.compile(r"the object has been modified|already exists")
+_ROUTINE_ERROR = re.compile(rf"{_ROUTINE_WARNING.pattern}|not found|is being terminated")
 _LOG_PREFIX = re.compile(r"^[EFWI]\d{4} [\d:.]+ +\d+ \S+\] ")
 
 
@@ -112,7 +113,9 @@ def _logged_errors(controller: Controller, namespace: str, names: Sequence[str])
 
 def _warnings(evidence: Evidence) -> Iterator[str]:
     latest = {(event.subject, event.reason): event for event in evidence.events if event.type == "Warning"}
-    for event in sorted(latest.values(), key=lambda event: ("forbidden" not in event.message, -event.time)):
+    # A probe often fails while a healthy pod starts.
+    ranked = sorted(latest.values(), key=lambda e: ("forbidden" not in e.message, e.reason == "Unhealthy", -e.time))
+    for event in (each for each in ranked if not _ROUTINE_WARNING.search(each.message)):
         yield f"Warning {event.reason} on {event.subject}: {event.message}"
 
 

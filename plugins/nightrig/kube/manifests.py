@@ -79,6 +79,8 @@ def _checked(value: Any, place: str) -> Iterator[Manifest]:
         raise SetupError(f"{place}: the object is not plain JSON ({error}). Write such values as text.") from None
     if len(text) > yamlfile.MAX_BYTES:
         raise SetupError(f"{place}: the object is over the API server's limit of 3 MiB. Make it smaller.")
+    if value["kind"] == "Secret" and json.dumps(objects.REDACTED) in text:
+        raise SetupError(f"{place}: the Secret has lost its values in XCom. Give it to the ApplyOperator directly.")
     yield Manifest(_as_new(json.loads(text)), place)
 
 

@@ -46,8 +46,13 @@ class CleanupOperator(StepOperator):
     def _remove(self, attempt: Attempt, doomed: Sequence[Object], seconds: float) -> None:
         run = attempt.run
         attempt.seen = list(doomed)
-        removal.delete(run.cluster, filter(run.owner.marked, doomed))
-        attempt.insist_on(removal.await_gone(run.cluster, doomed, time.time() + seconds))
+        deadline = time.time() + seconds
+        # Some controllers copy our labels to what they create, and would create it again while its owner lasts.
+        owned = set(map(objects.uid, objects.descendants(doomed, doomed)))
+        removal.delete(run.cluster, [each for each in doomed if objects.uid(each) not in owned])
+        attempt.insist_on(removal.await_gone(run.cluster, doomed, deadline))
+        if born_meanwhile := run.cluster.dependants(list(filter(objects.namespace, doomed))):
+            attempt.insist_on(removal.await_gone(run.cluster, born_meanwhile, deadline))
 
 
 def _how_to_inspect(run: Run) -> Text:

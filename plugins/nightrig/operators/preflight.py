@@ -51,6 +51,7 @@ def vet_cluster(run: Run, platform: Platform) -> None:
     submitted = _submitted(run)
     owned = [cluster.kinds.of(each.body) for each in submitted] + ([NAMESPACE] if run.has_own_namespace else [])
     wanted = [Permission(kind, "", run.namespace, verb) for kind in owned for verb in _TO_OWN]
+    wanted += [Permission(cluster.kinds.of(each.body), "", run.namespace, "patch") for each in submitted]
     wanted += [Permission(kind, "", run.namespace, verb) for kind in needed for verb in ("get", "list", "watch")]
     wanted += [each for task in _tasks(run) for each in task.permissions(run)]
     if rules := access.missing(cluster, wanted):

@@ -1,12 +1,15 @@
 """Judge objects with a plain function."""
 
 import functools
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import evidence, objects
+from nightrig.kube.access import Permission
 from nightrig.kube.cluster import Cluster
+from nightrig.kube.kinds import POD
 from nightrig.kube.objects import Object
 from nightrig.operators import functions
 from nightrig.operators.attempt import Attempt
@@ -34,6 +37,11 @@ class VerifyOperator(ResourceOperator):
         super().vet(run)
         extra = ["dependants", "logs"] if self._has_resource else []
         functions.vet(self.verify, [*self.args, *extra], skip=int(self._has_resource))
+
+    def permissions(self, run: Run) -> Iterable[Permission]:
+        yield from super().permissions(run)
+        if "logs" in inspect.signature(self.verify).parameters:
+            yield from (Permission(POD, part, run.namespace, verb) for part, verb in (("", "list"), ("log", "get")))
 
     def perform(self, attempt: Attempt) -> Any:
         run = attempt.run

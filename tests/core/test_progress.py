@@ -1,0 +1,83 @@
+"""What histories mean for a wait."""
+
+import itertools
+
+import pytest
+
+from nightrig.kube.kinds import POD
+from nightrig.kube.targets import Target
+from nightrig.kube.waits.progress import Progress
+from nightrig.kube.waits.spec import Ending, Wait
+
+versions = itertools.count(1)
+RUNNING, FAILED = "jsonpath={.status.phase}=Running", "jsonpath={.status.phase}=Failed"
+
+
+def pod(phase, name="a", uid=None, **metadata):
+    identity = {"name": name, "uid": uid or name, "resourceVersion": str(next(versions))}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": identity | metadata, "status": {"phase": phase}}
+
+
+def after(first, *changes, name="a", until=(RUNNING,), **options):
+    """A change is a pod, or a pair of a watch event's type and a pod. One comes each second."""
+    progress = Progress(Wait(target=Target(POD, name=name), until=list(until), deadline=0, **options))
+    progress.listed(first, "1", 0)
+    for now, change in enumerate(changes, start=1):
+        progress.changed(*(change if isinstance(change, tuple) else ("MODIFIED", change)), now)
+    return progress
+
+
+def ending(progress):
+    return progress.outcome and progress.outcome.ending
+
+
+def test_states_must_come_in_order():
+    until = [FAILED, RUNNING]
+    assert ending(after([pod("Running")], pod("Failed"), until=until)) is None
+    assert ending(after([pod("Running")], pod("Failed"), pod("Running"), until=until)) is Ending.MET
+
+
+def test_failure_wins_when_both_hold():
+    assert ending(after([pod("Running")], fail_on=[RUNNING])) is Ending.FAILED
+
+
+def test_an_object_that_vanishes_fails_the_wait_though_its_successor_would_pass():
+    assert ending(after([pod("Pending")], ("DELETED", pod("Pending")), pod("Running", uid="b"))) is Ending.FAILED
+
+
+def test_absence_is_met_by_deletion_and_not_by_termination():
+    leaving = pod("Running", deletionTimestamp="2026-01-01T00:00:00Z")
+    assert ending(after([leaving], name="", until=["delete"])) is None
+    assert ending(after([leaving], ("DELETED", leaving), name="", until=["delete"])) is Ending.MET
+
+
+@pytest.mark.parametrize(
+    ("phases", "options", "met"),
+    [
+        ([], {}, False),
+        (["Running", "Pending"], {}, False),
+        (["Running", "Pending"], {"any_one": True}, True),
+        (["Running"], {"count": 2}, False),
+        (["Running"] * 2, {"count": 2}, True),
+        (["Running"] * 3, {"count": 2}, False),
+    ],
+)
+def test_a_selection_needs_its_members(phases, options, met):
+    pods = [pod(phase, name=f"p{index}") for index, phase in enumerate(phases)]
+    assert (ending(after(pods, name="", **options)) is Ending.MET) is met
+
+
+def test_a_lapse_restarts_the_hold():
+    progress = after([pod("Running")], pod("Pending"), pod("Running"), stable_for=5)
+    progress.known_complete(until=6)
+    assert ending(progress) is None
+    progress.known_complete(until=7)
+    assert ending(progress) is Ending.MET
+
+
+def test_a_gap_in_history_restarts_the_hold():
+    progress = after([pod("Running")], stable_for=5)
+    progress.listed([pod("Running")], "99", 4, after_gap=True)
+    progress.known_complete(until=6)
+    assert ending(progress) is None
+    assert progress.time_out().ending is Ending.UNKNOWN
