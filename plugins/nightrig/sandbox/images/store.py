@@ -58,7 +58,9 @@ class Store:
         return Path("/proc", self._layout.init_pid.read_text(), "root/run/containerd/containerd.sock")
 
     async def _ctr(self, *arguments: str | Path) -> str:
-        return await tasks.run(programs.ctr(), "--address", self._socket(), "--namespace=k8s.io", "images", *arguments)
+        # The socket is there before containerd answers on it, on a busy machine by more than ctr's own 10 s.
+        options = (f"--address={self._socket()}", f"--connect-timeout={tasks.patience()}s", "--namespace=k8s.io")
+        return await tasks.run(programs.ctr(), *options, "images", *arguments)
 
 
 def full_name(name: str) -> str:
