@@ -8,7 +8,8 @@ import pytest
 
 from nightrig import paths
 
-pytestmark = pytest.mark.cluster
+# In CI the scenarios do the same work. These tell a fault of the add-on from one of a scenario.
+pytestmark = [pytest.mark.cluster, pytest.mark.soak]
 
 TORCH_IMAGE = "ghcr.io/kubeflow/katib/pytorch-mnist-cpu:v0.19.0"
 
