@@ -38,9 +38,10 @@ def measure(search: ParallelSearch, listing) -> int:
     candidates = len(list(listing))
     baseline = time.perf_counter() - began
     methods = dict(collections.Counter(call.args[1] for call in requests.call_args_list))
+    ratio = f", {seconds / baseline:.1f}x the listing's {baseline:.2f} s" if candidates == CANDIDATES else ""
     print(
-        f"{type(search.search).__name__}, {candidates:,} candidates: {seconds:.2f} s ({cpu:.2f} s of CPU), "
-        f"{seconds / baseline:,.1f}x the listing's {baseline:.2f} s; {requests.call_count} requests {methods}"
+        f"{type(search.search).__name__}, {candidates:,} candidates: {seconds:.2f} s ({cpu:.2f} s of CPU){ratio}; "
+        f"{requests.call_count} requests {methods}"
     )
     return requests.call_count
 

@@ -62,7 +62,8 @@ def main() -> int:
     local_seconds = seconds_for(lambda: local.fit(X, y))
     with cluster(args.kubeconfig) as kubeconfig:
         spread = ParallelSearch(clone(local), kubeconfig=kubeconfig, namespace=args.namespace, workers=2)
-        spread_seconds = seconds_for(lambda: spread.fit(X, y).wait().best_estimator_)
+        store_seconds = seconds_for(spread.persist)
+        spread_seconds = store_seconds + seconds_for(lambda: spread.fit(X, y).wait().best_estimator_)
         np.testing.assert_array_equal(spread.cv_results_["mean_test_score"], local.cv_results_["mean_test_score"])
         for each in spread.workers_:
             print(f"worker {each['worker']}: {each['candidates']} candidates in {each['seconds']:.1f} s")
@@ -70,6 +71,7 @@ def main() -> int:
 
     ratio = spread_seconds / local_seconds
     print(f"local n_jobs=2: {local_seconds:.1f} s; two workers: {spread_seconds:.1f} s")
+    print(f"{store_seconds:.1f} s of that started the store, which a namespace does once")
     print(f"ratio: {ratio:.2f} (target: at most {TARGET})")
     return int(ratio > TARGET)
 

@@ -32,7 +32,7 @@ def grid() -> Any:
     from sklearn.model_selection import GridSearchCV
 
     values = {"svc__C": [0.3, 1, 3, 10, 30], "svc__gamma": [0.001, 0.003, 0.01, 0.03]}
-    return GridSearchCV(classifier(), values, scoring="accuracy")
+    return GridSearchCV(classifier(), values, scoring="accuracy", cv=3)
 
 
 def random() -> Any:
@@ -40,7 +40,7 @@ def random() -> Any:
     from sklearn.model_selection import RandomizedSearchCV
 
     distributions = {"svc__C": loguniform(0.3, 30), "svc__gamma": loguniform(0.001, 0.03)}
-    return RandomizedSearchCV(classifier(), distributions, n_iter=16, scoring="accuracy", random_state=0)
+    return RandomizedSearchCV(classifier(), distributions, n_iter=16, scoring="accuracy", cv=3, random_state=0)
 
 
 def bayes() -> Any:
@@ -48,7 +48,7 @@ def bayes() -> Any:
     from skopt.space import Real
 
     space = {"svc__C": Real(0.3, 30, "log-uniform"), "svc__gamma": Real(0.001, 0.03, "log-uniform")}
-    return BayesSearchCV(classifier(), space, n_iter=14, scoring="accuracy", random_state=0)
+    return BayesSearchCV(classifier(), space, n_iter=14, scoring="accuracy", cv=3, random_state=0)
 
 
 def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> None:
