@@ -122,7 +122,7 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
     schedule="0 2 * * *",
     checks=katib.CHECKS,
     params=PARAMS,
-    needs=["Experiment.kubeflow.org", "Suggestion.kubeflow.org", "Trial.kubeflow.org"],
+    needs=katib.KINDS,
     controllers={
         "katib-controller": preparing.CONTROLLER_LABELS,
         "katib-db-manager": "katib.kubeflow.org/component=db-manager",

@@ -35,7 +35,7 @@ PARAMS = {
     schedule="0 2 * * *",
     checks=appwrapper.CHECKS,
     params=PARAMS,
-    needs=["|".join(appwrapper.KINDS)],
+    needs=["|".join(appwrapper.KINDS), "Job.batch"],
     controllers={"appwrapper": "app.kubernetes.io/name=appwrapper"},
     cleanup_check="A7",
 )

@@ -56,3 +56,9 @@ def test_text_that_is_no_condition_is_refused_at_once(source):
 def test_a_condition_that_can_never_be_judged_is_an_error_and_not_a_timeout(source):
     with pytest.raises(SetupError):
         conditions.parse(source, {}).read(POD)
+
+
+@pytest.mark.parametrize("source", ["self.status.restarts == args.limt", lambda pod, limt: True])
+def test_a_mistyped_arg_is_refused(source):
+    with pytest.raises(SetupError, match="Did you mean 'limit'"):
+        conditions.vet(source, ["limit"])

@@ -99,7 +99,7 @@ def test_the_present_state_is_found_after_history_is_lost(cluster, proxy, lamp, 
 def test_lost_history_is_not_taken_for_never(cluster, proxy, lamp):
     pulse(cluster, lamp)
     proxy.faults["list"] = [410]
-    outcome = wait(proxy, lamp, seconds=0.5, since=objects.version(lamp))
+    outcome = wait(proxy, lamp, seconds=3, since=objects.version(lamp))
     assert outcome.ending is Ending.UNKNOWN
     assert "Cannot tell" in outcome.summary
 

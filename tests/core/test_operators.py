@@ -106,6 +106,7 @@ def test_a_timeout_names_the_absent_field(red):
         ("vanished", "ConfigMap/vanished was deleted"),
         ("also_watched", "ConfigMap/owner failed"),
         ("assertion", "the lamp is not green"),
+        ("nothing_found", "returned None"),
         ("foreign", "ZeroDivisionError"),
     ],
 )
@@ -125,7 +126,7 @@ def test_a_failed_check_is_not_retried(red):
 
 def test_junit_has_every_failure(red):
     suite = ElementTree.fromstring(red.file("broken", "junit.xml"))[0]
-    assert int(suite.get("failures")) + int(suite.get("errors")) == len(red.record("broken").troubles) == 12
+    assert int(suite.get("failures")) + int(suite.get("errors")) == len(red.record("broken").troubles) == 13
 
 
 def test_nothing_is_left_not_even_outside_the_namespace(sandbox, green, red):

@@ -81,3 +81,29 @@ def test_a_gap_in_history_restarts_the_hold():
     progress.known_complete(until=6)
     assert ending(progress) is None
     assert progress.time_out().ending is Ending.UNKNOWN
+
+
+def test_absence_at_the_start_of_a_replay_counts_only_once_the_replay_has_caught_up():
+    options = {"name": "", "until": ["delete"], "replays": True, "since": "1"}
+    assert ending(after([], pod("Running"), **options)) is None
+    assert ending(after([], pod("Running"), ("DELETED", pod("Running")), **options)) is Ending.MET
+    never_there = after([], **options)
+    never_there.known_complete(until=0)
+    assert ending(never_there) is Ending.MET
+
+
+def event(reason, version):
+    metadata = {"name": f"e{version}", "uid": f"e{version}", "resourceVersion": str(version)}
+    return {"kind": "Event", "metadata": metadata, "reason": reason}
+
+
+def test_since_an_event_only_a_later_one_counts():
+    options = {"name": "", "until": ["create"], "any_one": True, "replays": True, "since": "5"}
+    assert ending(after([event("Scaled", 5)], **options)) is None
+    assert ending(after([event("Scaled", 5)], event("Scaled", 6), **options)) is Ending.MET
+
+
+def test_another_event_can_fail_a_wait_but_not_meet_it():
+    options = {"name": "", "until": ["create"], "any_one": True, "matching": {"reason": "Started"}}
+    assert ending(after([event("Failed", 1)], **options)) is None
+    assert ending(after([event("Failed", 1)], fail_on=["jsonpath={.reason}=Failed"], **options)) is Ending.FAILED

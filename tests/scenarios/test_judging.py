@@ -91,6 +91,10 @@ def test_an_experiments_claims_are_checked():
     assert judging.completed_its_trials(experiment(trialsSucceeded=1, trialsEarlyStopped=1))
 
 
+def test_an_architecture_search_may_have_text_for_its_objective():
+    assert "Genotype(a)" in judging.has_its_metric(experiment(best="Genotype(a)"), [], "e", experiment()).summary
+
+
 def test_a_suggestion_that_still_runs_does_not_fit_never():
     running = {"status": {"conditions": [{"type": "Running", "status": "True"}]}}
     assert not judging.fits_the_policy(running, experiment())

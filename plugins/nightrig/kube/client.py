@@ -61,7 +61,7 @@ class Client:
                 return self._send(method, address, headers, content)
             except ApiError as error:
                 pause = error.pause(next(failures))
-                if not error.transient or time.monotonic() + pause > give_up:
+                if not error.transient or error.from_conversion or time.monotonic() + pause > give_up:
                     raise
                 _log.info("%s %s: %s; trying again in %.1f s", method, path, error, pause)
                 time.sleep(pause)

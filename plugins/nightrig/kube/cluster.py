@@ -1,7 +1,8 @@
 """Reading from a cluster. Every object that leaves this module is sanitized."""
 
 import base64
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator, Sequence
 
 from nightrig.kube import objects
 from nightrig.kube.client import JSON, Client
@@ -10,6 +11,8 @@ from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import POD, SECRET, Discovery, Kind
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
+
+_log = logging.getLogger(__name__)
 
 PAGE_SIZE = 250
 _METADATA_ONLY = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
@@ -20,6 +23,8 @@ class Cluster:
     def __init__(self, connect: Connect, patience: float = 45) -> None:
         self.client = Client(connect, patience)
         self.kinds = Discovery(self.client)
+        self.declared_secrets: Callable[[], list[Object]] = list  # Secrets to hide even once they are deleted.
+        self._unlistable: set[Kind] = set()
 
     def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
         try:
@@ -43,11 +48,14 @@ class Cluster:
         """The metadata of all that we may list in a namespace or, given none, outside any."""
         found: list[Object] = []
         for kind in self.kinds.deletable():
-            if kind.namespaced == bool(namespace):
+            if kind.namespaced == bool(namespace) and kind not in self._unlistable:
                 try:
                     found += self.each(Target(kind, namespace, labels=labels), metadata_only=True)
                 except ApiError as error:
-                    if error.status not in (403, 404, 405):
+                    if error.from_conversion:  # Somebody's broken CRD must not keep us from cleaning up.
+                        _log.warning("Leaving %s out: %s", kind.resource, error)
+                        self._unlistable.add(kind)
+                    elif error.status not in (403, 404, 405):
                         raise
         return found
 
@@ -70,18 +78,21 @@ class Cluster:
         content = self.client.request("GET", path, query=query, accept="*/*", patience=5)
         return content[-max_bytes:].decode(errors="replace")
 
-    def secret_values(self, namespace: str) -> list[str]:
-        """Text to keep out of reports: each line of the namespace's Secrets, plain and encoded, longest first."""
-        values: set[str] = set()
+    def secret_values(self, namespace: str, public: Sequence[Object] = ()) -> list[str]:
+        """Text to keep out of reports: each line of the namespace's Secrets, plain and encoded, longest first.
+
+        What the namespace's name or those of the `public` objects show anyway is no secret, and hiding it would garble
+        what is judged.
+        """
+        secrets = self.declared_secrets()
         try:
-            for secret in self._items(Target(SECRET, namespace), JSON):
-                for encoded in (secret.get("data") or {}).values():
-                    values.add(encoded or "")
-                    values.update(base64.b64decode(encoded or "").decode(errors="replace").splitlines())
+            secrets += self._items(Target(SECRET, namespace), JSON)
         except ApiError as error:
             if error.status != 403:
                 raise
-        return sorted((each.strip() for each in values if len(each.strip()) >= _SHORTEST_SECRET), key=len, reverse=True)
+        names = " ".join([namespace, *map(objects.name, public)])
+        values = {text.strip() for secret in secrets for text in _spellings(secret)}
+        return sorted((each for each in values if len(each) >= _SHORTEST_SECRET and each not in names), key=len)[::-1]
 
     def _items(self, target: Target, accept: str, at: str = "") -> Iterator[Object]:
         position = exactly_at(at)
@@ -96,3 +107,10 @@ class Cluster:
 
 def exactly_at(version: str) -> dict[str, str]:
     return {"resourceVersion": version, "resourceVersionMatch": "Exact"} if version else {}
+
+
+def _spellings(secret: Object) -> Iterator[str]:
+    plain = [str(each).encode() for each in (secret.get("stringData") or {}).values()]
+    for value in plain + [base64.b64decode(each or "") for each in (secret.get("data") or {}).values()]:
+        yield base64.b64encode(value).decode()
+        yield from value.decode(errors="replace").splitlines()

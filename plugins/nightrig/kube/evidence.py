@@ -74,7 +74,7 @@ def gather(cluster: Cluster, namespace: str, surveyed: Sequence[Object], *, ever
     if len(evidence.events) == MAX_EVENTS:
         evidence.omissions.append(f"Only {MAX_EVENTS} events were kept: warnings first, then the latest.")
     evidence.logs = pod_logs(cluster, found, lines=200, max_bytes=_LOG_BYTES)
-    return Evidence.model_validate(hide(evidence.model_dump(), cluster.secret_values(namespace)))
+    return Evidence.model_validate(hide(evidence.model_dump(), cluster.secret_values(namespace, surveyed)))
 
 
 def merged(snapshots: Sequence[Evidence]) -> Evidence:

@@ -42,6 +42,11 @@ class ApiError(NightrigError):
     def from_admission(self) -> bool:
         return bool(_ADMISSION.search(str(self)))
 
+    @property
+    def from_conversion(self) -> bool:
+        """Whether a CRD's conversion webhook is broken, which makes its kind unreadable for as long as that lasts."""
+        return "conversion webhook" in str(self)
+
     def pause(self, failures: int) -> float:
         """Seconds to wait after this many failures in a row."""
         return max(self.retry_after, min(0.1 * 2.0 ** min(failures, 10), 4) * random.uniform(0.5, 1))

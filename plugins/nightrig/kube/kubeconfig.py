@@ -3,8 +3,11 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from pathlib import Path
+from typing import Any
 
 from nightrig import yamlfile
 from nightrig.errors import SetupError, did_you_mean
@@ -13,6 +16,7 @@ from nightrig.kube.cluster import Cluster
 from nightrig.kube.endpoint import Endpoint
 from nightrig.kube.failures import ApiError
 
+_LOGIN_SECONDS = 20
 _CURE = "Check it with: kubectl --kubeconfig FILE version"
 
 
@@ -65,8 +69,28 @@ def vet(path: Path, context: str = "") -> None:
         raise SetupError(f"{path} {problem} Choose one of: {', '.join(names)}.")
 
 
+def loaded(source: str, load: Callable[[], Any]) -> Endpoint:
+    """`load` returns the official client's configuration. It has no deadline of its own for an exec plugin."""
+    result: Future[Endpoint] = Future()
+
+    def work() -> None:
+        try:
+            with _explaining(source):
+                result.set_result(Endpoint.from_configuration(load()))
+        except SetupError as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return result.result(_LOGIN_SECONDS)
+    except TimeoutError:
+        raise SetupError(
+            f"{source}: its exec command gave no credentials in {_LOGIN_SECONDS} s. Log in first."
+        ) from None
+
+
 @contextlib.contextmanager
-def explaining(source: str) -> Iterator[None]:
+def _explaining(source: str) -> Iterator[None]:
     """Translate whatever the official loader raises for bad credentials."""
     from kubernetes.config import ConfigException
 
@@ -85,11 +109,13 @@ def explaining(source: str) -> Iterator[None]:
 def _endpoint(path: Path | None, context: str) -> Endpoint:
     from kubernetes import client, config
 
-    configuration = client.Configuration()
-    with explaining(str(path or "The pod's service account")):
+    def load() -> Any:
+        configuration = client.Configuration()
         if path:
             vet(path, context)
             config.load_kube_config(str(path), context or None, configuration, persist_config=False)
         else:
             config.load_incluster_config(configuration)
-        return Endpoint.from_configuration(configuration)
+        return configuration
+
+    return loaded(str(path or "The pod's service account"), load)

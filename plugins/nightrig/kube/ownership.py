@@ -1,6 +1,7 @@
 """How a run marks what it creates, and knows it again."""
 
 import hashlib
+import os
 import re
 import time
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ class Owner:
     @property
     def key(self) -> str:
         """A run's id is too long for a label, and has characters that a label may not."""
-        return digest(self.dag_id, self.run_id)
+        return digest(self.dag_id, self.run_id, os.environ.get("NIGHTRIG_DEPLOYMENT", ""))
 
     @property
     def suffix(self) -> str:

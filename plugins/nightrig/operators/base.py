@@ -58,6 +58,9 @@ class StepOperator(BaseOperator):
     def vet(self, run: Run) -> None:
         """Refuse what is wrong with the arguments, without a cluster."""
 
+    def rehearse(self, run: Run) -> None:
+        """Refuse what only the cluster shows to be wrong with them."""
+
     def manifests(self, run: Run, *, online: bool) -> list[Manifest]:
         """What the task will submit, as far as that is known before the run."""
         return []

@@ -28,16 +28,12 @@ class CleanupOperator(StepOperator):
             raise NotApplicable(f"The objects in namespace {run.namespace} were kept, as `keep` asks.")
         outside = cluster.survey("", run.owner.selector)
         namespaces = [each for each in outside if each["kind"] == "Namespace"]
-        inside = [each for name in {run.namespace, *map(objects.name, namespaces)} for each in run.belongings(name)]
-        # Namespaces last: a controller may need to write in one before it lets go of a finalizer.
-        rounds = [
-            (inside, max(_LEAST_SECONDS, run.seconds_for(_SECONDS))),
-            ([each for each in outside if each not in namespaces], _SECONDS),
-            (namespaces, _SECONDS),
-        ]
         try:
-            for doomed, seconds in rounds:
-                self._remove(attempt, doomed, seconds)
+            inside = [each for name in {run.namespace, *map(objects.name, namespaces)} for each in run.belongings(name)]
+            self._remove(attempt, inside, max(_LEAST_SECONDS, run.seconds_for(_SECONDS)))
+            self._remove(attempt, [each for each in outside if each not in namespaces], _SECONDS)
+            # Last: a controller may need to write in a namespace before it lets go of a finalizer.
+            self._remove(attempt, namespaces, _SECONDS)
         except NightrigError:
             removal.delete(cluster, outside)  # So that they go by themselves once the obstacle does.
             raise

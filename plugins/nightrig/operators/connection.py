@@ -45,5 +45,5 @@ def _endpoint(conn_id: str, extras: Mapping[str, Any]) -> Endpoint:
     own = None if "in_cluster" in given else Configuration()
     hook = KubernetesHook(conn_id=conn_id, client_configuration=own)
     hook.conn_extras = given
-    with kubeconfig.explaining(given.get("kube_config_path", f"The connection {conn_id!r}")):
-        return Endpoint.from_configuration(hook.get_conn().configuration)
+    source = given.get("kube_config_path", f"The connection {conn_id!r}")
+    return kubeconfig.loaded(source, lambda: hook.get_conn().configuration)

@@ -6,7 +6,8 @@ from typing import Any
 from nightrig.kube import evidence, objects, removal
 from nightrig.kube.objects import Object
 from nightrig.operators.attempt import Attempt
-from nightrig.operators.resources import ResourceOperator
+from nightrig.operators.resources import ResourceOperator, vet_seconds
+from nightrig.operators.run import Run
 
 _MAX_REMEMBERED = 200  # Airflow's task state is meant for small values.
 
@@ -22,6 +23,10 @@ class DeleteOperator(ResourceOperator):
     def __init__(self, *, timeout: float = 120, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.timeout = timeout
+
+    def vet(self, run: Run) -> None:
+        super().vet(run)
+        vet_seconds("timeout", self.timeout)
 
     def perform(self, attempt: Attempt) -> Any:
         run, cluster = attempt.run, attempt.run.cluster

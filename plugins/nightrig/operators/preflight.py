@@ -61,6 +61,9 @@ def vet_cluster(run: Run, platform: Platform) -> None:
         raise SetupError(f"The connection's user lacks permissions. Grant these rules in a {role}:{listed}{other_way}")
     if not run.has_own_namespace:
         _insist_on_namespace(run)
+    for task in _tasks(run):
+        with _in(task):
+            task.rehearse(run)
     for each in submitted:
         applying.rehearse(cluster, "default" if run.has_own_namespace else run.namespace, each)
 

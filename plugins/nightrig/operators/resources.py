@@ -47,15 +47,12 @@ class ResourceOperator(StepOperator):
             if not is_pending(each):
                 _vet_reference(each)
 
+    def rehearse(self, run: Run) -> None:
+        for kind in self.kinds(run) if self.selector and not is_pending(self.selector) else []:
+            run.cluster.current_version(Target(kind, self._namespace or run.namespace, labels=_labels(self.selector)))
+
     def kinds(self, run: Run) -> list[Kind]:
-        found: list[Kind] = []
-        for each in listed(self.resource):
-            if isinstance(each, XComArg):
-                sources = [task for task, _ in each.iter_references() if isinstance(task, StepOperator)]
-                found += [kind for task in sources for kind in task.kinds(run)]
-            elif isinstance(each, str | dict) and (kind := run.cluster.kinds.served(_kind_name(each))):
-                found.append(kind)
-        return found
+        return kinds_of(self.resource, run)
 
     def kind_names(self) -> list[str]:
         """The kinds that are written out in `resource`."""
@@ -87,7 +84,7 @@ class ResourceOperator(StepOperator):
             return Target.of(kind, reference, namespace if kind.namespaced else "")
         kind_name, _, name = reference.partition("/")
         kind = run.cluster.kinds.named(kind_name)
-        return Target(kind, namespace if kind.namespaced else "", name, labels="" if name else self.selector)
+        return Target(kind, namespace if kind.namespaced else "", name, labels="" if name else _labels(self.selector))
 
     def _found(self, attempt: Attempt, *, may_be_absent: bool = False) -> list[Object]:
         """The objects themselves. Those that other tasks passed on are taken as they are."""
@@ -110,6 +107,23 @@ class ResourceOperator(StepOperator):
         return (found[0] if found else None) if named else found
 
 
+def kinds_of(resource: Any, run: Run) -> list[Kind]:
+    """As far as they are known before the run."""
+    found: list[Kind] = []
+    for each in listed(resource):
+        if isinstance(each, XComArg):
+            sources = [task for task, _ in each.iter_references() if isinstance(task, StepOperator)]
+            found += [kind for task in sources for kind in task.kinds(run)]
+        elif isinstance(each, str | dict) and (kind := run.cluster.kinds.served(_kind_name(each))):
+            found.append(kind)
+    return found
+
+
+def vet_seconds(name: str, seconds: Any) -> None:
+    if not isinstance(seconds, int | float) or not 0 <= seconds < float("inf"):
+        raise SetupError(f"{name} is {seconds!r}. Give a number of seconds.")
+
+
 def listed(value: Any) -> list[Any]:
     """Flat, since several tasks' outputs may each be a list."""
     if isinstance(value, Sequence) and not isinstance(value, str | bytes):
@@ -128,6 +142,10 @@ def is_object(value: Any) -> bool:
         and {"apiVersion", "kind"} <= value.keys()
         and bool(objects.dig(value, "metadata", "name"))
     )
+
+
+def _labels(selector: Any) -> str:
+    return ",".join(f"{key}={value}" for key, value in selector.items()) if isinstance(selector, dict) else selector
 
 
 def _kind_name(reference: str | Object) -> str:

@@ -1,5 +1,6 @@
 """A DAG run as its tasks see it: the params, the cluster, the namespace and what it has made there."""
 
+import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 from airflow.sdk import DAG
 
 from nightrig import paths
-from nightrig.errors import SetupError
+from nightrig.errors import NightrigError, SetupError
 from nightrig.kube import diagnosis, evidence, objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.evidence import Evidence
@@ -41,7 +42,9 @@ class Run:
     def cluster(self) -> Cluster:
         if not self.outline.cluster:
             raise SetupError("This task needs a cluster. Remove cluster=False from the scenario.")
-        return Cluster(connection.connector(self.conn_id))
+        cluster = Cluster(connection.connector(self.conn_id))
+        cluster.declared_secrets = self._declared_secrets
+        return cluster
 
     @property
     def has_own_namespace(self) -> bool:
@@ -72,7 +75,7 @@ class Run:
         controllers = [
             each.model_dump() for each in evidence.controllers(self.cluster, self.outline.controllers, since)
         ]
-        hidden = evidence.hide(controllers, self.cluster.secret_values(namespace)) if controllers else []
+        hidden = evidence.hide(controllers, self.cluster.secret_values(namespace, surveyed)) if controllers else []
         gathered.controllers = [evidence.Controller.model_validate(each) for each in hidden]
         return gathered
 
@@ -85,3 +88,11 @@ class Run:
         known = {objects.uid(each): each for each in (*roots, *objects.descendants(roots, everything))}
         gathered = self.evidence_on(namespace, diagnosis.suspects(list(known.values()), stored, sought))
         return diagnosis.likely_causes(gathered, namespace), gathered
+
+    def _declared_secrets(self) -> list[Object]:
+        found: list[Object] = []
+        for task in self.dag.tasks:
+            with contextlib.suppress(NightrigError):
+                manifests = task.manifests(self, online=False) if hasattr(task, "manifests") else []
+                found += [each.body for each in manifests if each.body["kind"] == "Secret"]
+        return found

@@ -58,9 +58,10 @@ class VerifyOperator(ResourceOperator):
 
     def _conclude(self, attempt: Attempt, result: Any, resource: Any) -> Any:
         name = functions.name_of(self.verify)
-        if result is False:
+        # Only a def can mean "all is well" by None. From a lambda it is a lookup or a search that found nothing.
+        if result is False or (isinstance(result, str) and not result) or (result is None and name == "<lambda>"):
             states = [f"{objects.title(each)}: {objects.state(each)}" for each in attempt.seen[:1]]
-            raise CheckFailed(f"{name} returned False.", last_seen="".join(states))
+            raise CheckFailed(f"{name} returned {result!r}.", last_seen="".join(states))
         if result is None or result is True or isinstance(result, str):
             result = Passed(result if isinstance(result, str) else f"{name} found nothing wrong.")
         if not isinstance(result, Passed):  # 0 or [] may have been meant as "no", and must not pass.
@@ -75,5 +76,5 @@ def _logs(cluster: Cluster, family: Sequence[Object]) -> dict[str, str]:
     for log in evidence.pod_logs(cluster, family, lines=_LOG_LINES, max_bytes=_LOG_BYTES):
         logs[log.pod] = logs.get(log.pod, "") + log.text
     namespaces = {objects.namespace(each) for each in family if each["kind"] == "Pod"}
-    secrets = [value for namespace in namespaces for value in cluster.secret_values(namespace)]
+    secrets = [value for namespace in namespaces for value in cluster.secret_values(namespace, family)]
     return {pod: evidence.hide(text, secrets) for pod, text in logs.items()}

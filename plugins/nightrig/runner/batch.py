@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any
 
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.reports import judging, record, store
+from nightrig.reports import judging, store
 from nightrig.reports.record import Record, Status, Step
 from nightrig.runner.console import Console
 from nightrig.runner.messages import Go, Order, Plan
@@ -92,10 +92,8 @@ class Batch:
         folder = self._out / plan.dag_id
         folder.mkdir(exist_ok=True)
         shutil.copyfile(child.log, folder / _LOG)
-        with contextlib.suppress(FileNotFoundError):
-            found = record.parse((folder / store.RECORD).read_bytes(), str(folder / store.RECORD))
-            if found.started >= self._started:
-                return found
+        if plan.dag_id in child.records:
+            return child.records[plan.dag_id]
         if problem := plan.problem or child.problem:
             unfinished = self._unfinished(plan, Status.ERROR, problem)
         elif self._signal:

@@ -22,13 +22,14 @@ from nightrig.runner.tally import Tally
 
 
 def main() -> None:
-    channel = os.fdopen(int(sys.argv[1]), "wb", buffering=0)
+    channel = os.fdopen(int(sys.argv[1]), "wb")
     orders = os.fdopen(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # A credential plugin must not read our orders.
 
     def tell(news: News) -> None:
         with contextlib.suppress(BrokenPipeError):  # With the parent gone there is still a cluster to clean.
             channel.write(news.model_dump_json().encode() + b"\n")
+            channel.flush()
 
     order = Order.model_validate_json(orders.readline())
     try:
@@ -67,6 +68,7 @@ def _run(dag: DAG, order: Order, tell: Callable[[News], None]) -> None:
     def listen(result: Step | Record) -> None:
         if isinstance(result, Record):
             store.export(result, order.out / dag.dag_id)
+            tell(News(record=result))
         elif finished := tally.add(result):
             tell(News(finished=finished))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from nightrig.reports.record import Check, Step
+from nightrig.reports.record import Check, Record, Step
 
 
 class Order(BaseModel):
@@ -46,3 +46,4 @@ class News(BaseModel):
 
     plans: list[Plan] = []
     finished: Finished | None = None
+    record: Record | None = None  # Not read back from the file, which another run may have replaced by then.

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from nightrig.reports.record import Record
 from nightrig.runner.messages import Finished, Go, News, Order, Plan
 
 
@@ -20,6 +21,7 @@ class Child:
     def __init__(self, order: Order, on_finished: Callable[[Finished], None], *, verbose: bool) -> None:
         self.file = order.file
         self.problem = ""  # Why it was never told to go.
+        self.records: dict[str, Record] = {}
         self._plans: list[Plan] = []
         self._planned = threading.Event()
         self._lock = threading.Lock()
@@ -91,10 +93,12 @@ class Child:
     def _listen(self, descriptor: int, on_finished: Callable[[Finished], None]) -> None:
         try:
             with os.fdopen(descriptor, "rb") as channel:
-                for line in channel:
+                for line in (each for each in channel if each.endswith(b"\n")):  # A kill may cut the last one.
                     news = News.model_validate_json(line)
                     self._plans = news.plans or self._plans
                     self._planned.set()
+                    if news.record:
+                        self.records[news.record.dag_id] = news.record
                     if news.finished:
                         on_finished(news.finished)
         finally:

@@ -8,6 +8,7 @@ from typing import Any
 
 from nightrig.errors import SetupError
 from nightrig.kube import objects, waits
+from nightrig.kube.kinds import Kind
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 from nightrig.kube.waits import conditions
@@ -75,15 +76,20 @@ class Sensor(ResourceOperator):
         if not self.until:
             raise SetupError("until is empty. Give at least one condition.")
         for condition in (*self.until, *self.fail_on):
-            conditions.parse(condition, {})
+            conditions.vet(condition, self.args)
         for name, seconds in (("timeout", self.timeout), ("stable_for", self.stable_for)):
-            if not isinstance(seconds, int | float) or not 0 <= seconds < float("inf"):
-                raise SetupError(f"{name} is {seconds!r}. Give a number of seconds.")
+            resources.vet_seconds(name, seconds)
         if self.stable_for >= run.seconds_for(self.timeout):
             raise SetupError(
                 f"A wait of {run.seconds_for(self.timeout):g} s can never end. Make the timeout longer than stable_for."
             )
         self._defers()
+
+    def rehearse(self, run: Run) -> None:
+        super().rehearse(run)
+        earlier, watched = resources.kinds_of(self.since, run), self.kinds(run)
+        if earlier and watched and not set(earlier) & set(watched):
+            raise _incomparable(earlier[0].name, watched[0])
 
     def perform(self, attempt: Attempt) -> Any:
         self.vet(attempt.run)
@@ -137,6 +143,7 @@ class Sensor(ResourceOperator):
                 until=self.until,
                 stable_for=self.stable_for,
                 since=version,
+                replays=write is not None,
                 first_state=write if write and _is(write, target) else None,
                 **common,
                 **self._wait_options(target),
@@ -148,13 +155,9 @@ class Sensor(ResourceOperator):
         writes = [] if self.since is None else resources.listed(self.since)
         if not all(resources.is_object(each) and objects.version(each).isdigit() for each in writes):
             raise SetupError("since is not an object that the cluster has stored. Give an earlier task's .output.")
-        # resourceVersions can be compared only within one kind.
         comparable = [each for each in writes if objects.group_kind(each) == target.kind.group_kind]
         if writes and not comparable:
-            raise SetupError(
-                f"since is a {writes[0]['kind']}, but the wait is on {target.kind.plural}. "
-                "Give the output of an earlier task on the same kind, or leave it out."
-            )
+            raise _incomparable(writes[0]["kind"], target.kind)
         own = [each for each in comparable if _is(each, target)]
         return min(own or comparable, key=lambda each: int(objects.version(each)), default=None)
 
@@ -167,3 +170,10 @@ class Sensor(ResourceOperator):
 
 def _is(obj: Object, target: Target) -> bool:
     return (objects.namespace(obj), objects.name(obj)) == (target.namespace, target.name) and target.includes(obj)
+
+
+def _incomparable(earlier: str, watched: Kind) -> SetupError:
+    return SetupError(
+        f"since is a {earlier}, but the wait is on {watched.plural}, and only one kind's versions can be compared. "
+        "Give the output of an earlier task on the same kind, or leave it out."
+    )

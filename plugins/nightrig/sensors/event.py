@@ -17,7 +17,7 @@ from nightrig.sensors.base import Sensor
 class EventSensor(Sensor):
     """Wait for an event about `resource`, or about each of several. Earlier events count. The output is the event.
 
-    `until` and `fail_on` are conditions on the event; by default any event with the given fields will do.
+    `until` is a condition on an event with the given fields, and `fail_on` on any event about the resource.
 
     :param reason: the event's reason.
     :param type: `Normal` or `Warning`.
@@ -51,14 +51,14 @@ class EventSensor(Sensor):
 
     def _events_about(self, subject: Target) -> Target:
         about = {"kind": subject.kind.name, "name": subject.name, "uid": "".join(subject.uids)}
-        fields = {f"involvedObject.{key}": value for key, value in about.items() if value} | self._fields
+        fields = {f"involvedObject.{key}": value for key, value in about.items() if value}
         escaped = str.maketrans({"\\": "\\\\", ",": "\\,", "=": "\\="})
         selector = ",".join(f"{key}={value.translate(escaped)}" for key, value in fields.items())
         return Target(EVENT, subject.namespace or "default", fields=selector)
 
     def _wait_options(self, target: Target) -> dict[str, Any]:
         event = " ".join(filter(None, [self._fields.get("type"), "event", self._fields.get("reason")]))
-        return {"any_one": True, "member": f"{event} about {self._subjects[target]}"}
+        return {"any_one": True, "matching": self._fields, "member": f"{event} about {self._subjects[target]}"}
 
     def _output(self, outcomes: Sequence[Outcome]) -> Any:
         return self._shaped([each for outcome in outcomes for each in outcome.objects[-1:]])

@@ -88,6 +88,8 @@ def broken():
         verified = VerifyOperator(task_id="verify", check="T", resource=made.output, verify=asserts)
         VerifyOperator(task_id="after", check="T", subject="after_a_failure", verify=lambda: True) << verified
 
+    VerifyOperator(task_id="lookup", check="T", subject="nothing_found", verify=lambda: {}.get("ready"))
+
     with TaskGroup("foreign"):
         task(lambda: 1 / 0, task_id="divide")()
 

@@ -98,7 +98,8 @@ def working():
         made = ApplyOperator(task_id="apply", manifest=[secret, talker])
         done = ConditionSensor(task_id="done", resource="pod/talker", until="jsonpath={.status.phase}=Succeeded")
         made >> done
-        verify(made.output, lambda both, logs: f"{both[0]['data']} {logs['talker']}") << done
+        shown = verify(made.output, lambda both, logs: f"{both[0]['data']} {logs['talker']}")
+        done >> shown >> DeleteOperator(task_id="delete", resource="secret/login")
 
     with TaskGroup("quiet"):
         made = ApplyOperator(task_id="apply", manifest=plain("ConfigMap", "quiet"))

@@ -16,3 +16,11 @@ CHECKS = {
     "K13": "Deleting it removes its dependants",
 }
 INJECTION_LABEL = "katib.kubeflow.org/metrics-collector-injection"
+KINDS = (
+    "Experiment.kubeflow.org",
+    "Suggestion.kubeflow.org",
+    "Trial.kubeflow.org",
+    "Deployment.apps",
+    "Service",
+    "PersistentVolumeClaim",
+)

@@ -53,15 +53,15 @@ def succeeded_again(experiment: Object, before: Object) -> bool:
 def has_its_metric(experiment: Object, dependants: Sequence[Object], name: str, before: Object) -> Passed:
     metric = experiment["spec"]["objective"]["objectiveMetricName"]
     best = objects.dig(experiment, "status", "currentOptimalTrial") or {}
-    value = trials.objective(experiment, best.get("observation"))
+    value = trials.shown(experiment, best.get("observation"))
     if value is None:
         raise CheckFailed(
             f"The best trial has no value for {metric}.",
-            expected=f"a number for {metric} in status.currentOptimalTrial",
+            expected=f"a value for {metric} in status.currentOptimalTrial",
             last_seen=objects.brief(best.get("observation"), 400),
         )
     exhibits = trials.exhibits(name, experiment, dependants, first_round=_count(before, "trials"))
-    return Passed(f"The best trial is {best.get('bestTrialName')}, with {metric} {value:g}.", exhibits)
+    return Passed(f"The best trial is {best.get('bestTrialName')}, with {metric} {value}.", exhibits)
 
 
 def completed_its_trials(experiment: Object) -> str:

@@ -9,6 +9,8 @@ from nightrig.kube import objects
 from nightrig.kube.objects import Object
 from nightrig.reports.exhibits import Exhibit, Mark, Plot, Series, Table
 
+_NO_VALUE = ("unavailable", "nan", "inf", "+inf", "-inf")
+
 
 def reading(observation: Any, metric: str, field: str) -> float | None:
     """A metric's `min`, `max` or `latest`. Katib writes them as text, and `unavailable` for none."""
@@ -29,6 +31,15 @@ def objective(experiment: Object, observation: Any) -> float | None:
     return reading(observation, metric, "latest") if value is None else value
 
 
+def shown(experiment: Object, observation: Any) -> float | str | None:
+    """The objective's value, which for an architecture search is text."""
+    if (number := objective(experiment, observation)) is not None:
+        return number
+    metric = experiment["spec"]["objective"]["objectiveMetricName"]
+    texts = [each.get("latest") for each in objects.dig(observation, "metrics") or [] if each.get("name") == metric]
+    return next((objects.shortened(each, 300) for each in texts if each and each.lower() not in _NO_VALUE), None)
+
+
 def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_round: int) -> list[Exhibit]:
     """`first_round` is the number of trials before any resume."""
     trials = [each for each in dependants if each["kind"] == "Trial"]
@@ -36,13 +47,14 @@ def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_
     goal = experiment["spec"]["objective"]
     metric, best_name = goal["objectiveMetricName"], experiment["status"]["currentOptimalTrial"].get("bestTrialName")
     values = [objective(experiment, objects.dig(each, "status", "observation")) for each in trials]
+    cells = [shown(experiment, objects.dig(each, "status", "observation")) for each in trials]
     best = next((index for index, each in enumerate(trials) if objects.name(each) == best_name), None)
     table = Table(
         title=f"{name}: trials",
         columns=["", "Trial", "Parameters", metric, "Duration"],
         rows=[
             [index + 1, objects.name(each), _parameters(each), "none" if value is None else value, _duration(each)]
-            for index, (each, value) in enumerate(zip(trials, values, strict=True))
+            for index, (each, value) in enumerate(zip(trials, cells, strict=True))
         ],
         highlight=best,
         note=f"The best is {best_name}.",
@@ -61,7 +73,7 @@ def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_
         ],
         marks=[Mark(x=first_round + 0.5, label="resumed")] if first_round < len(trials) else [],
     )
-    return [table, plot]
+    return [table, plot] if points else [table]
 
 
 def _parameters(trial: Object) -> str:

@@ -4,11 +4,11 @@ import functools
 import inspect
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from nightrig.errors import NightrigError, SetupError
+from nightrig.errors import NightrigError, SetupError, did_you_mean
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
 
@@ -64,6 +64,21 @@ def parse(source: Source, args: Mapping[str, Any]) -> Condition:
         return Condition(text, functools.partial(cel.Expression(text).read, args))
     except ValueError as error:
         raise SetupError(f"Cannot read the condition {text!r}: {error}. {_FORMS}") from None
+
+
+def vet(source: Source, args: Collection[str]) -> None:
+    """Refuse a condition that cannot be read, or that names what `args` lacks and so could never hold."""
+    parse(source, {})
+    if callable(source):
+        parameters = list(inspect.signature(source).parameters.values())[1:]
+        named = [each.name for each in parameters if each.default is each.empty and "VAR_" not in each.kind.name]
+    else:
+        named = re.findall(r"(?<![\w.'\"])args\.(\w+)", source)
+    for name in named:
+        if name not in args:
+            raise SetupError(
+                f"A condition uses {name!r}, which is not in args=.{did_you_mean(name, args)} Add it there."
+            )
 
 
 def _status_condition(text: str, rest: str) -> Callable[[Object], Reading]:

@@ -26,6 +26,7 @@ class Progress:
         self._view: dict[str, Object] = {}
         self._uid = wait.target.uids[0] if wait.target.name and wait.target.uids else ""
         self._has_been_seen = False
+        self._has_had_members = False
         self._history_lost = False
         self._lapses = 0
         self._timeline: collections.deque[Sighting] = collections.deque(maxlen=_TIMELINE_LENGTH)
@@ -68,7 +69,7 @@ class Progress:
     def known_complete(self, until: float) -> None:
         """The caller has made sure that no change before `until` is still on its way."""
         if not self.outcome and self.hold_ends is not None and self.hold_ends <= until:
-            self.end(Ending.MET, f"{self._last_seen()}, for {self.wait.stable_for:g} s")
+            self.end(Ending.MET, self._last_seen() + f", for {self.wait.stable_for:g} s" * bool(self.wait.stable_for))
 
     def time_out(self) -> Outcome:
         if self._history_lost:
@@ -96,6 +97,8 @@ class Progress:
 
     def _concerns(self, obj: Object) -> bool:
         """A namesake of the named object does, since it means that ours was replaced."""
+        if obj["kind"] == "Event" and self.wait.replays:  # An event lasts, but only a later one is news.
+            return int(objects.version(obj)) > int(self.wait.since)
         return bool(self.wait.target.name) or self.wait.target.includes(obj)
 
     def _remember(self, obj: Object, now: float) -> None:
@@ -103,6 +106,7 @@ class Progress:
         if previous is None or objects.state(previous) != objects.state(obj):
             self._note(obj, objects.state(obj), now)
         self._view[objects.uid(obj)] = obj
+        self._has_had_members = True
         if self.wait.target.name:
             self._uid = self._uid or objects.uid(obj)
             self._has_been_seen |= self._uid == objects.uid(obj)
@@ -148,17 +152,21 @@ class Progress:
                 self._uid = next(iter(self._view), "") if self.wait.target.name else ""
             self._stage += 1
         if not holds:
-            self._lapses += self.holding_since is not None
+            self._lapses += self.holding_since is not None and self.wait.stable_for > 0
             self.holding_since = None
-        elif not self.wait.stable_for:
+        elif not self.wait.stable_for and not self._may_be_yet_to_come():
             self.end(Ending.MET, self._last_seen())
         elif self.holding_since is None:
             self.holding_since = now
 
+    def _may_be_yet_to_come(self) -> bool:
+        """What is absent when a replay begins may have been created since, so the replay must catch up first."""
+        return self.wait.replays and self._until[self._stage].is_absence and not self._has_had_members
+
     def _holds(self, condition: Condition) -> bool:
         lost = bool(self._uid) and self._uid not in self._view
         if condition.is_absence:
-            return not self._view or (lost and not self.wait.stable_for)
+            return not any(map(self._matches, self._view.values())) or (lost and not self.wait.stable_for)
         if lost:
             fate = "was replaced by another object of that name" if self._view else "was deleted"
             raise CheckFailed(f"{self.wait.target} {fate} before it got there.")
@@ -168,8 +176,12 @@ class Progress:
 
     def _members(self) -> list[Object]:
         """A selection does not count objects that are on their way out."""
-        found = sorted(self._view.values(), key=objects.name)
+        found = sorted(filter(self._matches, self._view.values()), key=objects.name)
         return [each for each in found if self.wait.target.name or not objects.is_terminating(each)]
+
+    def _matches(self, obj: Object) -> bool:
+        fields = {**obj, "source": objects.dig(obj, "source", "component") or obj.get("reportingComponent")}
+        return all(fields.get(key) == value for key, value in self.wait.matching.items())
 
     def _witnesses(self, condition: Condition) -> list[Object]:
         return [each for each in self._members() if condition.read(each).holds]

@@ -4,6 +4,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, PlainSerializer
@@ -14,9 +15,10 @@ from nightrig.kube.targets import Target
 
 
 def import_path(function: Callable[..., Any]) -> str | None:
-    """Where another process finds the function; None for a lambda, a closure or one in a DAG file."""
+    """Where a triggerer finds the function. It has no DAG folder, and Airflow gives DAG files an unusual prefix."""
     module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
-    if module == "__main__" or module.startswith("unusual_prefix_"):  # Airflow's name for a DAG file.
+    folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
+    if not {"site-packages", "dist-packages", "plugins"}.intersection(folders) or module.startswith("unusual_prefix_"):
         return None
     return f"{module}:{name}" if getattr(sys.modules.get(module), name, None) is function else None
 
@@ -39,6 +41,8 @@ class Wait(BaseModel):
     count: int | None = None  # Of a selection: exactly so many. Otherwise, at least one.
     any_one: bool = False  # Of a selection: one object that meets the condition is enough.
     since: str = ""  # The resourceVersion from which history counts; empty for now.
+    replays: bool = False  # Whether `since` is an earlier write, and not just the moment at which the wait began.
+    matching: dict[str, str] = {}  # Of events: the type, reason and source of those that `until` is about.
     first_state: Object | None = None  # The named object at `since`, if we hold it already.
     is_guard: bool = False  # It only looks out for `fail_on`, for as long as the other waits last.
     member: str = ""  # What to call one of the selection, where its kind and labels say too little.
