@@ -156,6 +156,14 @@ def test_s10_the_highest_score_wins_nan_loses_and_the_first_of_a_tie(folder):
     assert any("cannot fit 9" in each for each in found.warnings)
 
 
+def test_warnings_show_no_secret(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PASSWORD", "correct-horse")
+    (tmp_path / "PASSWORD").write_text("correct-horse")
+    planned(folder, GridSearchCV(Witness(raises=(9,)), {"value": [9, 1]}, cv=2), X)
+    Worker(folder, 0, 1, secret=str(tmp_path)).run()
+    assert "cannot fit 9 with <redacted>" in outcome(folder).warnings[0]
+
+
 def test_a_search_in_which_every_fit_fails_has_no_outputs(folder):
     with pytest.raises(ValueError, match=r"(?s)All the 4 fits failed.*cannot fit"):
         spread(folder, GridSearchCV(Witness(raises=(1, 2)), {"value": [1, 2]}, cv=2), X)

@@ -39,9 +39,9 @@ def main(settings_file: str) -> None:
     sys.exit(code)
 
 
-def without_secrets(text: str, folder: str) -> str:
+def without_secrets(text: str, folder: str | None) -> str:
     """`text` without the values of the Secret that is mounted at `folder`."""
-    files = [each for each in Path(folder).glob("*") if each.is_file()]
+    files = [each for each in Path(folder).glob("*") if each.is_file()] if folder else []
     values = {line.strip() for each in files for line in each.read_text(errors="replace").splitlines()}
     for value in sorted(values, key=len, reverse=True):
         if len(value) >= 6:  # Hiding "1" or "true" would only garble the text.

@@ -22,8 +22,9 @@ _MAX_WARNINGS = 10
 
 
 class Worker:
-    def __init__(self, folder: Folder, index: int, workers: int) -> None:
-        self._folder, self._index, self._workers = folder, index, workers
+    def __init__(self, folder: Folder, index: int, workers: int, secret: str | None = None) -> None:
+        """`secret` is where the user's Secret is mounted."""
+        self._folder, self._index, self._workers, self._secret = folder, index, workers, secret
         inputs = pickle.loads(folder.read(INPUTS))
         for name, url in inputs["urls"].items():
             inputs["problem"][name] = data.read(url, {}, is_target=name == "y")
@@ -71,10 +72,11 @@ class Worker:
             search = self._problem.conclude(
                 [each["candidate"] for each in results], [each["folds"] for each in results]
             )
+        said = list(dict.fromkeys(str(each.message) for each in caught))[:_MAX_WARNINGS]
         summary = {
             "search": search,
             "workers": [_account(index, results) for index in range(self._workers)],
-            "warnings": list(dict.fromkeys(str(each.message) for each in caught))[:_MAX_WARNINGS],
+            "warnings": [start.without_secrets(each, self._secret) for each in said],
         }
         # Apart, so that reading the scores does not download a large model.
         self._folder.write(ESTIMATOR, cloudpickle.dumps(vars(search).pop("best_estimator_", None)))
@@ -96,7 +98,7 @@ def main(settings_file: str) -> None:
     index, folder = int(os.environ["JOB_COMPLETION_INDEX"]), None
     try:
         folder = _open(settings["folder"])
-        Worker(folder, index, settings["workers"]).run()
+        Worker(folder, index, settings["workers"], settings["secret"]).run()
     except Exception:
         said = start.say_last_words(settings, traceback.format_exc())
         if folder:
