@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup run test test-fast soak lint lock
+.PHONY: setup run test test-on-cluster test-off-cluster test-fast soak lint lock
 
 setup: $(INSTALLED)
 
@@ -18,8 +18,15 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	$(BIN)/pytest $(ARGS)
+# Side by side, since the tests on the cluster spend much of their time waiting for it.
+test: setup
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync=target test-on-cluster test-off-cluster
+
+test-on-cluster: setup
+	$(BIN)/pytest -m 'cluster and not soak' --durations=10
+
+test-off-cluster: lint
+	$(BIN)/pytest -m 'not cluster and not soak' --durations=10
 
 test-fast: setup
 	$(BIN)/pytest -m 'not cluster and not slow and not soak' $(ARGS)
