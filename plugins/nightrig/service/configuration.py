@@ -1,6 +1,7 @@
 """Airflow's settings for the service, as environment variables."""
 
 import configparser
+import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -36,6 +37,7 @@ def environment(layout: Layout) -> dict[str, str]:
     connection = {"kube_config_path": launch.kubeconfig, "cluster_context": launch.context}
     return {
         **{key: value for key, value in os.environ.items() if not key.startswith(foreign)},
+        "NIGHTRIG_DEPLOYMENT": hashlib.sha256(layout.secrets().signing.encode()).hexdigest()[:10],
         **launch.settings,
         **{f"AIRFLOW__{section}__{key}".upper(): str(value) for (section, key), value in settings.items()},
         "AIRFLOW_HOME": str(layout.airflow),
