@@ -1,11 +1,11 @@
 """What the sensors share: the deadline, the point in history to start from, and where the wait runs."""
 
 import functools
-import os
 import time
 from collections.abc import Sequence
 from typing import Any
 
+from nightrig import settings
 from nightrig.errors import SetupError
 from nightrig.kube import objects, waits
 from nightrig.kube.kinds import Kind
@@ -162,10 +162,8 @@ class Sensor(ResourceOperator):
         return min(own or comparable, key=lambda each: int(objects.version(each)), default=None)
 
     def _defers(self) -> bool:
-        setting = os.environ.get("NIGHTRIG_WAITS") or "deferred"
-        if setting not in ("deferred", "worker"):
-            raise SetupError(f"NIGHTRIG_WAITS is {setting!r}. Set it to deferred or worker.")
-        return setting == "deferred" if self.deferrable is None else self.deferrable
+        by_default = settings.waits_are_deferred()
+        return by_default if self.deferrable is None else self.deferrable
 
 
 def _is(obj: Object, target: Target) -> bool:
