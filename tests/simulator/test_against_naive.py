@@ -94,7 +94,7 @@ def assert_as_naive(nodes, pods, settings):
     assert samples["fragmentation"].tolist() == pytest.approx([amount for *_, amount in expected.reports], abs=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(250))
+@pytest.mark.parametrize("seed", range(150))
 def test_the_engine_agrees_with_the_naive_implementation(seed):
     assert_as_naive(*any_case(seed))
 

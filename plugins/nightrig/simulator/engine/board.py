@@ -21,6 +21,7 @@ _SCRATCH_ROW = 0  # Shared by the requests that are too rare for a row of their 
 # Where a pod does not fit, the row holds `_UNFIT` plus the filter's outcome, which is below any score.
 _UNFIT = 1 - 2**63
 _LOWEST_SCORE = _UNFIT + PLACED
+_UNKNOWN = 2**63 - 1  # The best of a stale block: no score replaces it.
 
 _LINK = np.dtype([("older", "i4"), ("newer", "i4"), ("changed_at", "i8")])
 
@@ -32,7 +33,7 @@ class Board(NamedTuple):
     unscaled: Array  # The same for a rescaled policy in a mix.
     best: Array  # By row and block.
     fitting: Array
-    stale: Array  # By block, during an update.
+    stale: Array  # During an update, the blocks that have lost their best score.
     links: Array  # By node. The extra last link heads the list and holds the time.
 
 
@@ -45,19 +46,17 @@ def empty(node_count: int, uses: Array, rules: Scoring) -> Board:
     row_of = np.full(len(uses), _SCRATCH_ROW)
     row_of[frequent] = np.arange(1, len(frequent) + 1)
     rows = len(frequent) + 1
-    scores = np.empty((rows, width), np.int64)
-    scores[:, node_count:] = _UNFIT
     links = np.ones(node_count + 1, _LINK)
     links["older"] = np.roll(np.arange(node_count + 1), -1)
     links["newer"] = np.roll(np.arange(node_count + 1), 1)
     return Board(
         row_of=row_of,
         updated_at=np.zeros(rows, np.int64),
-        scores=scores,
+        scores=np.full((rows, width), _UNFIT, np.int64),
         unscaled=np.empty((rows if rules.rescaled_scorer else 0, width), np.int32),
-        best=np.empty((rows, blocks), np.int64),
-        fitting=np.empty((rows, blocks), np.int32),
-        stale=np.zeros(blocks, np.bool_),
+        best=np.full((rows, blocks), _UNFIT, np.int64),
+        fitting=np.zeros((rows, blocks), np.int32),
+        stale=np.zeros(blocks, np.int64),
         links=links,
     )
 
@@ -82,20 +81,23 @@ def update(
     """Score the nodes that changed since the row was last used."""
     since = 0 if row == _SCRATCH_ROW else board.updated_at[row]
     board.updated_at[row] = board.links[-1].changed_at
-    scores = board.scores[row]
+    scores, best, stale = board.scores[row], board.best[row], 0
     rank = board.links[-1].older
     while rank < len(cluster) and board.links[rank].changed_at > since:
         node = cluster[rank]
         outcome = nodes.filter_outcome(node, pod, selected)
-        scores[rank] = _weighted_score(node, pod, context, rules) if outcome == PLACED else _UNFIT + outcome
+        old, block = scores[rank], rank // _BLOCK
+        new = scores[rank] = _weighted_score(node, pod, context, rules) if outcome == PLACED else _UNFIT + outcome
         if rules.rescaled_scorer and outcome == PLACED:
             board.unscaled[row, rank] = scoring.call(rules.rescaled_scorer, node, pod, context)[0]
-        board.stale[rank // _BLOCK] = True
+        board.fitting[row, block] += (new >= _LOWEST_SCORE) - (old >= _LOWEST_SCORE)
+        if new < old == best[block]:
+            best[block], board.stale[stale] = _UNKNOWN, block
+            stale += 1
+        best[block] = max(best[block], new)
         rank = board.links[rank].older
-    for block in range(len(board.stale)):
-        if board.stale[block]:
-            board.stale[block] = False
-            board.best[row, block], board.fitting[row, block] = _summary(scores[block * _BLOCK :])
+    for index in range(stale):
+        best[board.stale[index]] = _highest(scores[board.stale[index] * _BLOCK :])
 
 
 @inlined
@@ -126,12 +128,11 @@ def _weighted_score(node: NodeState, pod: Request, context: Context, rules: Scor
 
 
 @inlined
-def _summary(block: Array) -> tuple[int, int]:
-    best, fitting = block[0], 0
+def _highest(block: Array) -> int:
+    best = block[0]
     for offset in range(_BLOCK):
         best = max(best, block[offset])
-        fitting += block[offset] >= _LOWEST_SCORE
-    return best, fitting
+    return int(best)
 
 
 @inlined

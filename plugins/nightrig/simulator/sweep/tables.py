@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nightrig.simulator import curves, files
+from nightrig.simulator.engine.records import Array
 from nightrig.simulator.sweep import outcomes
 from nightrig.simulator.sweep.definition import Case
 from nightrig.simulator.sweep.outcomes import Outcome
@@ -54,5 +55,20 @@ def _tidy(results: Mapping[Case, Outcome], tune: float) -> bytes:
 
 def _rows(case: Case, outcome: Outcome, tune: float) -> pa.RecordBatch:
     loads = np.flatnonzero(~np.isnan(outcome.curves[0]))
-    keys = ([key] * len(loads) for key in (case.workload, case.policy, tune, case.seed, outcome.gpus))
-    return pa.record_batch([*keys, loads, *outcome.curves[:, loads]], schema=_TIDY_COLUMNS)
+    keys = (case.workload, case.policy, float(tune), case.seed, outcome.gpus)
+    numbers = map(_numbers, (loads, *outcome.curves[:, loads]))
+    return pa.RecordBatch.from_arrays([*(_repeated(key, len(loads)) for key in keys), *numbers], schema=_TIDY_COLUMNS)
+
+
+def _numbers(values: Array) -> pa.Array:
+    """Not `pa.array`, which imports pandas wherever that is installed: a seventh of a sweep's memory."""
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values.tobytes())])
+
+
+def _repeated(value: str | float, count: int) -> pa.Array:
+    if not isinstance(value, str):
+        return _numbers(np.full(count, value))
+    offsets = len(value.encode()) * np.arange(count + 1, dtype=np.int32)
+    return pa.Array.from_buffers(
+        pa.string(), count, [None, pa.py_buffer(offsets), pa.py_buffer(value.encode() * count)]
+    )
