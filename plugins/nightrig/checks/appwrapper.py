@@ -113,7 +113,7 @@ def owns(job: Object, wrapper: Object) -> str:
 def ended_well(wrapper: Object) -> bool:
     """the phase Succeeded"""
     # MCAD stays Running for ever or, if asked to tell, may call a failed Job Completed. Only the Job can be believed.
-    return wrapper["apiVersion"] != _CURRENT or wrapper["status"]["phase"] == "Succeeded"
+    return bool(wrapper["apiVersion"] != _CURRENT or wrapper["status"]["phase"] == "Succeeded")
 
 
 def is_accurate(job: Object, logs: Mapping[str, str], params: Mapping[str, Any]) -> Passed:
@@ -131,7 +131,7 @@ def is_accurate(job: Object, logs: Mapping[str, str], params: Mapping[str, Any])
             f"The accuracy is {accuracies[-1]:g}, below the floor of {floor:g}.",
             last_seen=f"by epoch: {', '.join(reported[-20:])}",
         )
-    epochs = list(range(1, len(accuracies) + 1))
+    epochs: list[float] = list(range(1, len(accuracies) + 1))
     series = [
         Series(name="accuracy", x=epochs, y=accuracies, style="points"),
         Series(name="floor", x=[1, epochs[-1]], y=[floor, floor]),

@@ -16,7 +16,7 @@ class WaitTrigger(BaseTrigger):
     """Waits and outcomes travel as JSON text, in which Airflow's serializer can take no object's field for its own."""
 
     def __init__(self, conn_id: str, waits: list[str]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.conn_id = conn_id
         self.waits = waits
 
