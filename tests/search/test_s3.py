@@ -39,9 +39,9 @@ def s3(namespace):
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
     }
     user = {"runAsNonRoot": True, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}}
-    namespace.create(
-        "Pod", "s3", spec={"containers": [container], "securityContext": user, "terminationGracePeriodSeconds": 0}
-    )
+    spec = {"containers": [container], "securityContext": user, "terminationGracePeriodSeconds": 0}
+    # The Service would set S3_PORT to an address, which SeaweedFS takes for its own option.
+    namespace.create("Pod", "s3", spec={**spec, "enableServiceLinks": False})
     namespace.kubectl("label", "pod", "s3", "app=s3")
     namespace.create("Service", "s3", spec={"selector": {"app": "s3"}, "ports": [{"port": 8333}]})
     namespace.kubectl("wait", "--for=condition=Ready", "pod/s3", "--timeout=600s")
