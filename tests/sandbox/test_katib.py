@@ -73,7 +73,8 @@ def test_upstreams_other_examples_for_these_algorithms_run(submit, kubectl):
 
 
 # In CI the katib_e2e scenario takes `random` through the same three policies.
-@pytest.mark.parametrize("name", ["tpe", pytest.param("random", marks=pytest.mark.soak)])
+@pytest.mark.soak
+@pytest.mark.parametrize("name", ["tpe", "random"])
 def test_every_resume_policy_works(submit, kubectl, name):
     chosen = algorithm(name, SETTINGS[name])
     experiments = {policy: submit("hp-tuning/random", algorithm=chosen, resumePolicy=policy) for policy in POLICIES}

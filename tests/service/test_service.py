@@ -191,6 +191,7 @@ def test_a_red_night_and_its_repair_as_the_user_meets_them(airflow, mailbox):
     assert airflow.http.get(link).text == airflow.report("echo", green).text
 
 
+@pytest.mark.soak
 def test_down_stops_everything_and_the_next_up_has_the_history(service, airflow):
     run_id = airflow.trigger("tick")
     assert airflow.outcome("tick", run_id) == "success"
