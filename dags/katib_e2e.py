@@ -14,9 +14,13 @@ from nightrig import (
     scenario,
 )
 from nightrig.checks import katib
-from nightrig.checks.katib import judging, preparing
+from nightrig.checks.katib import admission, judging, preparing
 
-TRAINING: dict[str, Any] = {"fail_on": "condition=Failed", "timeout": 40 * 60}
+TRAINING: dict[str, Any] = {
+    "fail_on": ["condition=Failed", admission.has_a_refused_pod],
+    "also_watch": admission.REFUSALS,
+    "timeout": 40 * 60,
+}
 PROMPT: dict[str, Any] = {"timeout": 120}
 
 PARAMS = {
@@ -67,8 +71,9 @@ def suggestion_settles(when: str, finished: ConditionSensor, stable_for: float =
 def experiment(name: Any, manifest: Any, resume: Any) -> None:
     labelled = VerifyOperator(task_id="labelled", check="K1", subject=name, verify=judging.injects_collectors)
     submit = ApplyOperator(task_id="submit", check="K2", manifest=manifest)
+    submitted = {"submitted": submit.output}
     first = ConditionSensor(
-        task_id="succeeded", check="K3", resource=submit.output, until="condition=Succeeded", **TRAINING
+        task_id="succeeded", check="K3", resource=submit.output, until="condition=Succeeded", args=submitted, **TRAINING
     )
     labelled >> submit
 
@@ -90,7 +95,7 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
         check="K6",
         resource=restart.output,
         until=judging.succeeded_again,
-        args=before,
+        args=before | submitted,
         **TRAINING,
     )
     final = ConditionSensor(

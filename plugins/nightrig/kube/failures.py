@@ -10,6 +10,8 @@ from nightrig.kube import objects
 _ADMISSION = re.compile(
     r"admission webhook|calling webhook|AdmissionPolicy|exceeded quota|failed quota|violates PodSecurity"
 )
+# Two writes raced for a namespace's quota, or a new quota has not been counted yet.
+_QUOTA_IS_BUSY = re.compile(r"cannot be fulfilled on resourcequotas|status unknown for quota")
 
 
 class ApiError(NightrigError):
@@ -36,7 +38,7 @@ class ApiError(NightrigError):
     @property
     def transient(self) -> bool:
         """Whether the same request may work later. A 401 may, with fresh credentials."""
-        return self.status in (0, 401, 408, 429) or self.status >= 500
+        return self.status in (0, 401, 408, 429) or self.status >= 500 or bool(_QUOTA_IS_BUSY.search(str(self)))
 
     @property
     def from_admission(self) -> bool:

@@ -82,9 +82,11 @@ class ResourceOperator(StepOperator):
         if isinstance(reference, dict):
             kind = run.cluster.kinds.of(reference)
             return Target.of(kind, reference, namespace if kind.namespaced else "")
+        reference, _, fields = reference.partition("?")
         kind_name, _, name = reference.partition("/")
         kind = run.cluster.kinds.named(kind_name)
-        return Target(kind, namespace if kind.namespaced else "", name, labels="" if name else _labels(self.selector))
+        labels = "" if name or fields else _labels(self.selector)
+        return Target(kind, namespace if kind.namespaced else "", name, labels=labels, fields=fields)
 
     def _found(self, attempt: Attempt, *, may_be_absent: bool = False) -> list[Object]:
         """The objects themselves. Those that other tasks passed on are taken as they are."""

@@ -6,6 +6,7 @@ init:
     enable: true
   controller:
     webhookPort: 8443
+    injectSecurityContext: true # Or Pod Security `restricted` refuses the metrics collector.
     trialResources:
       - Job.v1.batch
 runtime:
@@ -25,13 +26,22 @@ runtime:
         grpc: {port: 6789, service: manager.v1beta1.Suggestion}
         periodSeconds: 1
         timeoutSeconds: 5
+      securityContext: &restricted
+        runAsNonRoot: true
+        runAsUser: 1000
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        seccompProfile: {type: RuntimeDefault}
     - algorithmName: tpe
       image: localhost/nightrig/suggestion-optuna:1
       resources: *room
       readinessProbe: *prompt
+      securityContext: *restricted
     - algorithmName: cmaes
       image: ghcr.io/kubeflow/katib/suggestion-goptuna:${tag}
       readinessProbe: *prompt
+      securityContext: *restricted
     - algorithmName: sobol
       image: ghcr.io/kubeflow/katib/suggestion-goptuna:${tag}
       readinessProbe: *prompt
+      securityContext: *restricted
