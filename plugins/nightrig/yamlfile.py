@@ -23,6 +23,14 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 
 for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_scalar(node))
+# So does 12:30, as for kubectl. PyYAML would read it in base 60, and take minutes over a long one.
+for _tag in ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float"):
+    _Loader.add_constructor(
+        _tag,
+        lambda loader, node: (
+            node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+        ),
+    )
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,8 @@ def parse(text: str, source: str) -> list[Document]:
         raise SetupError(f"{source}:{line + 1}: not valid YAML: {error.problem}. {cure}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise SetupError(f"{source}: not valid YAML: {str(error).splitlines()[0]}. Save it as plain text.") from None
+    except LookupError:  # PyYAML's answer to `!!bool maybe`.
+        raise SetupError(f"{source}: a value does not fit its !! tag. Remove the tag.") from None
 
 
 def _decode(content: bytes, path: Path) -> str:
@@ -90,49 +100,68 @@ def _documents(text: str, source: str) -> Iterator[Document]:
     loader = _Loader(text)
     while loader.check_node():
         node = loader.get_node()
-        _refuse_repeated_keys(node, source)
+        _refuse_repeated_keys(node, source, set())
         yield Document(loader.construct_document(node), source, node)
+
+
+@dataclass
+class _Extent:
+    """Of a value, with its aliases expanded."""
+
+    anchor: str | None = None
+    values: int = 1
+    depth: int = 0
 
 
 def _check_size(text: str, source: str) -> None:
     """Measure the text as its aliases would expand, before anything is built from it."""
     budget = max(_MIN_VALUE_BUDGET, len(text))
     total = 0
-    anchored: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
+    anchored: dict[str | None, _Extent] = {}
+    opened = [_Extent()]
     for event in yaml.parse(text, Loader=_Loader):
-        if isinstance(event, yaml.AliasEvent):
-            inside_itself = any(anchor == event.anchor for anchor, _ in opened)
-            total += budget + 1 if inside_itself else anchored.get(event.anchor, 1)
-        elif isinstance(event, yaml.ScalarEvent):
-            anchored[event.anchor] = 1 + len(event.value) // 64
-            total += anchored[event.anchor]
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, total))
+        if isinstance(event, yaml.CollectionStartEvent):
+            anchored[event.anchor] = _Extent(values=budget + 1)  # Until it ends, an alias would be inside itself.
+            opened.append(_Extent(event.anchor))
+            part = _Extent(values=0)
             total += 1
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            anchored[anchor] = total - before
+            part = opened.pop()
+            part.depth += 1
+            anchored[part.anchor] = part
+        elif isinstance(event, yaml.ScalarEvent):
+            part = anchored[event.anchor] = _Extent(values=1 + len(event.value) // 64)
+            total += part.values
+        elif isinstance(event, yaml.AliasEvent):
+            part = anchored.get(event.anchor) or _Extent()
+            total += part.values
+        else:
+            continue
+        opened[-1].values += part.values
+        opened[-1].depth = max(opened[-1].depth, part.depth)
         line = event.start_mark.line + 1 if event.start_mark else 1
-        if len(opened) > MAX_DEPTH:
+        if len(opened) - 1 + part.depth > MAX_DEPTH:
             raise SetupError(f"{source}:{line}: nested over {MAX_DEPTH} levels deep. Flatten it.")
         if total > budget:
             raise SetupError(f"{source}:{line}: its aliases expand to over {budget:,} values. Use fewer.")
 
 
-def _refuse_repeated_keys(node: yaml.Node, source: str) -> None:
+def _refuse_repeated_keys(node: yaml.Node, source: str, visited: set[yaml.Node]) -> None:
     """PyYAML would silently keep the last one."""
+    if isinstance(node, yaml.ScalarNode) or node in visited:
+        return
+    visited.add(node)
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            _refuse_repeated_keys(item, source)
-    elif isinstance(node, yaml.MappingNode):
-        seen = set()
-        for key, value in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE_TAG:
-                if key.value in seen:
-                    raise SetupError(
-                        f"{source}:{key.start_mark.line + 1}: the key {key.value!r} is given twice. "
-                        "Remove one, or put a line with --- between two documents."
-                    )
-                seen.add(key.value)
-            _refuse_repeated_keys(value, source)
+            _refuse_repeated_keys(item, source, visited)
+        return
+    seen = set()
+    for key, value in node.value:
+        if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE_TAG:
+            if key.value in seen:
+                raise SetupError(
+                    f"{source}:{key.start_mark.line + 1}: the key {key.value!r} is given twice. "
+                    "Remove one, or put a line with --- between two documents."
+                )
+            seen.add(key.value)
+        _refuse_repeated_keys(value, source, visited)

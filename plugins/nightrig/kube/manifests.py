@@ -1,5 +1,6 @@
 """Turn a file, YAML text or inline objects into a checked list of objects. Nothing here is a template."""
 
+import itertools
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -9,10 +10,12 @@ from typing import Any
 
 from nightrig import yamlfile
 from nightrig.errors import SetupError
-from nightrig.kube import objects
+from nightrig.kube import expansion, objects
 from nightrig.kube.objects import Object
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_MAX_FILES = 1000
+_MAX_OBJECTS = 2000
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,17 @@ class Manifest:
 
 def load(source: Any, folders: Sequence[Path] = ()) -> list[Manifest]:
     """`source` is a path (absolute, or under one of `folders`), YAML text, an object, or a list of these."""
-    found = list(_read(source, folders))
+    expansion.insist_on_bounds(source, "inline manifest")
+    found: list[Manifest] = []
+    size = 0
+    for each in _read(source, folders):
+        found.append(each)
+        size += len(json.dumps(each.body))
+        if len(found) > _MAX_OBJECTS or size > expansion.MAX_BYTES:
+            raise SetupError(
+                f"{each.place}: here the manifest goes over {_MAX_OBJECTS:,} objects or {expansion.LIMIT}. "
+                "Share it between several tasks."
+            )
     if not found:
         raise SetupError("The manifest holds no object. Give at least one, with apiVersion, kind and metadata.name.")
     seen: dict[tuple[str, ...], str] = {}
@@ -40,14 +53,20 @@ def _read(source: Any, folders: Sequence[Path]) -> Iterator[Manifest]:
         for each in source:
             yield from _read(each, folders)
     elif isinstance(source, str) and ("\n" in source or source.lstrip().startswith("{")):
-        for document in yamlfile.parse(source, "inline manifest"):
-            yield from _checked(document.value, document.place())
+        if len(source) > yamlfile.MAX_BYTES:
+            raise SetupError("inline manifest: larger than the limit of 3 MiB. Split it into a list of texts.")
+        yield from _objects_in(yamlfile.parse(source, "inline manifest"))
     elif isinstance(source, str | os.PathLike):
         for path in _files(Path(source), folders):
-            for document in yamlfile.read(path):
-                yield from _checked(document.value, document.place())
+            yield from _objects_in(yamlfile.read(path))
     else:
         yield from _checked(source, "inline manifest")
+
+
+def _objects_in(documents: Sequence[yamlfile.Document]) -> Iterator[Manifest]:
+    for document in documents:
+        expansion.insist_on_bounds(document.value, document.place())
+        yield from _checked(document.value, document.place())
 
 
 def _files(path: Path, folders: Sequence[Path]) -> list[Path]:
@@ -55,9 +74,21 @@ def _files(path: Path, folders: Sequence[Path]) -> list[Path]:
     existing = next((each for each in candidates if each.exists()), None)
     if existing is None:
         raise SetupError(f"No manifest at {' or '.join(map(str, candidates))}. Correct the path.")
-    if not existing.is_dir():
-        return [existing]
-    return sorted(each for each in existing.iterdir() if each.suffix.lower() in _SUFFIXES and each.name[0] != ".")
+    return _files_in(existing) if existing.is_dir() else [existing]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Too many are refused before one is read."""
+    try:
+        with os.scandir(folder) as entries:
+            named = (Path(each) for each in entries if each.name.lower().endswith(_SUFFIXES) and each.name[0] != ".")
+            files = sorted(itertools.islice(named, _MAX_FILES + 1))
+        size = sum(each.stat().st_size for each in files)
+    except OSError as error:
+        raise SetupError(f"{error.filename}: cannot read it ({error.strerror}). Check the path.") from None
+    if len(files) > _MAX_FILES or size > expansion.MAX_BYTES:
+        raise SetupError(f"{folder}: holds over {_MAX_FILES:,} manifests or {expansion.LIMIT}. Give a smaller folder.")
+    return files
 
 
 def _checked(value: Any, place: str) -> Iterator[Manifest]:
@@ -75,7 +106,7 @@ def _checked(value: Any, place: str) -> Iterator[Manifest]:
     _check_metadata(value, place)
     try:
         text = json.dumps(value, allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
+    except (TypeError, ValueError) as error:
         raise SetupError(f"{place}: the object is not plain JSON ({error}). Write such values as text.") from None
     if len(text) > yamlfile.MAX_BYTES:
         raise SetupError(f"{place}: the object is over the API server's limit of 3 MiB. Make it smaller.")
