@@ -21,19 +21,25 @@ def folder(dag_id: str, run_id: str, run_after: datetime.datetime) -> str:
 
 def keep(record: Record, address: str) -> None:
     """Write to `NIGHTRIG_STORAGE`, and enter the verdict in the history."""
+    files = {f"{address}/{name}": content for name, content in _files(record).items()}
     try:
-        for name, content in _files(record).items():
-            storage.write(f"{address}/{name}", content)
-        ledger.add(record, address.rpartition("/")[2])
+        storage.write_all(files | ledger.file_for(record, address.rpartition("/")[2]))
     except Exception as error:  # Each of fsspec's back ends has errors of its own.
         raise SetupError(
-            f"Cannot store the run's record: {error}. Point NIGHTRIG_STORAGE at a writable place."
+            f"Cannot store the run's record in {storage.shown()}: {getattr(error, 'strerror', None) or error}. "
+            "Point NIGHTRIG_STORAGE at a writable place with room."
         ) from None
 
 
-def export(record: Record, directory: Path) -> None:
-    for name, content in _files(record).items():
-        storage.write_file(directory / name, content)
+def export(record: Record, directory: Path, log: Path | None = None) -> None:
+    """Write to a folder under `--out`. With the log, so that it is the same run's even if two share the folder."""
+    files = ({log.name: log.read_bytes()} if log else {}) | _files(record)
+    try:
+        storage.write_files({directory / name: content for name, content in files.items()})
+    except OSError as error:
+        raise SetupError(
+            f"Cannot write to {directory}: {error.strerror}. Make room there, or choose another folder with --out."
+        ) from None
 
 
 def _files(record: Record) -> dict[str, bytes]:

@@ -13,15 +13,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write(folder: str, contents: Mapping[str, bytes]) -> None:
-    """Put files, each whole or not at all, in a folder given as a path or an fsspec URL."""
-    for name, content in contents.items():
-        try:
-            storage.write(f"{folder}/{name}", content)
-        except OSError as error:
-            problem = error.strerror or error
-            raise SetupError(
-                f"{folder}: cannot write {name} ({problem}); choose a folder with room and access"
-            ) from None
+    """Put files in a folder given as a path or an fsspec URL. A full disk leaves no new table beside an old one."""
+    try:
+        storage.write_all({f"{folder}/{name}": content for name, content in contents.items()})
+    except OSError as error:
+        names, problem = ", ".join(contents), error.strerror or error
+        raise SetupError(f"{folder}: cannot write {names} ({problem}); choose a folder with room and access") from None
 
 
 def make_folder(folder: Path) -> None:

@@ -56,9 +56,14 @@ class Verdict(NamedTuple):
 
 
 def add(record: Record, folder: str) -> None:
+    storage.write_all(file_for(record, folder))
+
+
+def file_for(record: Record, folder: str) -> dict[str, bytes]:
+    """A run's entry, by its address."""
     stamp = datetime.datetime.fromtimestamp(record.ended, datetime.UTC).strftime("%Y%m%dT%H%M%S.%fZ")
     verdict = Verdict(record.dag_id, stamp, record.verdict, folder)
-    storage.write(verdict.address, Entry.of(record).model_dump_json().encode())
+    return {verdict.address: Entry.of(record).model_dump_json().encode()}
 
 
 def dag_ids() -> list[str]:
