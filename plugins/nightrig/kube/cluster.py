@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from nightrig.kube import objects
@@ -17,6 +18,7 @@ _log = logging.getLogger(__name__)
 PAGE_SIZE = 250
 _METADATA_ONLY = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _SHORTEST_SECRET = 6  # Hiding "1" or "true" would only garble a log.
+_FIRST_WORD = re.compile(r"\A\S{0,4096}(?=\s+\S)")
 
 
 class Cluster:
@@ -73,10 +75,18 @@ class Cluster:
         """The end of a container's log, as the container wrote it: it may show Secret values."""
         path = POD.path(objects.namespace(pod), objects.name(pod), "log")
         # The server cuts at the end, where the news is, so ask for more than we keep.
-        query = {"container": container, "tailLines": lines, "limitBytes": 16 * max_bytes, "sinceTime": since}
-        # Little patience: the log of a pod on a lost node gives a 500 for ever.
-        content = self.client.request("GET", path, query=query, accept="*/*", patience=5)
-        return content[-max_bytes:].decode(errors="replace")
+        query = {"container": container, "limitBytes": 16 * max_bytes, "sinceTime": since}
+        while True:
+            # Little patience: the log of a pod on a lost node gives a 500 for ever.
+            content = self.client.request("GET", path, query={**query, "tailLines": lines}, accept="*/*", patience=5)
+            is_cut = len(content) > 15 * max_bytes  # The limit need not be exact.
+            if not is_cut or lines == 1:
+                break
+            lines = max(1, lines // 4)  # A runtime stores a long line in pieces, and each counts as a line.
+        text = content[-max_bytes:].decode(errors="replace")
+        if len(content) > max_bytes:
+            text = after_a_cut(text)
+        return text + "\n(this line goes on, too far to read its end)" * is_cut
 
     def secret_values(self, namespace: str, public: Sequence[Object] = ()) -> list[str]:
         """Text to keep out of reports: each line of the namespace's Secrets, plain and encoded, longest first.
@@ -103,6 +113,11 @@ class Cluster:
             if not page["metadata"].get("continue"):
                 return
             position = {"continue": page["metadata"]["continue"]}
+
+
+def after_a_cut(text: str) -> str:
+    """Without the word that was cut in two: half of a Secret's value would not be recognised, and so not hidden."""
+    return "…" + _FIRST_WORD.sub("", text)
 
 
 def exactly_at(version: str) -> dict[str, str]:

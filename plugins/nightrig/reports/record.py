@@ -4,14 +4,19 @@ import json
 from enum import StrEnum
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_serializer
 
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube.evidence import Controller, Evidence
+from nightrig.kube.evidence import Controller, Evidence, elided
 from nightrig.kube.waits.spec import Sighting
 from nightrig.reports.exhibits import Exhibit
 
 FORMAT = 1
+
+_MAX_TEXT = 4000
+_MAX_CAUSES = 10
+_MAX_SIGHTINGS = 200
+_MAX_SIGHTING_TEXT = 400
 
 
 class Status(StrEnum):
@@ -33,7 +38,7 @@ class Status(StrEnum):
 
 
 class Step(BaseModel):
-    """What one task did. Times are seconds since the epoch."""
+    """What one task did. Times are seconds since the epoch. Its texts are bounded as it is written out."""
 
     task_id: str
     map_index: int = -1
@@ -49,6 +54,19 @@ class Step(BaseModel):
     timeline: list[Sighting] = []
     exhibits: list[Exhibit] = []
     manifests: dict[str, str] = {}  # A digest of each object that it submitted.
+
+    @field_serializer("summary", "expected", "last_seen")
+    def _bounded_text(self, text: str) -> str:
+        return elided(text, _MAX_TEXT)
+
+    @field_serializer("causes")
+    def _bounded_causes(self, causes: list[str]) -> list[str]:
+        return [elided(each, _MAX_TEXT) for each in causes[:_MAX_CAUSES]]
+
+    @field_serializer("timeline")
+    def _bounded_timeline(self, timeline: list[Sighting]) -> list[Sighting]:
+        latest = sorted(timeline, key=lambda each: each.time)[-_MAX_SIGHTINGS:]
+        return [each.model_copy(update={"text": elided(each.text, _MAX_SIGHTING_TEXT)}) for each in latest]
 
     def end_with(self, status: Status, error: NightrigError) -> None:
         self.status, self.summary = status, str(error)

@@ -23,13 +23,15 @@ class _Moment:
 def render(record: Record) -> str:
     kept = sorted(record.evidence.objects, key=objects.title)
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    moments = _timeline(record)
     return html.render(
         "run.html",
         title=f"{record.dag_id} {record.verdict.words}",
         record=record,
         started=datetime.datetime.fromtimestamp(record.started, datetime.UTC).strftime("%Y-%m-%d %H:%M:%S UTC"),
         duration=duration,
-        timeline=_timeline(record)[:_MAX_MOMENTS],
+        timeline=_up_to_the_first_trouble(moments, record),
+        moments=len(moments),
         objects=[(objects.title(each), objects.state(each), yaml.dump(each, Dumper=dumper)) for each in kept],
         brief=objects.brief,
     )
@@ -40,6 +42,13 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def _up_to_the_first_trouble(moments: list[_Moment], record: Record) -> list[_Moment]:
+    """As many as a page can hold: those that lead to the first trouble or, without one, to the end."""
+    until = record.troubles[0].ended if record.troubles else record.ended
+    end = max(_MAX_MOMENTS, sum(each.time <= until for each in moments))
+    return moments[end - _MAX_MOMENTS : end]
 
 
 def _timeline(record: Record) -> list[_Moment]:

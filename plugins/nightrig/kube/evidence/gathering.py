@@ -1,0 +1,129 @@
+"""Take one snapshot of evidence from a cluster."""
+
+import contextlib
+import datetime
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+from nightrig.kube import objects
+from nightrig.kube.cluster import Cluster
+from nightrig.kube.evidence import bounds, events
+from nightrig.kube.evidence.hiding import hide, without_passwords
+from nightrig.kube.evidence.model import Controller, Evidence, Log
+from nightrig.kube.failures import ApiError
+from nightrig.kube.kinds import DEPLOYMENT, POD
+from nightrig.kube.objects import Object
+from nightrig.kube.targets import Target
+
+_MAX_OBJECTS = 150
+_MAX_LOGS = 30
+_MAX_DEPLOYMENTS = 10
+_LOG_BYTES = 32 * 1024
+_CONTROLLER_LOG_BYTES = 256 * 1024
+_STUCK_OR_FAILED = "status.phase!=Running,status.phase!=Succeeded"
+
+
+def gather(cluster: Cluster, namespace: str, surveyed: Sequence[Object], *, every_event: bool = False) -> Evidence:
+    """The surveyed objects with their logs and events, and no value of the namespace's Secrets."""
+    secrets = cluster.secret_values(namespace, surveyed)
+    chosen = _most_telling_first(cluster, namespace, surveyed)[:_MAX_OBJECTS]
+    # One at a time, since each may be a megabyte; and hidden first, since half of a secret would not be recognised.
+    found = (whole for each in chosen for whole in cluster.whole([each]))
+    abridged = [bounds.abridged(hide(without_passwords(each), secrets)) for each in found]
+    evidence = Evidence(objects=bounds.first_within(abridged, bounds.SNAPSHOT.objects))
+    if len(surveyed) > _MAX_OBJECTS or len(evidence.objects) < len(abridged):
+        evidence.omissions.append(f"Only {len(evidence.objects)} of {len(surveyed)} objects were kept.")
+    try:
+        evidence.events, total = events.read(cluster, namespace, None if every_event else surveyed, secrets)
+        if total > len(evidence.events):
+            evidence.omissions.append(
+                f"Only {len(evidence.events)} of {total:,} events were kept: warnings first, then the latest."
+            )
+    except ApiError as error:
+        evidence.omissions.append(hide(f"Events could not be read: {error}", secrets))
+    logs = pod_logs(cluster, evidence.objects, lines=200, max_bytes=_LOG_BYTES)
+    hidden = [each.model_copy(update={"text": hide(each.text, secrets)}) for each in logs]
+    evidence.logs = bounds.ends_within(hidden, bounds.SNAPSHOT.logs)
+    return evidence
+
+
+def pod_logs(
+    cluster: Cluster, found: Sequence[Object], *, lines: int, max_bytes: int, since: str = "", insist: bool = False
+) -> list[Log]:
+    """Of the containers that have run, those of failed pods first. Whoever judges them must `insist` on real logs."""
+    pods = sorted((each for each in found if each["kind"] == "Pod"), key=_has_not_failed)
+    started = [(pod, container) for pod in pods for container in _started_containers(pod)]
+    logs = []
+    for pod, container in started[:_MAX_LOGS]:
+        try:
+            text = cluster.log(pod, container, lines=lines, max_bytes=max_bytes, since=since)
+        except ApiError as error:
+            if insist and error.transient:
+                raise
+            text = f"(the log could not be read: {error})"
+        logs.append(Log(pod=objects.name(pod), container=container, text=text))
+    return logs
+
+
+def controllers(cluster: Cluster, selectors: Mapping[str, str], since: float | None = None) -> list[Controller]:
+    """The Deployments with these labels, in any namespace; with `since`, their logs from then on too."""
+    found = []
+    for name, labels in selectors.items():
+        try:
+            deployments = list(itertools.islice(cluster.each(Target(DEPLOYMENT, labels=labels)), _MAX_DEPLOYMENTS))
+            found += [_controller(cluster, name, each, since) for each in deployments]
+        except ApiError as error:
+            found.append(Controller(name=name, problem=f"it could not be read: {error}"))
+            continue
+        if not deployments:
+            found.append(Controller(name=name, problem=f"no Deployment in the cluster has the labels {labels}"))
+    return bounds.controllers_within(found, bounds.SNAPSHOT.controller_logs)
+
+
+def container_statuses(pod: Object) -> list[Object]:
+    return [
+        each for key in ("initContainerStatuses", "containerStatuses") for each in objects.dig(pod, "status", key) or []
+    ]
+
+
+def _most_telling_first(cluster: Cluster, namespace: str, surveyed: Sequence[Object]) -> list[Object]:
+    """Owners, then pods. Where not all may fit, some of the pods that have failed or not started come before them."""
+    troubled: set[str] = set()
+    pods = tuple(objects.uid(each) for each in surveyed if each["kind"] == "Pod")
+    if pods and len(surveyed) > bounds.OBJECTS_THAT_FIT:
+        with contextlib.suppress(ApiError):
+            found = cluster.each(Target(POD, namespace, fields=_STUCK_OR_FAILED, uids=pods), metadata_only=True)
+            troubled = set(map(objects.uid, itertools.islice(found, _MAX_LOGS)))
+    return sorted(
+        surveyed,
+        key=lambda each: (objects.uid(each) not in troubled, bool(objects.owners(each)), each["kind"] != "Pod"),
+    )
+
+
+def _controller(cluster: Cluster, name: str, deployment: Object, since: float | None) -> Controller:
+    controller = Controller(
+        name=name,
+        place=f"{objects.namespace(deployment)}/{objects.name(deployment)}",
+        images=[each["image"] for each in deployment["spec"]["template"]["spec"]["containers"]],
+        wanted=deployment["spec"].get("replicas", 1),
+        ready=objects.dig(deployment, "status", "readyReplicas") or 0,
+    )
+    if since is not None:
+        labels = ",".join(map("=".join, deployment["spec"]["selector"].get("matchLabels", {}).items()))
+        pods = cluster.each(Target(POD, objects.namespace(deployment), labels=labels)) if labels else []
+        start = datetime.datetime.fromtimestamp(since, datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        controller.logs = pod_logs(
+            cluster, list(itertools.islice(pods, 3)), lines=2000, max_bytes=_CONTROLLER_LOG_BYTES, since=start
+        )
+    return controller
+
+
+def _started_containers(pod: Object) -> Iterator[str]:
+    for status in container_statuses(pod):
+        if status.get("state", {}).keys() & {"running", "terminated"} or status.get("lastState"):
+            yield status["name"]
+
+
+def _has_not_failed(pod: Object) -> bool:
+    restarted = any(each.get("restartCount") for each in container_statuses(pod))
+    return objects.dig(pod, "status", "phase") != "Failed" and not restarted
