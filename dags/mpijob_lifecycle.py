@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from airflow.sdk import TaskGroup, chain
+from airflow.sdk import Param, TaskGroup, chain, task_group
 
 from nightrig import (
     ApplyOperator,
@@ -10,14 +10,24 @@ from nightrig import (
     DeleteOperator,
     EventSensor,
     PatchOperator,
+    PrepareOperator,
     VerifyOperator,
     scenario,
 )
-from nightrig.checks import mpijob
+from nightrig.checks import mpijob, mpijob_files, mpijob_real
 from nightrig.checks.mpijob import counts, pods_of
 
 ENDED = ["condition=Failed", "condition=Succeeded"]
 SECONDS = 45  # The operator answers within a second or two.
+
+PARAMS = {
+    "jobs": Param(
+        None,
+        type=["null", "string"],
+        title="Your MPIJobs",
+        description="A file or folder of MPIJobs, in NIGHTRIG_FOLDERS, to run for real beside the bundled one.",
+    ),
+}
 
 
 def wait(task_id: str, check: str, resource: Any, until: Any, **options: Any) -> ConditionSensor:
@@ -66,14 +76,43 @@ def finish(name: str, job: Any, ended: ConditionSensor) -> None:
     DeleteOperator(task_id="delete", check="M10", resource=rest.output, timeout=SECONDS)
 
 
+@task_group
+def real(name: Any, manifest: Any) -> None:
+    """A job whose pods do run."""
+    submit = ApplyOperator(
+        task_id="submit", check="M1", subject=name, manifest=mpijob_files.with_secrets, args={"manifest": manifest}
+    )
+    of: dict[str, Any] = {"args": {"submitted": submit.output}}
+    event("announced", "M1", mpijob_real.job_among, reason="MPIJobCreated", fail_on=mpijob_real.IS_INVALID, **of)
+    job = wait("set_up", "M2", mpijob_real.job_among, mpijob_real.is_set_up, **of).output
+    parts = VerifyOperator(task_id="parts_controlled", check="M2", resource=job, verify=mpijob_real.controls_its_parts)
+    wired = VerifyOperator(task_id="wired", check="M3", resource=job, verify=mpijob_real.is_wired)
+    ended = ConditionSensor(
+        task_id="succeeded",
+        check="M12",
+        resource=mpijob_real.job_among,
+        until="condition=Succeeded",
+        fail_on=ENDED[0],
+        timeout=600,
+        **of,
+    ).output
+    result = VerifyOperator(task_id="result", check="M12", resource=ended, verify=mpijob_real.did_its_work)
+    VerifyOperator(task_id="counted", check="M7", resource=ended, verify=mpijob_real.counts_the_success)
+    gone = wait("workers_gone", "M9", "pods", mpijob_real.may_stay, selector=mpijob_real.its_pods, args={"job": ended})
+    rest = VerifyOperator(task_id="rest_remains", check="M9", resource=ended, verify=mpijob_real.keeps_the_rest)
+    gone >> rest
+    DeleteOperator(task_id="delete", check="M10", resource=rest.output).set_upstream([parts, wired, result])
+
+
 @scenario(
     schedule="0 2 * * *",
-    checks=mpijob.CHECKS,
+    checks=mpijob_real.CHECKS,
+    params=PARAMS,
     needs=["MPIJob.kubeflow.org"],
     controllers={"mpi-operator": "app=mpi-operator"},
 )
 def mpijob_lifecycle() -> None:
-    """The MPI operator takes jobs through success, failure and suspension, and runs a real one."""
+    """The MPI operator takes jobs through success, failure and suspension, and runs real ones."""
     with TaskGroup("succeeds"):
         job, launcher, running = start("succeeds")
         end = set_phase("end_launcher", "M7", launcher, "Succeeded")
@@ -109,12 +148,7 @@ def mpijob_lifecycle() -> None:
             wait("launcher_back", "M11", "job/suspends-launcher", "condition=Suspended=False"),
         )
 
-    with TaskGroup("pi"):
-        job = ApplyOperator(task_id="submit", check="M12", manifest="mpijob_lifecycle/pi.yaml").output
-        done = ConditionSensor(
-            task_id="succeeded", check="M12", resource=job, until="condition=Succeeded", fail_on=ENDED[0], timeout=600
-        )
-        VerifyOperator(task_id="computed_pi", check="M12", resource=done.output, verify=mpijob.computed_pi)
+    real.expand_kwargs(PrepareOperator(task_id="prepare", prepare=mpijob_files.planned).output)
 
 
 mpijob_lifecycle()

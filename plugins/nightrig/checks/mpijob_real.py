@@ -1,0 +1,151 @@
+"""What holds for any valid MPIJob that runs for real.
+
+Such a job does not wait for us. It may be over before a check begins, so none relies on catching it at work.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from nightrig.checks import mpijob
+from nightrig.checks.mpijob_files import BUNDLED
+from nightrig.errors import CheckFailed
+from nightrig.kube import objects
+from nightrig.kube.objects import Object
+from nightrig.reports.exhibits import Passed, Text
+
+CHECKS = {**mpijob.CHECKS, "M12": "A real job runs to success"}
+IS_INVALID = "self.reason == 'ValidationError'"
+
+_JOB_LABEL, _ROLE_LABEL = "training.kubeflow.org/job-name", "training.kubeflow.org/job-role"
+_SHOWN_LINES = 20
+
+
+def job_among(submitted: Object | list[Object]) -> Object:
+    return submitted[-1] if isinstance(submitted, list) else submitted
+
+
+def is_set_up(job: Object) -> bool:
+    """status.replicaStatuses, which the operator writes once it has created the job's parts"""
+    return bool(job["status"]["replicaStatuses"])
+
+
+def controls_its_parts(job: Object, dependants: Sequence[Object], get: Callable[..., Any]) -> str:
+    name = objects.name(job)
+    now = get(f"{objects.group_kind(job)}/{name}") or job  # Read after the dependants, so it accounts for them.
+    is_idle = any(_is(each, state) for each in (job, now) for state in ("Succeeded", "Failed", "Suspended"))
+    wanted = [f"Service/{name}", f"ConfigMap/{name}-config", f"Secret/{name}-ssh"]
+    if job["spec"].get("launcherCreationPolicy") != "WaitForWorkersReady":
+        wanted.append(f"Job/{name}-launcher")
+    parts = _parts(job, dependants, wanted + ([] if is_idle else [f"Pod/{each}" for each in _workers(job)]))
+    if (address := parts[f"Service/{name}"]["spec"].get("clusterIP")) != "None":
+        raise CheckFailed(f"Service/{name} is not headless.", expected="clusterIP None", last_seen=str(address))
+    pods = {objects.name(each) for each in parts.values() if each["kind"] == "Pod"}
+    if surplus := sorted(pods - set(_workers(job))):
+        raise CheckFailed(f"{objects.title(job)} has workers that it did not ask for: {', '.join(surplus)}.")
+    return f"{objects.title(job)} controls {', '.join(wanted)}, and {len(pods)} worker pods."
+
+
+def is_wired(job: Object, dependants: Sequence[Object]) -> str:
+    name = objects.name(job)
+    parts = _parts(job, dependants, [f"Service/{name}", f"ConfigMap/{name}-config"])
+    selector = parts[f"Service/{name}"]["spec"].get("selector") or {}
+    pods = {objects.title(each): each for each in dependants if each["kind"] == "Pod"}
+    pods |= {title: each["spec"]["template"] for title, each in parts.items() if each["kind"] == "Job"}
+    for title, pod in pods.items():
+        labels = objects.dig(pod, "metadata", "labels") or {}
+        if not selector or not selector.items() <= labels.items():
+            raise CheckFailed(f"Service/{name} does not select {title}.", expected=str(selector), last_seen=str(labels))
+        volumes = pod["spec"].get("volumes", [])
+        if not any(objects.dig(each, "secret", "secretName") == f"{name}-ssh" for each in volumes):
+            raise CheckFailed(f"{title} has no secret volume for {name}-ssh.")
+        is_launcher = title == f"Job/{name}-launcher"
+        if is_launcher and not any(objects.dig(each, "configMap", "name") == f"{name}-config" for each in volumes):
+            raise CheckFailed(f"{title} has no configMap volume for {name}-config.")
+    hosts = _insist_on_hosts(job, objects.dig(parts[f"ConfigMap/{name}-config"], "data", "hostfile") or "")
+    return f"The hostfile names its {hosts} hosts, the Service selects its pods, and they have their volumes."
+
+
+def did_its_work(job: Object, dependants: Sequence[Object], logs: Mapping[str, str]) -> Passed:
+    """Only of the bundled job do we know what it should print."""
+    name = objects.name(job)
+    if name == BUNDLED:
+        return mpijob.computed_pi(job, dependants, logs)
+    launcher = _parts(job, dependants, [f"Job/{name}-launcher"])[f"Job/{name}-launcher"]
+    if not _is(launcher, "Complete"):
+        raise CheckFailed(
+            "The job claims success, but its launcher is not complete.", last_seen=objects.state(launcher)
+        )
+    pods = [each for each in objects.descendants([launcher], dependants) if _phase(each) == "Succeeded"]
+    lines = "".join(logs.get(objects.name(each), "") for each in pods).splitlines()[-_SHOWN_LINES:]
+    ending = "\n".join(objects.shortened(line, 300) for line in lines)
+    log = Text(title=f"The end of the log of {objects.title(launcher)}", text=ending, verbatim=True)
+    return Passed(f"{objects.title(job)} succeeded, and its launcher is complete.", [log] if ending else [])
+
+
+def counts_the_success(job: Object) -> str:
+    """Its event is no proof: a long job's later events are dropped as spam."""
+    launcher = objects.dig(job, "status", "replicaStatuses", "Launcher") or {}
+    is_over = job["status"].get("completionTime") and not (launcher.get("active") or _is(job, "Running"))
+    if launcher.get("succeeded") != 1 or not is_over:
+        raise CheckFailed(
+            f"The status of {objects.title(job)} does not fit its success.",
+            expected="one launcher that succeeded, a completionTime, and nothing running",
+            last_seen=objects.state(job),
+        )
+    return "It counts one launcher that succeeded, and no longer runs."
+
+
+def its_pods(job: Object) -> str:
+    return f"{_JOB_LABEL}={objects.name(job)}"
+
+
+def may_stay(pod: Object, job: Object) -> bool:
+    """the job's cleanPodPolicy lets it stay"""
+    if objects.dig(pod, "metadata", "labels", _ROLE_LABEL) != "worker" or _policy(job) == "None":
+        return True
+    return _policy(job) == "Running" and _phase(pod) not in ("Running", "Pending")
+
+
+def keeps_the_rest(job: Object, dependants: Sequence[Object]) -> str:
+    if _policy(job) == "None":
+        _parts(job, dependants, [f"Pod/{each}" for each in _workers(job)])
+    return f"The workers follow cleanPodPolicy {_policy(job)}. {mpijob.keeps_the_rest(job, dependants)}"
+
+
+def _insist_on_hosts(job: Object, hostfile: str) -> int:
+    spec = job["spec"]
+    hosts = [f"{objects.name(job)}-launcher"] * bool(spec.get("runLauncherAsWorker")) + _workers(job)
+    separator = " slots=" if spec.get("mpiImplementation", "OpenMPI") == "OpenMPI" else ":"
+    wanted = [f"{host}{separator}{spec.get('slotsPerWorker', 1)}" for host in hosts]
+    found = [re.sub(r"\.[\w.-]+", "", line) for line in hostfile.splitlines()]  # The domain is the cluster's choice.
+    if found != wanted:
+        raise CheckFailed("The hostfile is wrong.", expected=objects.brief(wanted), last_seen=objects.brief(found))
+    return len(hosts)
+
+
+def _parts(job: Object, dependants: Sequence[Object], wanted: Sequence[str]) -> dict[str, Object]:
+    """All that the job controls, which must include the `wanted`."""
+    live = [each for each in dependants if objects.is_controlled_by(each, job) and not objects.is_terminating(each)]
+    found = {objects.title(each): each for each in live}
+    if missing := [title for title in wanted if title not in found]:
+        seen = ", ".join(sorted(found)) or "nothing"
+        raise CheckFailed(f"{objects.title(job)} does not control {', '.join(missing)}.", last_seen=seen)
+    return found
+
+
+def _workers(job: Object) -> list[str]:
+    count = objects.dig(job, "spec", "mpiReplicaSpecs", "Worker", "replicas") or 0
+    return [f"{objects.name(job)}-worker-{index}" for index in range(count)]
+
+
+def _policy(job: Object) -> str:
+    return str(objects.dig(job, "spec", "runPolicy", "cleanPodPolicy") or "None")
+
+
+def _phase(pod: Object) -> str:
+    return str(objects.dig(pod, "status", "phase"))
+
+
+def _is(obj: Object, condition: str) -> bool:
+    return (objects.condition(obj, condition) or {}).get("status") == "True"
