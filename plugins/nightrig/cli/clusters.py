@@ -9,14 +9,17 @@ from nightrig.errors import SetupError
 from nightrig.kube import kubeconfig
 from nightrig.runner.messages import Go
 from nightrig.runner.process import Child
-from nightrig.sandbox import AddonRequest, Sandbox, addons_serving
+from nightrig.sandbox import AddonRequest, Sandbox, addons_serving, throwaway
 
 _PATIENCE_SECONDS = 5
 
 
 @contextlib.contextmanager
-def own(path: Path, context: str, children: Sequence[Child]) -> Iterator[None]:
+def own(path: Path, context: str, chosen: Sequence[AddonRequest], children: Sequence[Child]) -> Iterator[None]:
+    """Unlike the sandbox, it gets only the add-ons that are asked for by name."""
     kubeconfig.insist_on_reply(kubeconfig.open_cluster(path, context, _PATIENCE_SECONDS))
+    if chosen:
+        throwaway.install(path, context, chosen)
     for child in children:
         child.go(Go(connection={"kube_config_path": str(path.resolve()), "cluster_context": context}))
     yield

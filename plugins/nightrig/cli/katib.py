@@ -12,6 +12,7 @@ import yaml
 
 from nightrig import paths
 from nightrig.checks.katib import INJECTION_LABEL
+from nightrig.cli import job_summary
 from nightrig.errors import SetupError
 from nightrig.kube import kubeconfig, objects
 from nightrig.kube.cluster import Cluster
@@ -45,6 +46,7 @@ def execute(args: argparse.Namespace) -> int:
     }
     batch = Batch([paths.dags() / "katib_e2e.py"], conf, args.out)
     code = batch.run(functools.partial(_current_cluster, args.namespace))
+    job_summary.append(batch.records)
     for record in batch.records if args.verbose else []:
         final = [each for each in record.evidence.objects if each["kind"] in ("Experiment", "Suggestion")]
         print(yaml.safe_dump_all(final, explicit_start=True), end="")

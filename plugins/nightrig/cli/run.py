@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from nightrig import paths
-from nightrig.cli import clusters
+from nightrig.cli import clusters, job_summary
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.runner.batch import Batch
 from nightrig.sandbox import parse_addon
@@ -28,7 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="ADDON",
-        help="an operator for the sandbox: NAME@VERSION for a release, NAME=PATH for a checkout (repeatable)",
+        help="an operator to install, on the sandbox or on a throwaway cluster given by --kubeconfig: "
+        "NAME, NAME@VERSION for a release, NAME=PATH for a checkout (repeatable)",
     )
     parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="for the reports (default: out)")
     parser.add_argument("--verbose", action="store_true", help="show Airflow's log too")
@@ -37,16 +38,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     files = list(dict.fromkeys(map(_file, args.scenarios or _bundled())))
     conf, addons = _conf(args.conf), one_each(map(parse_addon, args.addons))
-    if args.kubeconfig and addons:
-        raise SetupError(
-            "--with installs into the sandbox only. Install the operator in your cluster, and drop --with."
-        )
     if args.context and not args.kubeconfig:
         raise SetupError("--context names a context of a kubeconfig. Add --kubeconfig FILE.")
     batch = Batch(files, conf, args.out, verbose=args.verbose)
     if args.kubeconfig:
-        return batch.run(functools.partial(clusters.own, args.kubeconfig.expanduser(), args.context))
-    return batch.run(functools.partial(clusters.sandboxed, addons))
+        code = batch.run(functools.partial(clusters.own, args.kubeconfig.expanduser(), args.context, addons))
+    else:
+        code = batch.run(functools.partial(clusters.sandboxed, addons))
+    job_summary.append(batch.records)
+    return code
 
 
 def _bundled() -> list[str]:

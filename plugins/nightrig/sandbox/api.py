@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import json
 import ssl
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,48 @@ from nightrig.sandbox.layout import Layout
 from nightrig.sandbox.node import process, programs
 
 Object = dict[str, Any]
+LOG_LINES = 15
 
 
-class Api:
+class Probes(ABC):
+    """Questions to a cluster on which something is still starting. None raises for a refusal."""
+
+    async def get(self, path: str) -> Object:
+        """The answer, or nothing at all if there is none to be had yet."""
+        return _unless_refused(await self._request("GET", path))
+
+    async def try_creating(self, path: str, body: Object) -> Object:
+        """What would be created, or nothing if it is refused."""
+        return _unless_refused(await self._request("POST", f"{path}?dryRun=All", body))
+
+    async def gets_a_ruling(self, path: str, body: Object) -> bool:
+        """Whether the object is admitted, or else denied by a webhook that could be reached."""
+        answer = await self._request("POST", f"{path}?dryRun=All", body)
+        return bool(_unless_refused(answer)) or "denied the request" in answer.get("message", "")
+
+    async def is_listening(self, namespace: str, service: str) -> bool:
+        """Whether `name:port` takes connections. It need not speak HTTP."""
+        answer = await self._request("GET", f"/api/v1/namespaces/{namespace}/services/{service}/proxy/")
+        return not any(sign in answer.get("message", "") for sign in ("connection refused", "no endpoints"))
+
+    async def patch(self, path: str, change: Object) -> None:
+        await self._request("PATCH", path, change)
+
+    async def warnings(self, namespace: str) -> str:
+        events = await self.get(f"/api/v1/namespaces/{namespace}/events?fieldSelector=type=Warning")
+        lines = [f"{event['involvedObject']['name']}: {event['message']}" for event in events.get("items", [])]
+        return "\n".join(lines[-8:])
+
+    @abstractmethod
+    async def log(self, namespace: str, pod: str) -> str:
+        """Its last lines."""
+
+    @abstractmethod
+    async def _request(self, method: str, path: str, body: Object | None = None) -> Object:
+        """The answer, which for a refusal is a Status."""
+
+
+class Api(Probes):
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
 
@@ -42,26 +82,8 @@ class Api:
     async def delete(self, objects: Iterable[Object], *flags: str) -> None:
         await self.kubectl("delete", "--ignore-not-found", *flags, "--filename=-", stdin=_as_list(objects))
 
-    async def get(self, path: str) -> Object:
-        """The answer, or nothing at all if there is none to be had yet."""
-        return _unless_refused(await self._request("GET", path))
-
-    async def try_creating(self, path: str, body: Object) -> Object:
-        """What would be created, or nothing if it is refused."""
-        return _unless_refused(await self._request("POST", f"{path}?dryRun=All", body))
-
-    async def gets_a_ruling(self, path: str, body: Object) -> bool:
-        """Whether the object is admitted, or else denied by a webhook that could be reached."""
-        answer = await self._request("POST", f"{path}?dryRun=All", body)
-        return bool(_unless_refused(answer)) or "denied the request" in answer.get("message", "")
-
-    async def patch(self, path: str, change: Object) -> None:
-        await self._request("PATCH", path, change)
-
-    async def warnings(self, namespace: str) -> str:
-        events = await self.get(f"/api/v1/namespaces/{namespace}/events?fieldSelector=type=Warning")
-        lines = [f"{event['involvedObject']['name']}: {event['message']}" for event in events.get("items", [])]
-        return "\n".join(lines[-8:])
+    async def log(self, namespace: str, pod: str) -> str:
+        return await self.kubectl("logs", f"--namespace={namespace}", f"--tail={LOG_LINES}", pod)
 
     async def _request(self, method: str, path: str, body: Object | None = None) -> Object:
         def exchange() -> Object:

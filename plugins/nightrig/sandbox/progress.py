@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 _display_lock = threading.Lock()
 
 
-def say(text: str) -> None:
-    print(f"sandbox: {text}", file=sys.stderr, flush=True)
+def say(text: str, *, on: str = "sandbox") -> None:
+    print(f"{on}: {text}", file=sys.stderr, flush=True)
 
 
 @contextmanager
-def step(title: str, cost: str | None = None) -> Iterator[None]:
+def step(title: str, cost: str | None = None, *, on: str = "sandbox") -> Iterator[None]:
     """Show a step while it lasts. A long one names its `cost`, in size and time, before it begins."""
     began = time.monotonic()
     announcement = f"{title} ({cost})" if cost else title
@@ -28,9 +28,9 @@ def step(title: str, cost: str | None = None) -> Iterator[None]:
             yield
     else:
         if cost:
-            say(f"{announcement} ...")
+            say(f"{announcement} ...", on=on)
         yield
-    say(f"{title}: done in {time.monotonic() - began:.0f} s")
+    say(f"{title}: done in {time.monotonic() - began:.0f} s", on=on)
 
 
 @contextmanager

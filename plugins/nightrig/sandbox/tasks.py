@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from nightrig.errors import SetupError
 
 T = TypeVar("T")
+Probe = Callable[[], Awaitable[object]]
 
 _SHOWN_OUTPUT = 3000
 _PATIENCE = "NIGHTRIG_SANDBOX_TIMEOUT"
@@ -72,21 +73,21 @@ async def together(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
     return [task.result() for task in started]
 
 
-async def until(probe: Callable[[], Awaitable[object]], what: str, *, every: float = 0.1) -> None:
+async def until(probe: Probe, what: str, *, every: float = 0.1, seconds: int = 0) -> None:
     """Wait until `probe` answers something true."""
-    seconds, began = patience(), time.monotonic()
+    seconds, began = seconds or patience(), time.monotonic()
     try:
         async with asyncio.timeout(seconds):
             while not await probe():  # noqa: ASYNC110
                 # Ever more rarely: on a slow machine the probes themselves hold up what they wait for.
                 await asyncio.sleep(max(every, (time.monotonic() - began) / 50))
     except TimeoutError:
-        raise SetupError(f"the sandbox waited {seconds} s for {what}. On a slow machine, raise {_PATIENCE}.") from None
+        raise SetupError(f"nightrig waited {seconds} s for {what}. On a slow machine, raise {_PATIENCE}.") from None
 
 
-def patience() -> int:
+def patience(default: int = 240) -> int:
     """Seconds that any one part of the sandbox may take to start."""
-    text = os.environ.get(_PATIENCE) or "240"
+    text = os.environ.get(_PATIENCE) or str(default)
     if not text.isdecimal() or int(text) == 0:
         raise SetupError(f"{_PATIENCE} must be a whole number of seconds, such as 600, not {text!r}.")
     return int(text)

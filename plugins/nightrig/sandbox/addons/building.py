@@ -55,7 +55,8 @@ async def _render(addon: Addon, source: golang.Source) -> Path:
             ) from error
         (draft / "upstream").unlink()
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        (draft / "objects.json").write_text(json.dumps(list(yaml.load_all(rendered, loader))))
+        objects = [*yaml.load_all(rendered, loader), *addon.additions(source.version)]
+        (draft / "objects.json").write_text(json.dumps(objects))
 
     folder = await cache.ensure(cache.entry(f"manifests/{addon.name}-{source.version}", overlay), build)
     return folder / "objects.json"

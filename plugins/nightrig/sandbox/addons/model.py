@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nightrig import yamlfile
 from nightrig.sandbox.images.archive import Image, Link
 from nightrig.sandbox.packages import cache, conda
 
@@ -29,6 +30,16 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Public:
+    """How its makers install it, from public images."""
+
+    manifests: str  # Within the module: a file, or a folder for kustomize.
+    image: str  # The controller's, without a tag.
+    is_tagged_on_release: bool = False  # The module's manifests say `latest`, and releasing puts the version there.
+    rivals: tuple[str, ...] = ()  # Kinds of another generation of it, which would contend for the same work.
+
+
+@dataclass(frozen=True)
 class Addon:
     name: str
     kinds: tuple[str, ...]
@@ -40,9 +51,20 @@ class Addon:
     images: Callable[[Build], list[Image]]
     # A kustomize overlay. In it, `upstream` is the module's source and `${tag}` is the tag of the built images.
     overlay: Path
+    public: Public
     namespace: str
     # It is ready when its Deployments are available and whichever of these it has are satisfied.
     lease: str | None = None
     sample: Sample | None = None
     # A Secret that the controller fills itself and then waits to see in its own volume.
     certificate_secret: str | None = None
+    # `service:port` of a part that its manifests call ready before it listens.
+    late_listener: str | None = None
+    # Deployments that no scenario uses, and that are not waited for.
+    unused: tuple[str, ...] = ()
+    # Grants what the default version's own role lacks. Any other version, and a checkout, is tested as it is.
+    missing_permission: Path | None = None
+
+    def additions(self, version: str) -> list[dict[str, Any]]:
+        file = self.missing_permission if version == self.default_version else None
+        return [each.value for each in yamlfile.read(file)] if file else []

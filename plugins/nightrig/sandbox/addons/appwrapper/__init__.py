@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nightrig.sandbox.addons.model import Addon, Build, Sample
+from nightrig.sandbox.addons.model import Addon, Build, Public, Sample
 from nightrig.sandbox.images import pytorch_mnist
 from nightrig.sandbox.images.archive import Image
 
@@ -37,6 +37,9 @@ ADDON = Addon(
     environments=(pytorch_mnist.ENVIRONMENT,),
     images=_images,
     overlay=Path(__file__).parent,
+    public=Public(
+        "config/default", image="quay.io/ibm/appwrapper", is_tagged_on_release=True, rivals=("AppWrapper.mcad.ibm.com",)
+    ),
     namespace="appwrapper-system",
     sample=_SAMPLE,
     certificate_secret="appwrapper-webhook-server-cert",

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nightrig.sandbox.addons.model import Addon, Build, Sample
+from nightrig.sandbox.addons.model import Addon, Build, Public, Sample
 from nightrig.sandbox.images import base, pytorch_mnist
 from nightrig.sandbox.images.archive import Folder, Image
 from nightrig.sandbox.packages import conda
@@ -77,7 +77,12 @@ ADDON = Addon(
     environments=(_POSTGRES, OPTUNA, pytorch_mnist.ENVIRONMENT),
     images=_images,
     overlay=_HERE,
+    public=Public(
+        "manifests/v1beta1/installs/katib-standalone-postgres", image="ghcr.io/kubeflow/katib/katib-controller"
+    ),
     namespace="kubeflow",
     sample=_SAMPLE,
     certificate_secret="katib-webhook-cert",
+    late_listener="katib-db-manager:6789",
+    unused=("katib-ui",),
 )

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nightrig.sandbox.addons.model import Addon, Build
+from nightrig.sandbox.addons.model import Addon, Build, Public
 from nightrig.sandbox.images import archive, base
 from nightrig.sandbox.images.archive import Folder, Image
 from nightrig.sandbox.packages import conda
@@ -61,6 +61,8 @@ ADDON = Addon(
     environments=(_OPENMPI,),
     images=_images,
     overlay=_HERE,
+    public=Public("deploy/v2beta1/mpi-operator.yaml", image="mpioperator/mpi-operator"),
     namespace="mpi-operator",
     lease="mpi-operator",
+    missing_permission=_HERE / "job-status.yaml",
 )
