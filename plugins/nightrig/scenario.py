@@ -4,19 +4,22 @@ import datetime
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pendulum
-from airflow.sdk import DAG, Param
+from airflow.sdk import DAG, get_parsing_context
 
 from nightrig import schedules
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.operators import connection, outline, verdict
+from nightrig.operators import outline, scenario_params, verdict
 from nightrig.operators.cleanup import CleanupOperator
 from nightrig.operators.evidence import EvidenceOperator
 from nightrig.operators.namespace import NamespaceOperator
 from nightrig.operators.outline import Outline
 from nightrig.operators.preflight import PreflightOperator
+from nightrig.profiles import choosing
+from nightrig.profiles.model import DEFAULT_CONNECTION, DEFAULT_NAME, JANITOR, Profile
 
 _START_DATE = pendulum.datetime(2026, 1, 1)
 
@@ -31,9 +34,12 @@ def scenario(
     namespace_labels: Mapping[str, str] | None = None,
     cleanup_check: str = "",
     cluster: bool = True,
+    creates: bool = True,
     **dag_arguments: Any,
 ) -> Callable[[Callable[[], Any]], Callable[[], DAG]]:
     """Make a function that creates tasks into one that builds a scenario's DAG, named after it.
+
+    It also builds `<scenario>__<cluster>` for each profile that lists the scenario.
 
     :param checks: the title of each check, by its id. Tasks name the one that they serve with `check=`.
     :param schedule: as for any DAG. `NIGHTRIG_SCHEDULE` and `NIGHTRIG_TIMEZONE` override it.
@@ -43,32 +49,55 @@ def scenario(
     :param namespace_labels: for the namespace, if the run makes its own.
     :param cleanup_check: the id of a check that the closing cleanup serves.
     :param cluster: False for a scenario that needs none. It gets only the verdict and the report.
+    :param creates: False for a scenario that creates nothing in its cluster. It gets no namespace and no cleanup.
     :param dag_arguments: anything else that Airflow's `DAG` takes.
     """
-    declared = Outline(dict(checks), tuple(needs), dict(controllers or {}), dict(namespace_labels or {}), cluster)
+    declared = Outline(
+        dict(checks), tuple(needs), dict(controllers or {}), dict(namespace_labels or {}), cluster, creates
+    )
 
     def decorate(body: Callable[[], Any]) -> Callable[[], DAG]:
         @functools.wraps(body)
         def build() -> DAG:
-            arguments = _defaults(body) | dag_arguments
-            arguments["params"] = {**(params or {}), **_cluster_params(params or {})} if cluster else dict(params or {})
-            arguments["default_args"] = {
-                "on_failure_callback": verdict.report_failure,
-                **arguments.get("default_args", {}),
-            }
-            timing = schedules.of(arguments["dag_id"], schedule)
-            arguments["start_date"] = _in_zone(arguments["start_date"], timing.zone.key)
-            with DAG(schedule=timing.when, **arguments) as dag:
-                dag.fileloc = inspect.getfile(body)
-                body()
-                _surround(dag, declared, cleanup_check)
-            _insist_on_served_checks(dag, declared)
-            outline.declared[dag.dag_id] = dag
-            return dag
+            arguments = _defaults(body) | dag_arguments | {"schedule": schedule, "params": dict(params or {})}
+            plain, wanted = choosing.for_scenario(arguments["dag_id"]) if cluster else (Profile(), [Profile()])
+            running = get_parsing_context().dag_id  # A task need not build the other clusters' DAGs.
+            for profile in wanted:
+                if profile != plain and running in (None, profile.dag_id(arguments["dag_id"])):
+                    _dag(body, replace(declared, profile=profile), cleanup_check, arguments)
+            is_wanted = {} if plain in wanted else {"auto_register": False}
+            return _dag(body, replace(declared, profile=plain), cleanup_check, arguments | is_wanted)
 
         return build
 
     return decorate
+
+
+def _dag(body: Callable[[], Any], declared: Outline, cleanup_check: str, given: Mapping[str, Any]) -> DAG:
+    name, profile, arguments = given["dag_id"], declared.profile, dict(given)
+    if declared.cluster:
+        common = scenario_params.common(creates=declared.creates)
+        arguments["params"] = given["params"] | {key: each for key, each in common.items() if key not in given["params"]}
+        try:
+            arguments["params"] = scenario_params.under(profile, name, arguments["params"])
+        except SetupError as error:
+            declared = replace(declared, profile=profile.model_copy(update={"problem": str(error)}))
+    if profile.name != DEFAULT_NAME:
+        arguments |= {"dag_id": profile.dag_id(name), "tags": [*(given["tags"] or []), profile.name]}
+        arguments.pop("dag_display_name", None)
+    if profile.settings.connection != DEFAULT_CONNECTION:  # Even where new DAGs start at once, as beside the sandbox.
+        arguments.setdefault("is_paused_upon_creation", True)
+    arguments["default_args"] = {"on_failure_callback": verdict.report_failure, **given.get("default_args", {})}
+    timing = schedules.of(arguments["dag_id"], given["schedule"], None if name == JANITOR else profile.settings.schedule)
+    arguments |= {"schedule": timing.when, "start_date": _in_zone(given["start_date"], timing.zone.key)}
+    with DAG(**arguments) as dag:
+        dag.fileloc = inspect.getfile(body)
+        body()
+        _surround(dag, declared, cleanup_check)
+    _insist_on_served_checks(dag, declared)
+    if given.get("auto_register", True):
+        outline.declared[dag.dag_id] = dag
+    return dag
 
 
 def _defaults(body: Callable[[], Any]) -> dict[str, Any]:
@@ -91,53 +120,16 @@ def _in_zone(start: datetime.datetime | None, zone: str) -> datetime.datetime | 
     return pendulum.datetime(*start.timetuple()[:6], tz=zone)
 
 
-def _cluster_params(own: Mapping[str, Any]) -> dict[str, Param]:
-    common = {
-        "kubernetes_conn_id": Param(
-            connection.DEFAULT_ID,
-            type="string",
-            minLength=1,
-            title="Connection",
-            description="The Airflow connection, of type Kubernetes, to the cluster under test.",
-            section="Cluster",
-        ),
-        "namespace": Param(
-            None,
-            type=["null", "string"],
-            pattern="^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$",
-            title="Namespace",
-            description="An existing namespace, in lower case, which is never deleted. Leave it empty for a new one.",
-            section="Cluster",
-        ),
-        "timeout": Param(
-            None,
-            type=["null", "number"],
-            exclusiveMinimum=0,
-            maximum=24 * 3600,
-            title="Timeout",
-            description="Seconds for any one wait. Leave it empty for each check's own.",
-            section="Cluster",
-        ),
-        "keep": Param(
-            "never",
-            type="string",
-            enum=["never", "on_failure"],
-            title="Keep objects",
-            description="Whether a failed run leaves its objects in the cluster, for you to inspect.",
-            section="Cluster",
-        ),
-    }
-    return {name: param for name, param in common.items() if name not in own}
-
-
 def _surround(dag: DAG, declared: Outline, cleanup_check: str) -> None:
     body = list(dag.tasks)
     for name in {outline.PREFLIGHT, outline.NAMESPACE, *outline.CLOSING} & dag.task_dict.keys():
         raise SetupError(f"Every scenario has a task {name!r} of its own. Give yours another task_id.")
     last = verdict.VerdictOperator(task_id=outline.VERDICT, outline=declared, retries=2, retry_delay=3)
     first_closing: Any = last.as_teardown(on_failure_fail_dagrun=True)
-    if declared.cluster:
-        roots = [task for task in body if not task.upstream_task_ids]
+    roots = [task for task in body if not task.upstream_task_ids]
+    if declared.cluster and not declared.creates:
+        PreflightOperator(task_id=outline.PREFLIGHT) >> roots
+    elif declared.cluster:
         PreflightOperator(task_id=outline.PREFLIGHT) >> NamespaceOperator(task_id=outline.NAMESPACE) >> roots
         first_closing = EvidenceOperator(task_id=outline.EVIDENCE).as_teardown()
         first_closing >> CleanupOperator(task_id=outline.CLEANUP, check=cleanup_check).as_teardown() >> last

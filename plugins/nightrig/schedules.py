@@ -21,11 +21,14 @@ class Schedule:
     zone: zoneinfo.ZoneInfo
 
 
-def of(dag_id: str, own: Any) -> Schedule:
+def of(dag_id: str, own: Any, of_profile: str | None = None) -> Schedule:
     """The setting for all scenarios leaves alone those that their author gave no schedule."""
-    for name in (setting_for(dag_id), *([] if own is None else [SETTING])):
-        if os.environ.get(name, "").strip():
-            return from_setting(name)
+    if os.environ.get(setting_for(dag_id), "").strip():
+        return from_setting(setting_for(dag_id))
+    if of_profile:
+        return from_text(of_profile, "The profile's schedule")
+    if own is not None and os.environ.get(SETTING, "").strip():
+        return from_setting(SETTING)
     return Schedule(own, settings.timezone())
 
 
@@ -34,7 +37,11 @@ def setting_for(dag_id: str) -> str:
 
 
 def from_setting(name: str) -> Schedule:
-    words, zone = os.environ[name].split(), settings.timezone()
+    return from_text(os.environ[name], name)
+
+
+def from_text(text: str, name: str) -> Schedule:
+    words, zone = text.split(), settings.timezone()
     if words and words[0].startswith(_ZONE_PREFIX):
         zone = settings.zone_named(words.pop(0).removeprefix(_ZONE_PREFIX), name)
     cron = " ".join(words)
@@ -42,7 +49,7 @@ def from_setting(name: str) -> Schedule:
         return Schedule(None, zone)
     if cron not in _PRESETS and not (len(words) == 5 and _ever_comes(cron)):
         raise SetupError(
-            f"{name} is {os.environ[name]!r}, which is not a schedule. "
+            f"{name} is {text!r}, which is not a schedule. "
             "Write five cron fields, as in '30 2 * * *' or 'CRON_TZ=Asia/Tokyo 30 2 * * 1-5', or 'off'."
         )
     return Schedule(cron, zone)

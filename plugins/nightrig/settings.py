@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import re
 import zoneinfo
 
 from nightrig.errors import SetupError, did_you_mean
@@ -28,6 +29,19 @@ def retention() -> datetime.timedelta | None:
     if not (text.isdecimal() and len(text) < 6 and int(text) > 0):
         raise SetupError(f"NIGHTRIG_RETENTION_DAYS is {text!r}. Give whole days, from 1, or unset it to keep all.")
     return datetime.timedelta(days=int(text))
+
+
+def deployment() -> str:
+    """What keeps apart the runs of several Airflows on one cluster."""
+    return os.environ.get("NIGHTRIG_DEPLOYMENT", "")
+
+
+def lifetime() -> datetime.timedelta:
+    """How long a run's objects are safe from the janitor. By default they are gone before the next night's run."""
+    text = os.environ.get("NIGHTRIG_EXPIRY_HOURS", "").strip() or "20"
+    if not re.fullmatch(r"[0-9]{1,4}(\.[0-9]+)?", text) or not float(text):
+        raise SetupError(f"NIGHTRIG_EXPIRY_HOURS is {text!r}. Give a number of hours above 0, such as 20.")
+    return datetime.timedelta(hours=float(text))
 
 
 def waits_are_deferred() -> bool:

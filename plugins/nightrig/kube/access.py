@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from nightrig.errors import SetupError
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.kinds import Kind
 
@@ -14,6 +15,10 @@ class Permission(NamedTuple):
     verb: str
 
 
+class NotPermitted(SetupError):
+    """A permission is missing that a shared cluster may well withhold. A scenario can do without."""
+
+
 def missing(cluster: Cluster, wanted: Iterable[Permission]) -> list[str]:
     """The RBAC rules to add, one line of YAML each."""
     verbs: dict[tuple[str, str], list[str]] = {}
@@ -21,10 +26,15 @@ def missing(cluster: Cluster, wanted: Iterable[Permission]) -> list[str]:
         if not _allowed(cluster, each):
             resource = f"{each.kind.plural}/{each.subresource}".rstrip("/")
             verbs.setdefault((each.kind.group, resource), []).append(each.verb)
-    return [
-        f'{{apiGroups: ["{group}"], resources: [{resource}], verbs: [{", ".join(dict.fromkeys(lacking))}]}}'
-        for (group, resource), lacking in verbs.items()
-    ]
+    return [rule(group, resource, lacking) for (group, resource), lacking in verbs.items()]
+
+
+def rule(group: str, resource: str, verbs: Iterable[str]) -> str:
+    return f'{{apiGroups: ["{group}"], resources: [{resource}], verbs: [{", ".join(dict.fromkeys(verbs))}]}}'
+
+
+def how_to_grant(rules: Iterable[str], role: str = "ClusterRole") -> str:
+    return f"To enable it, grant in a {role}: {', '.join(rules)}"
 
 
 def _allowed(cluster: Cluster, permission: Permission) -> bool:

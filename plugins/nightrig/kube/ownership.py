@@ -1,11 +1,12 @@
 """How a run marks what it creates, and knows it again."""
 
 import hashlib
-import os
 import re
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
+from nightrig import settings
 from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.cluster import Cluster
@@ -14,20 +15,23 @@ from nightrig.kube.objects import Object
 DAG_LABEL = "nightrig.io/dag"
 RUN_LABEL = "nightrig.io/run"
 EXPIRY_LABEL = "nightrig.io/expires"
-LIFETIME_SECONDS = 24 * 3600
+DEPLOYMENT_LABEL = "nightrig.io/deployment"
+RUN_ANNOTATION = "nightrig.io/run-id"  # `DAG_ID/RUN_ID`, by which the janitor asks Airflow whether the run is over.
+UNNAMED_DEPLOYMENT = "default"
 
 
 @dataclass(frozen=True)
 class Owner:
-    """One run of one DAG."""
+    """One run of one DAG. All that it creates passes through `mark`, and so through `tailor`."""
 
     dag_id: str
     run_id: str
+    tailor: Callable[[Object], Object] = field(default=dict, compare=False)
 
     @property
     def key(self) -> str:
         """A run's id is too long for a label, and has characters that a label may not."""
-        return digest(self.dag_id, self.run_id, os.environ.get("NIGHTRIG_DEPLOYMENT", ""))
+        return digest(self.dag_id, self.run_id, settings.deployment())
 
     @property
     def suffix(self) -> str:
@@ -48,9 +52,13 @@ class Owner:
         labels = {
             DAG_LABEL: re.sub(r"[^A-Za-z0-9_.-]", "-", self.dag_id)[:63].strip("_.-"),
             RUN_LABEL: self.key,
-            EXPIRY_LABEL: str(int(time.time()) + LIFETIME_SECONDS),
+            DEPLOYMENT_LABEL: deployment_label(),
+            EXPIRY_LABEL: str(int(time.time() + settings.lifetime().total_seconds())),
         }
-        return {**obj, "metadata": {**obj["metadata"], "labels": {**(obj["metadata"].get("labels") or {}), **labels}}}
+        obj = self.tailor(obj)
+        ours = {"labels": labels, "annotations": {RUN_ANNOTATION: f"{self.dag_id}/{self.run_id}"}}
+        merged = {key: {**(obj["metadata"].get(key) or {}), **added} for key, added in ours.items()}
+        return {**obj, "metadata": {**obj["metadata"], **merged}}
 
     def marked(self, obj: Object) -> bool:
         return bool(objects.dig(obj, "metadata", "labels", RUN_LABEL) == self.key)
@@ -71,6 +79,11 @@ class Owner:
             if owner and objects.uid(owner) == reference["uid"] and self._made(cluster, owner, depth - 1):
                 return True
         return False
+
+
+def deployment_label() -> str:
+    name = settings.deployment() or UNNAMED_DEPLOYMENT
+    return name if re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", name, re.ASCII) else digest(name)
 
 
 def digest(*parts: object) -> str:

@@ -34,7 +34,7 @@ class ApplyOperator(StepOperator):
 
     def manifests(self, run: Run, *, online: bool) -> list[Manifest]:
         if callable(self.manifest):
-            known = functions.can_be_called_early(self.manifest, self.args, online=online)
+            known = functions.can_be_called_early(self.manifest, run, self.args, online=online)
         else:
             known = not _holds_pending(self.manifest)
         return self._load(run, self.manifest) if known else []
@@ -76,5 +76,5 @@ def _digests(loaded: Iterable[Manifest], run: Run) -> Iterable[tuple[str, str]]:
     for each in loaded:
         yield (
             timeless(objects.title(each.body)),
-            digest(timeless(json.dumps(objects.sanitized(each.body), sort_keys=True))),
+            digest(timeless(json.dumps(objects.sanitized(run.owner.tailor(each.body)), sort_keys=True))),
         )

@@ -8,7 +8,8 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, NotApplicable
-from nightrig.kube.access import Permission
+from nightrig.kube import access
+from nightrig.kube.access import NotPermitted, Permission
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import Kind
 from nightrig.kube.manifests import Manifest
@@ -26,6 +27,7 @@ class StepOperator(BaseOperator):
     :param check: the id of the check that the task serves.
     :param subject: what the check is about. By default the task's group; in a mapped group, what its first task says.
     :param args: values, usually other tasks' outputs, for the task's functions and conditions.
+    :param if_permitted: without its permissions the task is not applicable, where otherwise the run is refused.
     """
 
     template_fields: Sequence[str] = ("subject", "args")
@@ -37,12 +39,14 @@ class StepOperator(BaseOperator):
         check: str = "",
         subject: Any = "",
         args: Mapping[str, Any] | None = None,
+        if_permitted: bool = False,
         retries: int = 2,
         retry_delay: datetime.timedelta = datetime.timedelta(seconds=3),
         **kwargs: Any,
     ) -> None:
         super().__init__(retries=retries, retry_delay=retry_delay, **kwargs)
         self.check = check
+        self.if_permitted = if_permitted
         self.args = dict(args or {})
         self.subject = subject
         if group := self.get_closest_mapped_task_group():
@@ -65,12 +69,24 @@ class StepOperator(BaseOperator):
         """What the task will submit, as far as that is known before the run."""
         return []
 
+    def preview(self, run: Run) -> list[Manifest]:
+        """The same for people to read, with no cluster to ask. It may take a while, and hold made-up names."""
+        return self.manifests(run, online=False)
+
     def kinds(self, run: Run) -> list[Kind]:
         """The kinds of the objects that it passes on, as far as they are known before the run."""
         return []
 
     def permissions(self, run: Run) -> Iterable[Permission]:
         return []
+
+    def inapplicability(self, run: Run) -> str:
+        """Why an `if_permitted` task cannot be done, if it cannot."""
+        wanted = list(self.permissions(run)) if self.if_permitted else []
+        if not (rules := access.missing(run.cluster, wanted) if wanted else []):
+            return ""
+        is_local = not run.has_own_namespace and all(each.kind.namespaced for each in wanted)
+        return f"it needs more permissions. {access.how_to_grant(rules, 'Role' if is_local else 'ClusterRole')}"
 
     def execute(self, context: Any) -> Any:
         return self._guarded(context, self.perform)
@@ -86,8 +102,10 @@ class StepOperator(BaseOperator):
         try:
             for field in self.template_fields:
                 pass_on_inapplicability(getattr(self, field))
+            if why_not := self.inapplicability(attempt.run):
+                raise NotApplicable(why_not)
             output = work(attempt)
-        except NotApplicable as reason:
+        except (NotApplicable, NotPermitted) as reason:
             attempt.step.end_with(Status.NOT_APPLICABLE, reason)
             output = {_NOT_APPLICABLE: str(reason)}
         except KeyboardInterrupt:

@@ -11,8 +11,9 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from nightrig.errors import SetupError
 from nightrig.kube import kubeconfig
 from nightrig.kube.endpoint import Connect, Endpoint
+from nightrig.profiles.model import DEFAULT_CONNECTION
 
-DEFAULT_ID = "nightrig"
+DEFAULT_ID = DEFAULT_CONNECTION
 _SOURCES = ("kube_config_path", "kube_config", "in_cluster")
 
 

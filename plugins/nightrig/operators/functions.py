@@ -27,7 +27,7 @@ def call(
         "namespace": lambda: run.namespace,
         "suffix": lambda: run.owner.suffix,
         "get": lambda: _reader(run),
-        "served": lambda: run.cluster.kinds.version_of,
+        "served": lambda: run.served,
         **lazily,
     }
     vet(function, [*args, *lazily], skip=len(first))
@@ -62,9 +62,10 @@ def vet(function: Any, offered: Collection[str], skip: int = 0) -> None:
             )
 
 
-def can_be_called_early(function: Callable[..., Any], args: Collection[str], *, online: bool) -> bool:
+def can_be_called_early(function: Callable[..., Any], run: Run, args: Collection[str], *, online: bool) -> bool:
     """Whether it needs nothing from other tasks and, unless `online`, nothing from the cluster."""
-    return not any(name in args or (name in _ONLINE and not online) for name in _parameters(function))
+    unknown = set() if online else set(_ONLINE) - (set() if run.assumed_apis is None else {"served"})
+    return not any(name in args or name in unknown for name in _parameters(function))
 
 
 def as_output(value: Any, function: Callable[..., Any]) -> Any:

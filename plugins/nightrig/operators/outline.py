@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow.sdk import DAG
 
+from nightrig.profiles.model import Profile
 from nightrig.reports import judging
 
 PREFLIGHT, NAMESPACE, EVIDENCE, CLEANUP, VERDICT = "preflight", "namespace", "evidence", "cleanup", "verdict"
@@ -22,6 +23,8 @@ class Outline:
     controllers: Mapping[str, str] = field(default_factory=dict)
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
     cluster: bool = True
+    creates: bool = True
+    profile: Profile = field(default_factory=Profile)
 
 
 def of(dag: DAG) -> Outline | None:

@@ -29,7 +29,7 @@ class PrepareOperator(StepOperator):
         functions.vet(self.prepare, self.args)
 
     def manifests(self, run: Run, *, online: bool) -> list[Manifest]:
-        if not functions.can_be_called_early(self.prepare, self.args, online=online):
+        if not functions.can_be_called_early(self.prepare, run, self.args, online=online):
             return []
         result = functions.call(self.prepare, run, {})
         sources = (

@@ -1,6 +1,7 @@
 """A DAG run as its tasks see it: the params, the cluster, the namespace and what it has made there."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -11,13 +12,19 @@ from airflow.sdk import DAG
 
 from nightrig import paths
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube import diagnosis, evidence, objects
+from nightrig.kube import access, diagnosis, evidence, objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
 from nightrig.operators import connection, outline
+from nightrig.profiles import tailoring
 
+CONTROLLER_RULES = (
+    access.rule("apps", "deployments", ["list"]),
+    access.rule("", "pods", ["list"]),
+    access.rule("", "pods/log", ["get"]),
+)
 _CLOCK_SKEW_SECONDS = 5
 
 
@@ -25,9 +32,11 @@ class Run:
     def __init__(self, dag: DAG, run_id: str, params: Mapping[str, Any], started: float | None = None) -> None:
         self.dag = dag
         self.params = dict(params)
-        self.owner = Owner(dag.dag_id, run_id)
         self.started = started or time.time()
         self.outline = outline.of(dag) or outline.Outline()
+        self.site = self.outline.profile.settings
+        self.owner = Owner(dag.dag_id, run_id, functools.partial(tailoring.tailored, self.site))
+        self.assumed_apis: Mapping[str, str] | None = None  # Where there is no cluster to say what it serves.
 
     @classmethod
     def of(cls, context: Any) -> "Run":
@@ -46,15 +55,23 @@ class Run:
         cluster.declared_secrets = self._declared_secrets
         return cluster
 
+    def served(self, kind: str) -> str | None:
+        return self.cluster.kinds.version_of(kind) if self.assumed_apis is None else self.assumed_apis.get(kind)
+
+    @property
+    def named_namespace(self) -> str:
+        """A profile's holds even if the trigger form is left empty."""
+        return str(self.params.get("namespace") or self.site.namespace or "")
+
     @property
     def has_own_namespace(self) -> bool:
-        return not self.params.get("namespace")
+        return self.outline.creates and not self.named_namespace
 
     @property
     def namespace(self) -> str:
         if self.has_own_namespace and not outline.of(self.dag):
             raise SetupError("Only a @scenario makes its own namespace. Use it, or give the DAG a param `namespace`.")
-        return str(self.params.get("namespace") or self.owner.namespace)
+        return self.owner.namespace if self.has_own_namespace else self.named_namespace
 
     @property
     def manifest_folders(self) -> list[Path]:
@@ -77,6 +94,8 @@ class Run:
         ]
         hidden = evidence.hide(controllers, self.cluster.secret_values(namespace, surveyed)) if controllers else []
         gathered.controllers = [evidence.Controller.model_validate(each) for each in hidden]
+        if any("forbidden" in each.problem or _log_is_forbidden(each) for each in gathered.controllers):
+            gathered.omissions.append(f"The operator's log is not applicable. {access.how_to_grant(CONTROLLER_RULES)}")
         return gathered
 
     def diagnose(self, seen: Sequence[Object], sought: str) -> tuple[list[str], Evidence]:
@@ -96,3 +115,7 @@ class Run:
                 manifests = task.manifests(self, online=False) if hasattr(task, "manifests") else []
                 found += [each.body for each in manifests if each.body["kind"] == "Secret"]
         return found
+
+
+def _log_is_forbidden(controller: evidence.Controller) -> bool:
+    return any(log.text.startswith("(the log could not be read") and "forbidden" in log.text for log in controller.logs)

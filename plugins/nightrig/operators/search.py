@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
 from nightrig.kube.access import Permission
+from nightrig.kube.cluster import Cluster
 from nightrig.kube.kinds import POD, Kind
+from nightrig.kube.manifests import Manifest
 from nightrig.operators import functions
 from nightrig.operators.attempt import Attempt
 from nightrig.operators.base import StepOperator
@@ -32,6 +34,13 @@ class SearchOperator(StepOperator):
     def kinds(self, run: Run) -> list[Kind]:
         return [JOB]
 
+    def preview(self, run: Run) -> list[Manifest]:
+        from nightrig.search.preview import Preview
+
+        parallel = functools.partial(Preview, Site(Cluster(_no_cluster), run.namespace, run.owner), task_name=self._task_name(run, -1))
+        planned = functions.call(self.search, run, self.args, parallel=lambda: parallel) if not self.args else None
+        return [Manifest(each, self.task_id) for each in getattr(planned, "manifests", [])]
+
     def permissions(self, run: Run) -> Iterable[Permission]:
         """Those of the default storage too: which one the function chooses is not known yet."""
         verbs = ("create", "get", "list", "watch", "delete")
@@ -44,10 +53,7 @@ class SearchOperator(StepOperator):
     def perform(self, attempt: Attempt) -> Any:
         run, step = attempt.run, attempt.step
         here = Site(run.cluster, run.namespace, run.owner)
-        # The same name at each try, so that a retry replaces the search and does not double it.
-        mapped = f"-{step.map_index}" if step.map_index >= 0 else ""
-        name = f"{step.task_id.encode('ascii', 'ignore').decode().strip('._-')[:150] or 'search'}{mapped}"
-        parallel = functools.partial(driver.at, here, task_name=f"{name}-{run.owner.suffix}")
+        parallel = functools.partial(driver.at, here, task_name=self._task_name(run, step.map_index))
         started = functions.call(self.search, run, self.args, parallel=lambda: parallel)
         if not isinstance(started, driver.ParallelSearch) or not started.job_name:
             raise SetupError(f"{functions.name_of(self.search)} must return parallel(search).fit(X, y). Correct it.")
@@ -59,3 +65,13 @@ class SearchOperator(StepOperator):
         attempt.note(objects.title(job), "created")
         step.summary = f"Started {started.progress()[1]} candidates on {job['spec']['parallelism']} workers."
         return job
+
+    def _task_name(self, run: Run, map_index: int) -> str:
+        """The same at each try, so that a retry replaces the search and does not double it."""
+        mapped = f"-{map_index}" if map_index >= 0 else ""
+        name = self.task_id.encode("ascii", "ignore").decode().strip("._-")[:150] or "search"
+        return f"{name}{mapped}-{run.owner.suffix}"
+
+
+def _no_cluster() -> NoReturn:
+    raise SetupError("A preview asks no cluster.")

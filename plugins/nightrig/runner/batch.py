@@ -15,7 +15,7 @@ from nightrig.errors import SetupError, did_you_mean
 from nightrig.reports import judging, store
 from nightrig.reports.record import Record, Status, Step
 from nightrig.runner.console import Console
-from nightrig.runner.messages import Go, Order, Plan
+from nightrig.runner.messages import Go, Order, Plan, Source
 from nightrig.runner.process import Child
 
 Provider = Callable[[Sequence[Child]], contextlib.AbstractContextManager[object]]
@@ -27,9 +27,12 @@ _LOG = "airflow.log"
 
 
 class Batch:
-    def __init__(self, files: Sequence[Path], conf: Mapping[str, Any], out: Path, *, verbose: bool = False) -> None:
+    def __init__(
+        self, files: Sequence[Path | Source], conf: Mapping[str, Any], out: Path, *, verbose: bool = False
+    ) -> None:
         self.records: list[Record] = []
-        self._orders = [Order(file=file, conf=dict(conf), out=out.resolve()) for file in files]
+        sources = [Source(file=each) if isinstance(each, Path) else each for each in files]
+        self._orders = [Order(**dict(each), conf=dict(conf), out=out.resolve()) for each in sources]
         self._conf = conf
         self._out = out.resolve()
         self._verbose = verbose
@@ -82,7 +85,7 @@ class Batch:
             for name in (store.RECORD, store.JUNIT, store.REPORT):
                 (self._out / plan.dag_id / name).unlink(missing_ok=True)
         refused = next((f"Not run, because {plan.dag_id} was refused." for plan in plans if plan.problem), "")
-        if problem := refused or _clash(plans) or _unknown_key(self._conf, plans):
+        if problem := refused or _clash(plans) or unknown_key(self._conf, plans):
             for child in self._children:
                 child.interrupt(problem)
                 child.kill()
@@ -160,7 +163,7 @@ def _clash(plans: Sequence[Plan]) -> str:
     return next((f"Two files define {each}. Rename one." for each in ids if ids.count(each) > 1), "")
 
 
-def _unknown_key(conf: Mapping[str, Any], plans: Sequence[Plan]) -> str:
+def unknown_key(conf: Mapping[str, Any], plans: Sequence[Plan]) -> str:
     known = sorted({name for plan in plans for name in plan.params})
     for key in conf:
         if key not in known:

@@ -33,9 +33,9 @@ def main() -> None:
 
     order = Order.model_validate_json(orders.readline())
     try:
-        dags = loading.scenarios_in(order.file)
+        dags = loading.scenarios_in(order.file, order.profile)
     except SetupError as error:
-        tell(News(plans=[Plan(dag_id=order.file.stem, problem=str(error))]))
+        tell(News(plans=[Plan(dag_id=order.dag_id, problem=str(error))]))
         return
     plans = [loading.plan(dag, order.conf) for dag in dags]
     tell(News(plans=plans))

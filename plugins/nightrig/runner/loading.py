@@ -10,12 +10,16 @@ from typing import Any
 from airflow.sdk import DAG
 
 from nightrig.errors import NightrigError, SetupError
-from nightrig.operators import connection, outline, preflight
+from nightrig.operators import connection, outline, preflight, scenario_params
 from nightrig.operators.run import Run
+from nightrig.profiles import choosing
+from nightrig.profiles.model import Profile
 from nightrig.runner.messages import Plan
 
 
-def scenarios_in(file: Path) -> list[DAG]:
+def scenarios_in(file: Path, profile: Profile | None = None) -> list[DAG]:
+    """Under that profile alone, also when Airflow reads the file again in this process."""
+    choosing.use_only(profile or Profile())
     sys.path.append(str(file.parent))
     spec = importlib.util.spec_from_file_location(f"unusual_prefix_{file.stem}", file)  # As Airflow names it.
     if spec is None or spec.loader is None:
@@ -48,16 +52,12 @@ def plan(dag: DAG, conf: Mapping[str, Any]) -> Plan:
 
 
 def resolved_params(dag: DAG, conf: Mapping[str, Any]) -> dict[str, Any]:
-    from jsonschema import Draft202012Validator, FormatChecker
-    from jsonschema.exceptions import best_match
-
     values = {}
     for name in dag.params:
         param = dag.params.get_param(name)
         if name not in conf and not param.has_value and "null" not in param.schema.get("type", "null"):
             raise SetupError(f"The param {name} has no default. Give it with --conf.")
         values[name] = conf.get(name, param.value if param.has_value else None)
-        validator = Draft202012Validator(param.schema, format_checker=FormatChecker())
-        if error := best_match(validator.iter_errors(values[name])):
-            raise SetupError(f"--conf: {name}: {error.message}. {param.description or 'Correct it.'}")
+        if problem := scenario_params.problem_with(param, values[name]):
+            raise SetupError(f"--conf: {name}: {problem}")
     return values

@@ -5,13 +5,25 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from nightrig.profiles.model import Profile
 from nightrig.reports.record import Check, Record, Step
 
 
-class Order(BaseModel):
-    """To the child, first."""
+class Source(BaseModel):
+    """A DAG file, and the cluster's profile under which to read it."""
 
     file: Path
+    profile: Profile = Profile()
+
+    @property
+    def dag_id(self) -> str:
+        """A guess, for as long as the file has not been read."""
+        return self.profile.dag_id(self.file.stem)
+
+
+class Order(Source):
+    """To the child, first."""
+
     conf: dict[str, Any]
     out: Path
 

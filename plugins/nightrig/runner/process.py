@@ -19,7 +19,7 @@ class Child:
     """Starts at once, and loads its file. Its scenarios run after `go`."""
 
     def __init__(self, order: Order, on_finished: Callable[[Finished], None], *, verbose: bool) -> None:
-        self.file = order.file
+        self._dag_id = order.dag_id
         self.problem = ""  # Why it was never told to go.
         self.records: dict[str, Record] = {}
         self._plans: list[Plan] = []
@@ -50,11 +50,11 @@ class Child:
     @property
     def plans(self) -> list[Plan]:
         """As far as they are known."""
-        return self._plans or [Plan(dag_id=self.file.stem)]
+        return self._plans or [Plan(dag_id=self._dag_id)]
 
     def await_plans(self) -> list[Plan]:
         self._planned.wait()
-        return self._plans or [Plan(dag_id=self.file.stem, problem=self.crash_report())]
+        return self._plans or [Plan(dag_id=self._dag_id, problem=self.crash_report())]
 
     def go(self, go: Go) -> None:
         self._send(go.model_dump_json())

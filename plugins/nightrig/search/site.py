@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nightrig import paths
 from nightrig.errors import SetupError
-from nightrig.kube import diagnosis, evidence, kubeconfig, manifests, objects
+from nightrig.kube import access, diagnosis, evidence, kubeconfig, manifests, objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import DEPLOYMENT, POD, SECRET, Kind
@@ -68,13 +68,17 @@ class Site:
         return diagnosis.likely_causes(evidence.gather(self.cluster, self.namespace, suspects), self.namespace)
 
     def schedulable_nodes(self, selector: Mapping[str, str]) -> int:
-        labels = ",".join(map("=".join, selector.items()))
+        pod: Object = {"metadata": {}, "spec": {"containers": [], "nodeSelector": dict(selector)}}
+        placed = (self.owner.tailor(pod) if self.owner else pod)["spec"]
+        labels = ",".join(map("=".join, placed["nodeSelector"].items()))
         try:
-            count = sum(map(is_schedulable, self.cluster.each(Target(NODE, labels=labels))))
+            nodes = self.cluster.each(Target(NODE, labels=labels))
+            count = sum(is_schedulable(each, placed.get("tolerations", ())) for each in nodes)
         except ApiError as error:
             if error.status == 403:
-                raise SetupError(
-                    "You may not list the cluster's nodes, so they cannot be counted. Give workers=."
+                cure = access.how_to_grant([access.rule("", "nodes", ["list"])])
+                raise access.NotPermitted(
+                    f"You may not list the cluster's nodes, so they cannot be counted. Give workers=. {cure}"
                 ) from None
             raise
         if not count:
@@ -85,10 +89,16 @@ class Site:
         return count
 
 
-def is_schedulable(node: Object) -> bool:
-    repels = any(each["effect"] != "PreferNoSchedule" for each in objects.dig(node, "spec", "taints") or [])
+def is_schedulable(node: Object, tolerations: Sequence[Object] = ()) -> bool:
+    taints = [each for each in objects.dig(node, "spec", "taints") or [] if each["effect"] != "PreferNoSchedule"]
+    repels = not all(any(_tolerates(each, taint) for each in tolerations) for taint in taints)
     ready = (objects.condition(node, "Ready") or {}).get("status") == "True"
     return ready and not repels and not objects.dig(node, "spec", "unschedulable")
+
+
+def _tolerates(toleration: Object, taint: Object) -> bool:
+    fits = all(toleration.get(field) in (None, taint[field]) for field in ("key", "effect"))
+    return fits and (toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", ""))
 
 
 def cluster_of(file: str | os.PathLike[str] | None, context: str) -> Cluster:

@@ -1,0 +1,1 @@
+"""A deployment's clusters and their sites' settings. docs/profiles.md describes the file."""

@@ -1,0 +1,30 @@
+"""Which profiles this process builds DAGs for."""
+
+import os
+from pathlib import Path
+
+from nightrig.profiles import reading
+from nightrig.profiles.model import DEFAULT_NAME, Profile
+
+SETTING = "NIGHTRIG_PROFILES"
+
+_only: list[Profile] = []
+
+
+def use_only(profile: Profile) -> None:
+    """For a command that was told which cluster to use. Its scenarios need not be among those that the profile lists."""
+    _only[:] = [profile]
+
+
+def file() -> Path | None:
+    text = os.environ.get(SETTING, "").strip()
+    return Path(text).expanduser().resolve() if text else None
+
+
+def for_scenario(scenario: str) -> tuple[Profile, list[Profile]]:
+    """The profile of the scenario's plain DAG, and the profiles whose DAGs Airflow is to have."""
+    if _only:
+        return _only[0], list(_only)
+    path = file()
+    profiles = {DEFAULT_NAME: Profile()} | {each.name: each for each in (reading.read_for_airflow(path) if path else [])}
+    return profiles[DEFAULT_NAME], [each for each in profiles.values() if each.runs(scenario)]

@@ -1,0 +1,135 @@
+"""What a profile may say."""
+
+import re
+import urllib.parse
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+DEFAULT_NAME = "default"  # The cluster of the DAGs that have no suffix.
+DEFAULT_CONNECTION = "nightrig"
+SCENARIOS = ("katib_e2e", "mcad_mnist", "mpijob_lifecycle", "parallel_search")
+JANITOR = "janitor"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+
+_WORD = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+_DOMAIN = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
+
+
+def _text(pattern: str, cure: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(cure)
+        return value
+
+    return AfterValidator(check)
+
+
+def _without_credentials(url: str) -> str:
+    address = urllib.parse.urlsplit(url)
+    if address.scheme not in ("http", "https") or not address.hostname or re.search(r"\s", url):
+        raise ValueError("Give an address that starts with https:// or http://.")
+    if "@" in url or address.query:
+        raise ValueError("It must hold no credentials, since manifests and reports show it. Put it in `secret`.")
+    return url
+
+
+def _not_ours(key: str) -> str:
+    if key.startswith("nightrig.io/"):
+        raise ValueError("Names under nightrig.io/ are nightrig's own. Choose another.")
+    return key
+
+
+_Name = Annotated[str, _text(_DOMAIN, "Give the name of an object: lower-case letters, digits, '-' and '.'.")]
+_Namespace = Annotated[str, _text(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "Use lower-case letters, digits and '-'.")]
+_Key = Annotated[str, _text(f"({_DOMAIN}/)?{_WORD}", "Write a key like team or example.com/team.")]
+_OwnKey = Annotated[_Key, AfterValidator(_not_ours)]
+_Value = Annotated[str, _text(f"({_WORD})?", "A label's value has up to 63 letters, digits, '-', '_' and '.'.")]
+_Image = Annotated[str, _text(r"[A-Za-z0-9][\w.:/@-]*", "Give an image's name, such as python:3.12-slim.")]
+_Registry = Annotated[
+    str,
+    _text(r"(?!.*://)[A-Za-z0-9][\w.:/-]*", "Give a host and perhaps a path, without https://."),
+    AfterValidator(lambda text: text.rstrip("/")),
+]
+_Url = Annotated[str, AfterValidator(_without_credentials)]
+_Variable = Annotated[str, _text(r"[A-Za-z_]\w*", "A variable's name has letters, digits and '_'.")]
+_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_unset(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+
+
+class Toleration(_Section):
+    key: _Key | None = None
+    operator: Literal["Equal", "Exists"] | None = None
+    value: _Value | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    tolerationSeconds: int | None = None
+
+
+class PackageIndex(_Section):
+    url: _Url | None = None
+    proxy: _Url | None = None
+    ca: str | None = None  # A path in the file, and the certificates themselves once it is read.
+    secret: _Name | None = None
+
+
+class Settings(_Section):
+    connection: Annotated[str, _text(r"[\w.-]+", "Give the id of an Airflow connection.")] = DEFAULT_CONNECTION
+    schedule: Annotated[str | None, BeforeValidator(lambda value: "off" if value is False else value)] = None
+    scenarios: Annotated[list[str], _OneOrMore] = list(SCENARIOS)
+    own_scenarios: Annotated[list[str], _OneOrMore] = []
+    params: dict[str, dict[str, Any]] = {}
+    timeout: Annotated[float, Field(gt=0, le=24 * 3600)] | None = None
+    keep: Literal["never", "on_failure"] | None = None
+
+    namespace: _Namespace | None = None
+    namespace_labels: dict[_OwnKey, _Value] = {}
+    registry_mirror: Annotated[
+        dict[str, _Registry], BeforeValidator(lambda value: {"*": value} if isinstance(value, str) else value)
+    ] = {}
+    images: dict[_Image, _Image] = {}
+    pull_secrets: Annotated[list[_Name], _OneOrMore] = []
+    service_account: _Name | None = None
+    node_selector: dict[_Key, _Value] = {}
+    tolerations: list[Toleration] = []
+    priority_class: _Name | None = None
+    labels: dict[_OwnKey, _Value] = {}
+    annotations: dict[_OwnKey, str] = {}
+    env: dict[_Variable, str] = {}
+    package_index: PackageIndex | None = None
+
+    @model_validator(mode="after")
+    def _labels_no_named_namespace(self) -> Self:
+        if self.namespace and self.namespace_labels:
+            raise ValueError("nightrig does not label a namespace that you name. Remove namespace_labels.")
+        return self
+
+
+class Profile(BaseModel):
+    """One cluster. With a `problem`, its DAGs exist only to report it."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    name: str = DEFAULT_NAME
+    place: str = ""
+    settings: Settings = Field(default_factory=Settings)
+    problem: str = ""
+
+    def dag_id(self, scenario: str) -> str:
+        return scenario if self.name == DEFAULT_NAME else f"{scenario}__{self.name}"
+
+    def runs(self, scenario: str) -> bool:
+        """Whatever runs on a cluster needs the janitor there. Only the bundled scenarios can be taken off `default`."""
+        listed = [*self.settings.scenarios, *self.settings.own_scenarios]
+        if scenario == JANITOR and listed:
+            return True
+        return scenario in listed or (self.name == DEFAULT_NAME and scenario not in (*SCENARIOS, JANITOR))

@@ -1,0 +1,112 @@
+"""Put a site's settings into a manifest and into every pod template inside it. Pure functions.
+
+What a manifest sets itself stays, apart from its images.
+"""
+
+import json
+import urllib.parse
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from nightrig.kube import objects
+from nightrig.kube.objects import Object
+from nightrig.profiles import images
+from nightrig.profiles.model import PackageIndex, Settings
+
+_CA_ANNOTATION = "nightrig.io/package-index-ca"
+_CA_VOLUME = "nightrig-ca"
+_CA_FOLDER, _CA_FILE = "/etc/nightrig-ca", "ca.crt"
+
+
+def tailored(settings: Settings, manifest: Object) -> Object:
+    body: Object = json.loads(json.dumps(manifest))  # Unlike deepcopy, this parts templates that a YAML alias joined.
+    for part in list(_parts(body)):
+        for field, extra in (("labels", settings.labels), ("annotations", settings.annotations)):
+            if extra:
+                _fill(_mapping(part, "metadata"), field, extra)
+        if _has_containers(part):
+            _tailor_pod(part, settings)
+    return body
+
+
+def images_of(manifest: Object) -> list[str]:
+    pods = [part["spec"] for part in _parts(manifest) if _has_containers(part)]
+    return [each["image"] for pod in pods for each in _containers(pod) if isinstance(each.get("image"), str)]
+
+
+def _parts(value: Any, *, is_top: bool = True) -> Iterator[Object]:
+    """The object, the objects that it wraps, and their pod templates."""
+    if isinstance(value, dict):
+        if is_top or _has_containers(value) or {"apiVersion", "kind", "spec"} <= value.keys():
+            yield value
+        value = list(value.values())
+    for each in value if isinstance(value, list) else []:
+        yield from _parts(each, is_top=False)
+
+
+def _has_containers(part: Object) -> bool:
+    return isinstance(objects.dig(part, "spec", "containers"), list)
+
+
+def _containers(pod: Object) -> list[Object]:
+    lists = [pod.get(key) for key in ("initContainers", "containers")]
+    return [each for listed in lists if isinstance(listed, list) for each in listed if isinstance(each, dict)]
+
+
+def _tailor_pod(template: Object, settings: Settings) -> None:
+    pod = template["spec"]
+    for field, value in (("serviceAccountName", settings.service_account), ("priorityClassName", settings.priority_class)):
+        if value and not pod.get(field):
+            pod[field] = value
+    _fill(pod, "nodeSelector", settings.node_selector)
+    _extend(pod, "imagePullSecrets", [{"name": name} for name in settings.pull_secrets])
+    _extend(pod, "tolerations", [each.model_dump(exclude_none=True) for each in settings.tolerations])
+    index = settings.package_index or PackageIndex()
+    variables = {**_pip_variables(index), **settings.env}
+    for container in _containers(pod):
+        if isinstance(container.get("image"), str):
+            container["image"] = images.at_site(container["image"], settings)
+        # Kubernetes would read $(NAME) as a reference to another variable.
+        _extend(container, "env", [{"name": k, "value": v.replace("$", "$$")} for k, v in variables.items()])
+        _extend(container, "envFrom", [{"secretRef": {"name": index.secret}}] if index.secret else [])
+    if index.ca:
+        _mount_certificates(template, index.ca)
+
+
+def _pip_variables(index: PackageIndex) -> dict[str, str]:
+    """Not HTTPS_PROXY, which would also send the pods' own traffic through the proxy."""
+    address = urllib.parse.urlsplit(index.url or "")
+    variables = {
+        "PIP_INDEX_URL": index.url,
+        "PIP_TRUSTED_HOST": address.netloc if address.scheme == "http" else None,
+        "PIP_PROXY": index.proxy,
+        "PIP_CERT": index.ca and f"{_CA_FOLDER}/{_CA_FILE}",
+    }
+    return {name: value for name, value in variables.items() if value}
+
+
+def _mount_certificates(template: Object, pem: str) -> None:
+    """From the pod's own annotation, so that no ConfigMap has to be made, shared between runs and removed."""
+    _fill(_mapping(template, "metadata"), "annotations", {_CA_ANNOTATION: pem})
+    item = {"path": _CA_FILE, "fieldRef": {"fieldPath": f"metadata.annotations['{_CA_ANNOTATION}']"}}
+    _extend(template["spec"], "volumes", [{"name": _CA_VOLUME, "downwardAPI": {"items": [item]}}])
+    for container in _containers(template["spec"]):
+        _extend(container, "volumeMounts", [{"name": _CA_VOLUME, "mountPath": _CA_FOLDER, "readOnly": True}])
+
+
+def _mapping(parent: Object, field: str) -> Object:
+    parent[field] = parent.get(field) or {}
+    return parent[field] if isinstance(parent[field], dict) else {}
+
+
+def _fill(parent: Object, field: str, extra: Mapping[str, str]) -> None:
+    for key, value in extra.items():
+        _mapping(parent, field).setdefault(key, value)
+
+
+def _extend(parent: Object, field: str, extra: Sequence[Object]) -> None:
+    """Items are known by their names, if they have any. A malformed field is left for the API server to explain."""
+    present = parent.get(field) or []
+    if extra and isinstance(present, list):
+        known = [objects.dig(each, "name") or each for each in present]
+        parent[field] = [*present, *(each for each in extra if (each.get("name") or each) not in known)]

@@ -1,0 +1,127 @@
+"""From one cluster's part of the file to its profile, or to a message with the line and the cure."""
+
+import re
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from nightrig import schedules
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.kube.evidence import CREDENTIAL_NAME
+from nightrig.profiles.model import DEFAULT_NAME, JANITOR, SCENARIOS, PackageIndex, Profile, Settings, Toleration
+from nightrig.yamlfile import Document
+
+_Refuse = Callable[..., SetupError]
+
+_SECTIONS: dict[str, type[BaseModel]] = {"package_index": PackageIndex, "tolerations": Toleration}
+_KNOWN_AS = {
+    "imagepullsecrets": "pull_secrets",
+    "kubernetesconnid": "connection",
+    "connid": "connection",
+    "kubeconfig": "connection",
+    "mirror": "registry_mirror",
+    "indexurl": "url",
+}
+_CURES = {
+    "string_type": "It must be text. Put it in quotes.",
+    "dict_type": "It must be names with values, one to a line.",
+    "model_type": "It must be names with values, one to a line.",
+    "list_type": "It must be a list, each item after a '-'.",
+}
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+?-----END CERTIFICATE-----")
+_MAX_CA_BYTES = 32 * 1024  # It travels in an annotation.
+
+
+def profile(name: str, given: Any, document: Document, folder: Path) -> Profile:
+    def refuse(cure: str, *keys: str | int) -> SetupError:
+        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+        return SetupError(f"{document.place('clusters', name, *keys)}: {name}{path}: {cure}")
+
+    place = document.place("clusters", name)
+    try:
+        settings = _validated({} if given is None else given, refuse)
+        if name != DEFAULT_NAME and "connection" not in settings.model_fields_set:
+            raise refuse("it has no connection. Add `connection:` with the id of an Airflow connection.")
+        _vet_scenarios(settings, refuse)
+        _vet_variables(settings, refuse)
+        if settings.schedule:
+            schedules.from_text(settings.schedule, f"{document.place('clusters', name, 'schedule')}: {name}.schedule")
+        return Profile(name=name, place=place, settings=_with_certificates(settings, folder, refuse))
+    except SetupError as error:
+        return Profile(name=name, place=place, settings=_salvaged(given), problem=str(error))
+
+
+def _validated(given: Any, refuse: _Refuse) -> Settings:
+    try:
+        return Settings.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]  # Its input is never shown, since it may be a password.
+    keys = [key for key in first["loc"] if key not in ("[key]", "*")]
+    if first["type"] == "extra_forbidden":
+        known = (_SECTIONS.get(str(keys[0]), Settings) if keys[1:] else Settings).model_fields
+        word = str(keys[-1]).lower()
+        meant = _KNOWN_AS.get(re.sub(r"[_-]", "", word), word)
+        raise refuse(f"there is no such key.{did_you_mean(meant, known)} The keys are: {', '.join(known)}.", *keys)
+    said = first["msg"].removeprefix("Value error, ").replace("Input should", "It must").rstrip(".")
+    raise refuse(_CURES.get(first["type"], f"{said}."), *keys)
+
+
+def _vet_scenarios(settings: Settings, refuse: _Refuse) -> None:
+    for index, name in enumerate(settings.scenarios):
+        if name not in (*SCENARIOS, JANITOR):
+            raise refuse(
+                f"no bundled scenario for a cluster is called {name!r}.{did_you_mean(name.lower(), SCENARIOS)} "
+                f"There are: {', '.join(SCENARIOS)}. List one of your own under own_scenarios.",
+                "scenarios",
+                index,
+            )
+    known = [*SCENARIOS, JANITOR, *settings.own_scenarios]
+    for name in settings.params:
+        if name not in known:
+            cure = f"there is no such scenario.{did_you_mean(name, known)} Put params under their scenario's name."
+            raise refuse(cure, "params", name)
+
+
+def _vet_variables(settings: Settings, refuse: _Refuse) -> None:
+    for name, value in settings.env.items():
+        if CREDENTIAL_NAME.search(name) or re.search(r"[^\s/]:[^\s/]*@|://[^\s/]*@", value):
+            cure = "manifests and reports show it, so it must hold no credentials. Put it in package_index.secret."
+            raise refuse(cure, "env", name)
+
+
+def _with_certificates(settings: Settings, folder: Path, refuse: _Refuse) -> Settings:
+    """Only the certificates are taken from the file, which may also hold a key."""
+    index = settings.package_index
+    if not (index and index.ca):
+        return settings
+    text, keys = index.ca, ("package_index", "ca")
+    try:
+        if "-----BEGIN" not in text:
+            with (folder / Path(text).expanduser()).open(encoding="ascii", errors="replace") as file:
+                text = file.read(_MAX_CA_BYTES + 1)
+        if len(text) > _MAX_CA_BYTES:
+            raise refuse(f"it is over {_MAX_CA_BYTES // 1024} KiB. Keep only the index's own CA in it.", *keys)
+        pem = "".join(f"{each}\n" for each in _CERTIFICATE.findall(text))
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ssl.SSLError, ValueError, RuntimeError):
+        raise refuse("it holds no valid certificate. Give a file in PEM format.", *keys) from None
+    except OSError as error:
+        raise refuse(f"cannot read {error.filename} ({error.strerror}). Correct the path.", *keys) from None
+    return settings.model_copy(update={"package_index": index.model_copy(update={"ca": pem})})
+
+
+def _salvaged(given: Any) -> Settings:
+    """Enough of a broken profile for its DAGs to stay as they were, and go red at their usual time."""
+    kept = {}
+    for key in ("connection", "schedule", "scenarios", "own_scenarios") if isinstance(given, dict) else ():
+        try:
+            alone = _validated({key: given.get(key)}, lambda *_: SetupError(""))
+            _vet_scenarios(alone, lambda *_: SetupError(""))
+            schedules.from_text(alone.schedule or "off", "")
+        except SetupError:
+            continue
+        kept[key] = given.get(key)
+    return Settings.model_validate(kept)
