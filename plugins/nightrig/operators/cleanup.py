@@ -5,8 +5,9 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from nightrig import settings
 from nightrig.errors import NightrigError, NotApplicable
-from nightrig.kube import objects, removal
+from nightrig.kube import leftovers, objects, removal
 from nightrig.kube.objects import Object
 from nightrig.operators import states
 from nightrig.operators.attempt import Attempt
@@ -43,9 +44,7 @@ class CleanupOperator(StepOperator):
         run = attempt.run
         attempt.seen = list(doomed)
         deadline = time.time() + seconds
-        # Some controllers copy our labels to what they create, and would create it again while its owner lasts.
-        owned = set(map(objects.uid, objects.descendants(doomed, doomed)))
-        removal.delete(run.cluster, [each for each in doomed if objects.uid(each) not in owned])
+        leftovers.delete_roots(run.cluster, doomed)
         attempt.insist_on(removal.await_gone(run.cluster, doomed, deadline))
         if born_meanwhile := run.cluster.dependants(list(filter(objects.namespace, doomed))):
             attempt.insist_on(removal.await_gone(run.cluster, born_meanwhile, deadline))
@@ -58,8 +57,9 @@ def _how_to_inspect(run: Run) -> Text:
     commands = [f"{kubectl} get pods", f"{kubectl} events"]
     commands += [f"{kubectl} describe {names}", f"{kubectl} delete {names}"] if made else []
     commands += [f"kubectl delete namespace {run.namespace}"] if run.has_own_namespace else []
+    hours = settings.lifetime().total_seconds() / 3600
     return Text(
-        title="The run's objects were kept. To inspect them, and then remove them:",
+        title=f"The run's objects were kept, until they expire in {hours:g} hours. To inspect them, or remove them now:",
         text="\n".join(commands),
         verbatim=True,
     )

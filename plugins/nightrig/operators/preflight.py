@@ -1,14 +1,18 @@
 """Name what is wrong or missing before anything is created."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from nightrig import settings
 from nightrig.errors import NightrigError, NotApplicable, SetupError
 from nightrig.kube import access, applying, evidence, kubeconfig, objects
 from nightrig.kube.access import Permission
 from nightrig.kube.kinds import NAMESPACE, Kind, NotServed
 from nightrig.kube.manifests import Manifest
+from nightrig.kube.targets import Target
+from nightrig.operators import site_needs
 from nightrig.operators.attempt import Attempt
 from nightrig.operators.base import StepOperator
 from nightrig.operators.resources import ResourceOperator
@@ -31,8 +35,11 @@ class PreflightOperator(StepOperator):
 
 def vet_offline(run: Run) -> list[str]:
     """Vet manifests, conditions and functions. Returns the kinds that the scenario is seen to use."""
+    if run.outline.profile.problem:
+        raise SetupError(run.outline.profile.problem)
+    settings.lifetime()
     kinds = [name for need in run.outline.needs for name in need.split("|")]
-    for task in _tasks(run):
+    for task in steps_of(run):
         with _in(task):
             task.vet(run)
             kinds += [objects.group_kind(each.body) for each in task.manifests(run, online=False)]
@@ -41,42 +48,79 @@ def vet_offline(run: Run) -> list[str]:
 
 
 def vet_cluster(run: Run, platform: Platform) -> None:
-    """`platform` is filled as far as this gets."""
+    if found := obstacles(run, platform):
+        raise SetupError("\n".join(found))
+
+
+def obstacles(run: Run, platform: Platform) -> list[str]:
+    """As many as can be seen at once. `platform` is filled as far as this gets."""
+    found: list[str] = []
+    try:
+        for obstacle in _obstacles(run, platform):
+            found.append(obstacle)
+    except SetupError as error:
+        found.append(str(error))
+    return found
+
+
+def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
     cluster = run.cluster
     cluster.client.patience = _PATIENCE_SECONDS
     platform.kubernetes, platform.server = kubeconfig.insist_on_reply(cluster), cluster.client.endpoint.server
+    lacking = _lacking_at_the_site(run)
+    yield from lacking
     needed = [_first_served(run, need) for need in run.outline.needs]
     platform.kinds = {kind.name: kind.api_version for kind in needed}
     platform.controllers = evidence.controllers(cluster, run.outline.controllers)
     submitted = _submitted(run)
-    owned = [cluster.kinds.of(each.body) for each in submitted] + ([NAMESPACE] if run.has_own_namespace else [])
-    wanted = [Permission(kind, "", run.namespace, verb) for kind in owned for verb in _TO_OWN]
-    wanted += [Permission(cluster.kinds.of(each.body), "", run.namespace, "patch") for each in submitted]
-    wanted += [Permission(kind, "", run.namespace, verb) for kind in needed for verb in ("get", "list", "watch")]
-    wanted += [each for task in _tasks(run) for each in task.permissions(run)]
-    if rules := access.missing(cluster, wanted):
-        role = "ClusterRole" if run.has_own_namespace else f"Role in namespace {run.namespace}"
-        other_way = "\nOr name an existing namespace in the `namespace` param." if run.has_own_namespace else ""
+    if rules := access.missing(cluster, _permissions(run, needed, submitted)):
+        role = f"Role in namespace {run.namespace}" if run.named_namespace else "ClusterRole"
+        other_way = "" if run.named_namespace else "\nOr name an existing namespace in the `namespace` param."
         listed = "".join(f"\n- {rule}" for rule in rules)
         raise SetupError(f"The connection's user lacks permissions. Grant these rules in a {role}:{listed}{other_way}")
-    if not run.has_own_namespace:
-        _insist_on_namespace(run)
-    for task in _tasks(run):
+    for task in [] if lacking else steps_of(run):
         with _in(task):
-            task.rehearse(run)
+            if not task.inapplicability(run):
+                task.rehearse(run)
+    for each in [] if lacking else submitted:
+        tailored = replace(each, body=run.owner.tailor(each.body))
+        applying.rehearse(cluster, "default" if run.has_own_namespace else run.namespace, tailored)
+
+
+def _lacking_at_the_site(run: Run) -> list[str]:
+    named = site_needs.Need(Target(NAMESPACE, name=run.named_namespace), "namespace")
+    if run.named_namespace and named.is_unmet(run):
+        other_way = "change the profile's namespace" if run.site.namespace else "leave the `namespace` param empty"
+        return [f"There is no namespace {run.namespace}. Create it, or {other_way}."]
+    needs = [each for each in site_needs.of_pods(run) if run.named_namespace or not each.target.namespace]
+    return [each.complaint for each in needs if each.is_unmet(run)]
+
+
+def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]) -> Iterator[Permission]:
+    kinds = run.cluster.kinds
+    for kind in [NAMESPACE] if run.has_own_namespace else []:
+        yield from (Permission(kind, "", run.namespace, verb) for verb in _TO_OWN)
     for each in submitted:
-        applying.rehearse(cluster, "default" if run.has_own_namespace else run.namespace, each)
+        yield from (Permission(kinds.of(each.body), "", run.namespace, verb) for verb in (*_TO_OWN, "patch"))
+        # An AppWrapper is admitted only from a user who could have created what it wraps.
+        for component in objects.dig(each.body, "spec", "components") or [] if each.body["kind"] == "AppWrapper" else []:
+            if kind := kinds.served(str(objects.dig(component, "template", "kind"))):
+                yield Permission(kind, "", run.namespace, "create")
+    yield from (Permission(kind, "", run.namespace, verb) for kind in needed for verb in ("get", "list", "watch"))
+    for task in steps_of(run):
+        with _in(task):
+            yield from [] if task.if_permitted else task.permissions(run)
 
 
 def _submitted(run: Run) -> list[Manifest]:
     """The manifests, without those whose kind the scenario itself defines. Any other kind must be served."""
     manifests: list[Manifest] = []
-    for task in _tasks(run):
+    for task in steps_of(run):
         with _in(task):
             manifests += task.manifests(run, online=True)
     definitions = [each.body for each in manifests if each.body["kind"] == "CustomResourceDefinition"]
     defined = {objects.dig(each, "spec", "names", "kind") for each in definitions}
-    for task in [] if definitions else _tasks(run):
+    for task in [] if definitions else steps_of(run):
         with _in(task):
             for name in task.kind_names() if isinstance(task, ResourceOperator) else []:
                 run.cluster.kinds.named(name)
@@ -94,13 +138,7 @@ def _first_served(run: Run, need: str) -> Kind:
     return next(filter(None, map(run.cluster.kinds.served, names)), None) or run.cluster.kinds.named(names[0])
 
 
-def _insist_on_namespace(run: Run) -> None:
-    allowed = not access.missing(run.cluster, [Permission(NAMESPACE, "", "", "get")])
-    if allowed and run.cluster.get(NAMESPACE, "", run.namespace) is None:
-        raise SetupError(f"There is no namespace {run.namespace}. Create it, or leave the `namespace` param empty.")
-
-
-def _tasks(run: Run) -> list[StepOperator]:
+def steps_of(run: Run) -> list[StepOperator]:
     return [task for task in run.dag.tasks if isinstance(task, StepOperator)]
 
 

@@ -1,0 +1,25 @@
+"""The janitor's Airflow DAG. docs/janitor.md says what it removes and what it spares."""
+
+from airflow.sdk import Param
+
+from nightrig import scenario
+from nightrig.checks.janitor import CHECKS
+from nightrig.operators.janitor import JanitorOperator
+
+
+@scenario(
+    creates=False,
+    schedule="30 */3 * * *",  # With objects that expire after 20 hours, one night's are gone before the next.
+    checks=CHECKS,
+    params={
+        "dry_run": Param(
+            False, type="boolean", title="Dry run", description="Only list what would be removed, and what is spared."
+        )
+    },
+)
+def janitor() -> None:
+    """What killed runs left behind, and failed runs kept, is removed once it has expired."""
+    JanitorOperator(task_id="tidy", check="J1")
+
+
+janitor()

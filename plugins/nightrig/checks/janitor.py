@@ -1,0 +1,55 @@
+"""Which runs' leftovers the janitor may remove, and how it reports them."""
+
+import datetime
+from collections.abc import Callable, Mapping, Sequence
+
+from nightrig.kube import objects
+from nightrig.kube.leftovers import Remains
+from nightrig.reports.exhibits import Table
+
+CHECKS = {"J1": "What expired runs have left is removed"}
+
+_MAX_ROWS = 200
+_MAX_NAMES = 6
+
+
+def reasons_to_spare(
+    found: Sequence[Remains], deployment: str, now: float, is_running: Callable[[Remains], bool]
+) -> list[str]:
+    """For each run, why it stays, or nothing."""
+
+    def own_reason(remains: Remains) -> str:
+        if remains.deployment != deployment:
+            return f"it belongs to the deployment {remains.deployment}"
+        if remains.expires > now:
+            return "it has not expired"
+        return "it is still running" if is_running(remains) else ""
+
+    reasons = [own_reason(each) for each in found]
+    # Someone may have named a kept namespace for another run.
+    in_use = {objects.namespace(obj) for each, why in zip(found, reasons, strict=True) if why for obj in each.inside}
+    return [
+        why or ("another run uses its namespace" if in_use.intersection(map(objects.name, each.namespaces)) else "")
+        for each, why in zip(found, reasons, strict=True)
+    ]
+
+
+def names(remains: Remains) -> str:
+    made = [*remains.namespaces, *(each for each in remains.objects if not objects.owners(each))]
+    titles = list(dict.fromkeys(map(objects.title, made or remains.objects)))
+    rest = f" and {len(titles) - _MAX_NAMES} more" if len(titles) > _MAX_NAMES else ""
+    return ", ".join(titles[:_MAX_NAMES]) + rest
+
+
+def table(found: Sequence[Remains], fates: Mapping[str, str]) -> Table:
+    """`fates` are by `Remains.id`."""
+    rows = [[each.dag, each.run[1] or each.key, _when(each.expires), names(each), fates[each.id]] for each in found]
+    note = f"Only {_MAX_ROWS} of {len(rows)} runs are shown." if len(rows) > _MAX_ROWS else ""
+    columns = ["Scenario", "Run", "Expires", "Objects", "Outcome"]
+    return Table(title="Runs with objects in the cluster", columns=columns, rows=[[*row] for row in rows[:_MAX_ROWS]], note=note)
+
+
+def _when(expires: float) -> str:
+    if expires == float("inf"):
+        return "never"
+    return f"{datetime.datetime.fromtimestamp(expires, datetime.UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,106 @@
+"""Find what runs have left in a cluster, and take it down in an order that lets finalizers finish."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from nightrig.kube import objects, ownership, removal
+from nightrig.kube.cluster import Cluster
+from nightrig.kube.failures import ApiError
+from nightrig.kube.kinds import Kind
+from nightrig.kube.objects import Object
+from nightrig.kube.ownership import DAG_LABEL, DEPLOYMENT_LABEL, EXPIRY_LABEL, RUN_ANNOTATION, RUN_LABEL
+from nightrig.kube.targets import Target
+
+
+@dataclass(frozen=True)
+class Remains:
+    """The labelled objects of one run. Only their metadata."""
+
+    key: str
+    deployment: str
+    objects: Sequence[Object]
+
+    @property
+    def id(self) -> str:
+        return f"{self.deployment}/{self.key}"
+
+    @property
+    def dag(self) -> str:
+        return _label(self.objects[0], DAG_LABEL)
+
+    @property
+    def expires(self) -> float:
+        """When the last of them does, so that a run which still creates things keeps its first ones too."""
+        stamps = [_label(each, EXPIRY_LABEL) for each in self.objects]
+        return max(int(each) if each.isdecimal() and len(each) < 12 else float("inf") for each in stamps)
+
+    @property
+    def run(self) -> tuple[str, str]:
+        """The ids of the DAG and of the run, or empty ones."""
+        noted = (objects.dig(each, "metadata", "annotations", RUN_ANNOTATION) for each in self.objects)
+        dag_id, _, run_id = next(filter(None, noted), "").partition("/")
+        return dag_id, run_id
+
+    @property
+    def namespaces(self) -> list[Object]:
+        return [each for each in self.objects if objects.group_kind(each) == "Namespace"]
+
+    @property
+    def inside(self) -> list[Object]:
+        return list(filter(objects.namespace, self.objects))
+
+    @property
+    def outside(self) -> list[Object]:
+        return [each for each in self.objects if not objects.namespace(each) and each not in self.namespaces]
+
+
+def find(cluster: Cluster, namespace: str) -> list[Remains]:
+    """In one namespace or, given none, in the whole cluster. Of every deployment."""
+    kinds = [kind for kind in cluster.kinds.deletable() if kind.namespaced or not namespace]
+    return by_run(each for kind in kinds for each in _labelled(cluster, kind, namespace))
+
+
+def by_run(found: Iterable[Object]) -> list[Remains]:
+    runs: dict[tuple[str, str], list[Object]] = {}
+    for each in found:
+        deployment = _label(each, DEPLOYMENT_LABEL) or ownership.UNNAMED_DEPLOYMENT
+        runs.setdefault((_label(each, RUN_LABEL), deployment), []).append(each)
+    return [Remains(key, deployment, made) for (key, deployment), made in runs.items()]
+
+
+def delete_roots(cluster: Cluster, doomed: Sequence[Object]) -> None:
+    """Some controllers copy our labels to what they create, and would create it again while its owner lasts."""
+    owned = set(map(objects.uid, objects.descendants(doomed, doomed)))
+    removal.delete(cluster, [each for each in doomed if objects.uid(each) not in owned])
+
+
+def still_there(cluster: Cluster, doomed: Sequence[Object]) -> list[Object]:
+    uids = set(map(objects.uid, doomed))
+    return [each for each in cluster.whole(list(doomed)) if objects.uid(each) in uids]
+
+
+def why_stuck(cluster: Cluster, left: Sequence[Object]) -> list[str]:
+    """The objects that hold the others up, if any can be seen."""
+    within = [each for obj in left if obj["kind"] == "Namespace" for each in cluster.survey(objects.name(obj))]
+    held = [each for each in (*left, *within) if objects.is_terminating(each) and each["metadata"].get("finalizers")]
+    return [
+        f"{_place(each)} is held by the finalizer {', '.join(each['metadata']['finalizers'])}." for each in held
+    ] or [f"{_place(each)} is still there: {objects.state(each)}" for each in left]
+
+
+def _labelled(cluster: Cluster, kind: Kind, namespace: str) -> list[Object]:
+    target = Target(kind, namespace, labels=f"{DAG_LABEL},{RUN_LABEL},{EXPIRY_LABEL}")
+    try:
+        return list(cluster.each(target, metadata_only=True))
+    except ApiError as error:
+        if error.status in (403, 404, 405) or error.from_conversion:
+            return []
+        raise
+
+
+def _label(obj: Object, name: str) -> str:
+    return str(objects.dig(obj, "metadata", "labels", name) or "")
+
+
+def _place(obj: Object) -> str:
+    return objects.title(obj) + (f" in namespace {objects.namespace(obj)}" if objects.namespace(obj) else "")
