@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow.sdk import XComArg
 
-from nightrig.kube import applying, manifests, objects
+from nightrig.kube import applying, expansion, manifests, objects
 from nightrig.kube.kinds import Kind
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.ownership import digest
@@ -26,6 +26,7 @@ class ApplyOperator(StepOperator):
     def __init__(self, *, manifest: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.manifest = manifest  # Not a template field: Airflow would store and show it, Secrets included.
+        expansion.insist_on_bounds(manifest, f"The manifest of {self.task_id}")  # Airflow would walk through it all.
         XComArg.apply_upstream_relationship(self, manifest)
 
     def vet(self, run: Run) -> None:

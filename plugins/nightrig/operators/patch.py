@@ -4,7 +4,7 @@ from typing import Any
 
 from airflow.sdk import XComArg
 
-from nightrig.kube import objects, patching
+from nightrig.kube import expansion, objects, patching
 from nightrig.kube.patching import Patch
 from nightrig.operators import functions, resources
 from nightrig.operators.attempt import Attempt
@@ -28,6 +28,7 @@ class PatchOperator(ResourceOperator):
         self.patch = patch  # Not a template field: Airflow would store and show it, Secrets included.
         self.patch_type = patch_type
         self._subresource = subresource
+        expansion.insist_on_bounds(patch, f"The patch of {self.task_id}")  # Airflow would walk through it all.
         XComArg.apply_upstream_relationship(self, patch)
 
     def vet(self, run: Run) -> None:

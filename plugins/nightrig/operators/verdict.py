@@ -90,7 +90,11 @@ def report_failure(context: Any) -> None:
 def _record(context: Any) -> Record:
     run, now = Run.of(context), time.time()
     instances = states.of_run(context)
-    said = sorted(_findings(context, instances), key=lambda each: each.ended)
+    said, collected = [], evidence.Collection()
+    for found in _findings(context, instances):  # One at a time, since each may bring megabytes.
+        collected.add(found.evidence, found.ended, of_trouble=found.status.is_trouble)
+        said.append(found.model_copy(update={"evidence": []}))
+    said.sort(key=lambda each: each.ended)
     plain = [Step.model_validate(each.model_dump()) for each in said]
     steps = judging.account_for(outline.tasks_of(run.dag), instances, plain, now)
     steps += _unshared_storage(said, run.started)
@@ -110,7 +114,7 @@ def _record(context: Any) -> Record:
         checks=checks,
         steps=steps,
         platform=next((each.platform for each in said if each.platform), Platform()),
-        evidence=evidence.merged([part for each in said for part in each.evidence]),
+        evidence=collected.evidence(),
     )
 
 

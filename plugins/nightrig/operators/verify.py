@@ -73,7 +73,7 @@ class VerifyOperator(ResourceOperator):
 def _logs(cluster: Cluster, family: Sequence[Object]) -> dict[str, str]:
     """By pod, the end of its containers' logs."""
     logs: dict[str, str] = {}
-    for log in evidence.pod_logs(cluster, family, lines=_LOG_LINES, max_bytes=_LOG_BYTES):
+    for log in evidence.pod_logs(cluster, family, lines=_LOG_LINES, max_bytes=_LOG_BYTES, insist=True):
         logs[log.pod] = logs.get(log.pod, "") + log.text
     namespaces = {objects.namespace(each) for each in family if each["kind"] == "Pod"}
     secrets = [value for namespace in namespaces for value in cluster.secret_values(namespace, family)]

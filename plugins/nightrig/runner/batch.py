@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import shutil
 import signal
 import tempfile
 import time
@@ -23,7 +22,6 @@ Provider = Callable[[Sequence[Child]], contextlib.AbstractContextManager[object]
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXIT_CODES = {Status.PASSED: 0, Status.FAILED: 1}
-_LOG = "airflow.log"
 
 
 class Batch:
@@ -92,18 +90,22 @@ class Batch:
         return not problem
 
     def _record_of(self, child: Child, plan: Plan) -> Record:
-        folder = self._out / plan.dag_id
-        folder.mkdir(exist_ok=True)
-        shutil.copyfile(child.log, folder / _LOG)
-        if plan.dag_id in child.records:
-            return child.records[plan.dag_id]
+        record = child.records.get(plan.dag_id) or self._without_verdict(child, plan)
+        try:
+            store.export(record, self._out / plan.dag_id, child.log)
+        except SetupError as error:
+            now = time.time()
+            record.steps.append(Step(task_id="--out", status=Status.ERROR, summary=str(error), started=now, ended=now))
+            record.verdict = judging.verdict_from(record.checks, record.steps)
+        return record
+
+    def _without_verdict(self, child: Child, plan: Plan) -> Record:
         if problem := plan.problem or child.problem:
             unfinished = self._unfinished(plan, Status.ERROR, problem)
         elif self._signal:
             unfinished = self._unfinished(plan, Status.INTERRUPTED, "The run was interrupted.")
         else:
             unfinished = self._unfinished(plan, Status.ERROR, child.crash_report())
-        store.export(unfinished, folder)
         with contextlib.suppress(SetupError):  # The first problem is the one to tell.
             started = datetime.datetime.fromtimestamp(self._started, datetime.UTC)
             store.keep(unfinished, store.folder(plan.dag_id, unfinished.run_id, started))
