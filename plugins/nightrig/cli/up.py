@@ -3,13 +3,15 @@
 import argparse
 import asyncio
 import contextlib
+import os
 import sys
 from pathlib import Path, PurePosixPath
 
-from nightrig import paths
+from nightrig import paths, settings
 from nightrig.cli.sandbox import terminated_as_by_ctrl_c
 from nightrig.errors import SetupError
 from nightrig.kube import kubeconfig
+from nightrig.profiles import choosing, reading
 from nightrig.sandbox import Sandbox, parse_addon
 from nightrig.sandbox.addons import registry
 from nightrig.sandbox.packages import cache, conda
@@ -38,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     _vet(args)
+    _vet_profiles()
     layout = Layout()
     with terminated_as_by_ctrl_c(), control.exclusively(layout):
         if control.is_running(layout):
@@ -67,6 +70,15 @@ def _vet(args: argparse.Namespace) -> None:
         raise SetupError(f"--dags: there is no folder {args.dags}. Give the folder that holds your DAG files.")
     if args.dags and _absolute(args.dags) == str(paths.dags()):
         raise SetupError(f"--dags: the scenarios in {args.dags} are always there. Drop --dags.")
+
+
+def _vet_profiles() -> None:
+    """A broken profile's own DAGs report it, and the others run."""
+    settings.lifetime()
+    if file := choosing.file():
+        os.environ[choosing.SETTING] = str(file)  # The service works in another folder.
+        for problem in dict.fromkeys(each.problem for each in reading.read(file) if each.problem):
+            print(f"warning: {problem}", file=sys.stderr)
 
 
 def _start(args: argparse.Namespace, layout: Layout) -> None:

@@ -38,11 +38,12 @@ def how_to_grant(rules: Iterable[str], role: str = "ClusterRole") -> str:
 
 
 def _allowed(cluster: Cluster, permission: Permission) -> bool:
+    reads_a_namespace = (permission.kind.name, permission.verb) == ("Namespace", "get")  # A Role in it may allow that.
     attributes = {
         "group": permission.kind.group,
         "resource": permission.kind.plural,
         "subresource": permission.subresource,
-        "namespace": permission.namespace if permission.kind.namespaced else "",
+        "namespace": permission.namespace if permission.kind.namespaced or reads_a_namespace else "",
         "verb": permission.verb,
     }
     review = cluster.client.json(

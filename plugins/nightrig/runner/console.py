@@ -31,7 +31,7 @@ class Console:
             if trouble and (dag_id, trouble.task_id, trouble.map_index) not in self._troubles:
                 self._troubles.add((dag_id, trouble.task_id, trouble.map_index))
                 _print(
-                    _line(dag_id, check) if check else f"{_label(trouble.status)} {dag_id}  {_plain(trouble.task_id)}"
+                    _line(dag_id, check) if check else f"{_label(trouble.status)} {dag_id}  {plain(trouble.task_id)}"
                 )
                 _print(_explanation(trouble))
             elif check and self._checks.get((dag_id, check.id, check.subject)) is not check.status:
@@ -61,13 +61,13 @@ class Console:
         _print(_indented(str(shown)))
 
     def say(self, text: str = "") -> None:
-        _print(_plain(text))
+        _print(plain(text))
 
 
 def _line(dag_id: str, check: Check) -> str:
     notes = {Status.NOT_APPLICABLE: f": {check.summary}", Status.NOT_RUN: ""}
     note = notes.get(check.status, f" ({duration(check.seconds)})")
-    return f"{_label(check.status)} {dag_id}  {_plain(check.name + note)}"
+    return f"{_label(check.status)} {dag_id}  {plain(check.name + note)}"
 
 
 def _explanation(step: Step) -> str:
@@ -82,10 +82,10 @@ def _label(status: Status) -> str:
 
 
 def _indented(text: str) -> str:
-    return textwrap.indent(_plain(text), " " * 8)
+    return textwrap.indent(plain(text), " " * 8)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
     return _CONTROL.sub("", text).encode(encoding, errors="replace").decode(encoding)
 

@@ -37,7 +37,7 @@ class Child:
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 pass_fds=[its_end],
-                env=_environment(self._home),
+                env=environment(self._home),
                 start_new_session=True,  # Ctrl-C is ours to pass on, at a moment when it is safe.
             )
         os.close(its_end)
@@ -113,7 +113,7 @@ class Child:
                 sys.stderr.write(log.read())
 
 
-def _environment(home: Path) -> dict[str, str]:
+def environment(home: Path) -> dict[str, str]:
     """Without the user's Airflow settings, which may point at a real deployment's database."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(("AIRFLOW__", "AIRFLOW_CONFIG"))}
     return {

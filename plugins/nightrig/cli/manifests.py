@@ -1,0 +1,91 @@
+"""`nightrig manifests`: what a run would submit, and the images that it needs."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import yaml
+
+from nightrig.checks import appwrapper
+from nightrig.cli import selection
+from nightrig.errors import SetupError
+from nightrig.kube import objects
+from nightrig.kube.objects import Object
+from nightrig.profiles import tailoring
+from nightrig.runner import batch, inspecting
+from nightrig.runner.messages import Plan
+
+if TYPE_CHECKING:
+    from nightrig.operators.run import Run
+
+_KATIBS_OWN = "Katib adds a suggestion service and a metrics collector. Their images are in the ConfigMap katib-config."
+# With no cluster to ask, the kinds that have no namespace are known by name.
+_CLUSTER_WIDE = re.compile(r"Namespace|PersistentVolume|CustomResourceDefinition|Cluster.+|.+Class|.+WebhookConfiguration")
+
+
+class _Dumper(yaml.SafeDumper):
+    """Programs and certificates as blocks, and no aliases."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It touches no cluster. Names and labels that depend on the run are those of a made-up one."
+    parser.add_argument("scenarios", nargs="*", metavar="DAG_ID|FILE", help="default: all, or all of the profile")
+    selection.add_arguments(parser)
+    parser.add_argument("--images", action="store_true", help="print only the images: the source, and the name in use")
+    parser.add_argument(
+        "--appwrapper-api",
+        default="workload.codeflare.dev/v1beta2",
+        metavar="API_VERSION",
+        help="the one that the cluster serves (default: %(default)s)",
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    conf, sources = selection.conf(args.conf), selection.sources(args.scenarios, args)
+    selection.insist_on_sound_profiles(sources)
+    documents: list[str] = []
+    images: dict[tuple[str, str], None] = {}
+    remarks: list[str] = []
+    with inspecting.private_airflow():
+        runs = [run for source in sources for run in inspecting.runs_in(source, conf)]
+        if unknown := batch.unknown_key(conf, [Plan(dag_id="", params=list(run.params)) for run in runs]):
+            raise SetupError(unknown)
+        for run in runs:
+            run.assumed_apis = {appwrapper.KINDS[0]: args.appwrapper_api}
+            for task_id, body in _planned(run, remarks):
+                marked = objects.sanitized(run.owner.mark(body))
+                images |= dict.fromkeys(zip(tailoring.images_of(body), tailoring.images_of(marked), strict=True))
+                documents.append(f"---\n# {run.dag.dag_id}: {task_id}\n{_as_yaml(marked)}")
+                remarks += [_KATIBS_OWN] if objects.group_kind(body) == "Experiment.kubeflow.org" else []
+    if args.images:
+        print("".join(f"{source} {used}\n" for source, used in sorted(images)), end="")
+        return 0
+    listed = [source if source == used else f"{source} -> {used}" for source, used in sorted(images)]
+    closing = [*(["Images to mirror:"] if listed else []), *(f"  {each}" for each in listed), *dict.fromkeys(remarks)]
+    print("".join(documents) + "".join(f"# {' '.join(each.splitlines())}\n" for each in closing), end="")
+    return 0
+
+
+def _planned(run: "Run", remarks: list[str]) -> Iterator[tuple[str, Object]]:
+    from nightrig.operators import outline, preflight
+
+    preflight.vet_offline(run)
+    tasks = sorted(preflight.steps_of(run), key=lambda task: task.task_id != outline.NAMESPACE)
+    planned = [(task.task_id, each.body) for task in tasks for each in task.preview(run)]
+    namespaces = {objects.name(body) for _, body in planned if body["kind"] == "Namespace"}
+    for task_id, body in planned:
+        stays = objects.namespace(body) in namespaces or _CLUSTER_WIDE.fullmatch(body["kind"])
+        yield task_id, body if stays else {**body, "metadata": {**body["metadata"], "namespace": run.namespace}}
+    if not planned:
+        remarks.append(f"{run.dag.dag_id} submits nothing that is known before it runs.")
+
+
+def _as_yaml(body: Object) -> str:
+    return yaml.dump(body, Dumper=_Dumper, sort_keys=False, width=120)

@@ -1,0 +1,133 @@
+"""What `run`, `doctor` and `manifests` share: which scenarios, with which params, under which profile."""
+
+import argparse
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from nightrig import paths
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.profiles import choosing, reading
+from nightrig.profiles.model import DEFAULT_CONNECTION, JANITOR, Profile
+from nightrig.runner.messages import Source
+
+_STAND_IN = "nightrig_profile"  # Under `run`, the default connection is the sandbox's or that of --kubeconfig.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--conf", default="{}", metavar="JSON", help="""params, such as '{"timeout": 60}'""")
+    parser.add_argument("--profile", metavar="NAME", help="use this cluster's settings, scenarios and connection")
+    parser.add_argument(
+        "--profiles",
+        type=Path,
+        metavar="FILE",
+        help=f"the profiles (default: {choosing.SETTING}); without --profile, it means every cluster in the file",
+    )
+
+
+def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--kubeconfig", type=Path, metavar="FILE", help="use this cluster, not the sandbox")
+    parser.add_argument(
+        "--context", default="", metavar="NAME", help="the kubeconfig's context, if not its current one"
+    )
+
+
+def scenarios() -> list[str]:
+    """The janitor runs only when it is named."""
+    return [name for name in _bundled() if name != JANITOR]
+
+
+def sources(names: Sequence[str], args: argparse.Namespace) -> list[Source]:
+    file = args.profiles or choosing.file()
+    if args.profile:
+        profiles = [_profile(args.profile, file)]
+    else:
+        profiles = reading.read(args.profiles.expanduser().absolute()) if args.profiles else []
+    found: list[Source] = []
+    for name in names:
+        scenario, _, cluster = name.partition("__")
+        if cluster and scenario in _bundled() and not Path(name).is_file():
+            found.append(Source(file=_file(scenario), profile=_profile(cluster, file)))
+        else:
+            found += [Source(file=_file(name), profile=each) for each in profiles or [Profile()]]
+    for profile in [] if names else profiles or [Profile()]:
+        listed = [each for each in profile.settings.scenarios if each != JANITOR] if profiles else scenarios()
+        found += [Source(file=_file(name), profile=profile) for name in listed]
+    if not found:
+        raise SetupError("The profile lists no bundled scenario. Name a scenario, or the file of your own.")
+    return list({(each.file, each.profile.name): each for each in found}.values())
+
+
+def insist_on_sound_profiles(chosen: Sequence[Source]) -> None:
+    if problems := dict.fromkeys(each.profile.problem for each in chosen if each.profile.problem):
+        raise SetupError("\n".join(problems))
+
+
+def vet_cluster_arguments(chosen: Sequence[Source], args: argparse.Namespace) -> None:
+    if args.context and not args.kubeconfig:
+        raise SetupError("--context names a context of a kubeconfig. Add --kubeconfig FILE.")
+    if args.kubeconfig and len(names := sorted({each.profile.name for each in chosen})) > 1:
+        raise SetupError(f"--kubeconfig is one cluster, but the profiles are {', '.join(names)}. Add --profile NAME.")
+
+
+def connected(source: Source, args: argparse.Namespace) -> Source:
+    """A command has no Airflow database to look a profile's connection up in."""
+    profile = source.profile
+    connection = profile.settings.connection
+    variable = f"AIRFLOW_CONN_{connection.upper()}"
+    if profile.problem or not profile.place:
+        return source
+    if args.kubeconfig:
+        connection = DEFAULT_CONNECTION
+    elif variable in os.environ and connection == DEFAULT_CONNECTION:
+        connection, os.environ[f"AIRFLOW_CONN_{_STAND_IN.upper()}"] = _STAND_IN, os.environ[variable]
+    elif variable not in os.environ and connection != DEFAULT_CONNECTION:
+        raise SetupError(
+            f"The cluster {profile.name} has the connection {connection!r}, which only your Airflow knows. "
+            f"Add --kubeconfig FILE, or set {variable}."
+        )
+    settings = profile.settings.model_copy(update={"connection": connection})
+    return Source(file=source.file, profile=profile.model_copy(update={"settings": settings}))
+
+
+def conf(text: str) -> dict[str, Any]:
+    def refuse(word: str) -> NoReturn:
+        raise ValueError(f"{word} is not a JSON number")
+
+    cure = """Write an object in single quotes, such as --conf '{"timeout": 60}'."""
+    try:
+        given = json.loads(text, parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"--conf is not valid JSON: {error}. {cure}") from None
+    if not isinstance(given, dict):
+        raise SetupError(f"--conf is not a JSON object. {cure}")
+    return given
+
+
+def _bundled() -> list[str]:
+    return sorted(file.stem for file in paths.dags().glob("*.py"))
+
+
+def _file(name: str) -> Path:
+    if name in _bundled():
+        return paths.dags() / f"{name}.py"
+    if Path(name).is_file():
+        return Path(name).resolve()
+    if "/" in name or name.endswith(".py"):
+        raise SetupError(f"There is no file {name}. Give the path of a Python file that defines a scenario.")
+    raise SetupError(
+        f"There is no scenario {name!r}.{did_you_mean(name, _bundled())} There are: {', '.join(_bundled())}."
+    )
+
+
+def _profile(name: str, file: Path | None) -> Profile:
+    if name.lower().endswith((".yaml", ".yml")):
+        raise SetupError(f"--profile takes a cluster's name. Give the file as --profiles {name}.")
+    if file is None:
+        raise SetupError(f"The cluster {name!r} needs a file of profiles. Add --profiles FILE, or set {choosing.SETTING}.")
+    profiles = {each.name: each for each in reading.read(file.expanduser().absolute())}
+    if name not in profiles:
+        raise SetupError(f"{file} has no cluster {name!r}.{did_you_mean(name, profiles)} It has: {', '.join(profiles)}.")
+    return profiles[name]
