@@ -77,7 +77,9 @@ def _dag(body: Callable[[], Any], declared: Outline, cleanup_check: str, given: 
     name, profile, arguments = given["dag_id"], declared.profile, dict(given)
     if declared.cluster:
         common = scenario_params.common(creates=declared.creates)
-        arguments["params"] = given["params"] | {key: each for key, each in common.items() if key not in given["params"]}
+        arguments["params"] = given["params"] | {
+            key: each for key, each in common.items() if key not in given["params"]
+        }
         try:
             arguments["params"] = scenario_params.under(profile, name, arguments["params"])
         except SetupError as error:
@@ -88,7 +90,9 @@ def _dag(body: Callable[[], Any], declared: Outline, cleanup_check: str, given: 
     if profile.settings.connection != DEFAULT_CONNECTION:  # Even where new DAGs start at once, as beside the sandbox.
         arguments.setdefault("is_paused_upon_creation", True)
     arguments["default_args"] = {"on_failure_callback": verdict.report_failure, **given.get("default_args", {})}
-    timing = schedules.of(arguments["dag_id"], given["schedule"], None if name == JANITOR else profile.settings.schedule)
+    timing = schedules.of(
+        arguments["dag_id"], given["schedule"], None if name == JANITOR else profile.settings.schedule
+    )
     arguments |= {"schedule": timing.when, "start_date": _in_zone(given["start_date"], timing.zone.key)}
     with DAG(**arguments) as dag:
         dag.fileloc = inspect.getfile(body)

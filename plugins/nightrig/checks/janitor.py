@@ -46,7 +46,9 @@ def table(found: Sequence[Remains], fates: Mapping[str, str]) -> Table:
     rows = [[each.dag, each.run[1] or each.key, _when(each.expires), names(each), fates[each.id]] for each in found]
     note = f"Only {_MAX_ROWS} of {len(rows)} runs are shown." if len(rows) > _MAX_ROWS else ""
     columns = ["Scenario", "Run", "Expires", "Objects", "Outcome"]
-    return Table(title="Runs with objects in the cluster", columns=columns, rows=[[*row] for row in rows[:_MAX_ROWS]], note=note)
+    return Table(
+        title="Runs with objects in the cluster", columns=columns, rows=[[*row] for row in rows[:_MAX_ROWS]], note=note
+    )
 
 
 def _when(expires: float) -> str:

@@ -50,7 +50,9 @@ def execute(args: argparse.Namespace) -> int:
             is_ready &= not finding.problems
             details = [*finding.problems, *(f"Note: {each}" for each in finding.notes)]
             print(f"{'MISSING' if finding.problems else 'ready':7} {finding.subject}", file=out)
-            print("".join(textwrap.indent(plain(f"{each}\n"), " " * 8) for each in details), end="", file=out, flush=True)
+            print(
+                "".join(textwrap.indent(plain(f"{each}\n"), " " * 8) for each in details), end="", file=out, flush=True
+            )
     return 0 if is_ready else 2
 
 
@@ -64,9 +66,13 @@ def _findings(sources: Sequence[Source], conf: Mapping[str, Any], args: argparse
             runs += inspecting.runs_in(selection.connected(source, args), conf)
         except SetupError as error:
             if str(error) not in refused:
-                yield _Finding(f"cluster {source.profile.name}" if source.profile.place else source.dag_id, [str(error)])
+                yield _Finding(
+                    f"cluster {source.profile.name}" if source.profile.place else source.dag_id, [str(error)]
+                )
             refused.add(str(error))
-    if not refused and (unknown := batch.unknown_key(conf, [Plan(dag_id="", params=list(each.params)) for each in runs])):
+    if not refused and (
+        unknown := batch.unknown_key(conf, [Plan(dag_id="", params=list(each.params)) for each in runs])
+    ):
         raise SetupError(unknown)
     sandbox, machine = Sandbox(), _Finding("")
     for_sandbox = [] if args.kubeconfig else [each for each in runs if _uses_default_connection(each)]

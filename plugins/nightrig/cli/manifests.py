@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 _KATIBS_OWN = "Katib adds a suggestion service and a metrics collector. Their images are in the ConfigMap katib-config."
 # With no cluster to ask, the kinds that have no namespace are known by name.
-_CLUSTER_WIDE = re.compile(r"Namespace|PersistentVolume|CustomResourceDefinition|Cluster.+|.+Class|.+WebhookConfiguration")
+_CLUSTER_WIDE = re.compile(
+    r"Namespace|PersistentVolume|CustomResourceDefinition|Cluster.+|.+Class|.+WebhookConfiguration"
+)
 
 
 class _Dumper(yaml.SafeDumper):

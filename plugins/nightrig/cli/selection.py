@@ -126,8 +126,12 @@ def _profile(name: str, file: Path | None) -> Profile:
     if name.lower().endswith((".yaml", ".yml")):
         raise SetupError(f"--profile takes a cluster's name. Give the file as --profiles {name}.")
     if file is None:
-        raise SetupError(f"The cluster {name!r} needs a file of profiles. Add --profiles FILE, or set {choosing.SETTING}.")
+        raise SetupError(
+            f"The cluster {name!r} needs a file of profiles. Add --profiles FILE, or set {choosing.SETTING}."
+        )
     profiles = {each.name: each for each in reading.read(file.expanduser().absolute())}
     if name not in profiles:
-        raise SetupError(f"{file} has no cluster {name!r}.{did_you_mean(name, profiles)} It has: {', '.join(profiles)}.")
+        raise SetupError(
+            f"{file} has no cluster {name!r}.{did_you_mean(name, profiles)} It has: {', '.join(profiles)}."
+        )
     return profiles[name]

@@ -48,7 +48,9 @@ def _stopped_controllers(platform: Platform) -> Iterator[str]:
 
 
 def _missing_labels(run: Run) -> Iterator[str]:
-    readable = run.named_namespace and not access.missing(run.cluster, [Permission(NAMESPACE, "", run.namespace, "get")])
+    readable = run.named_namespace and not access.missing(
+        run.cluster, [Permission(NAMESPACE, "", run.namespace, "get")]
+    )
     namespace = run.cluster.get(NAMESPACE, "", run.namespace) if readable else None
     for key, value in run.outline.namespace_labels.items() if namespace else ():
         if objects.dig(namespace, "metadata", "labels", key) != value:

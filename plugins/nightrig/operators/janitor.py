@@ -45,9 +45,13 @@ class JanitorOperator(StepOperator):
         fates = {each.id: f"spared: {why}" for each, why in zip(found, reasons, strict=True)}
         fates |= {each.id: "would be removed" if is_dry else "removed" for each in doomed}
         fates |= {run_id: f"stuck: {why[0]}" for run_id, why in stuck.items()}
-        step.exhibits += [janitor.table([*doomed, *(each for each in found if each not in doomed)], fates)] if found else []
+        step.exhibits += (
+            [janitor.table([*doomed, *(each for each in found if each not in doomed)], fates)] if found else []
+        )
         tally = f"{len(doomed) - len(stuck)} of the {len(found)} runs with objects in the cluster"
-        lines = "".join(f"\n- {each.dag}: {janitor.names(each)}" for each in doomed[:_MAX_LINES] if each.id not in stuck)
+        lines = "".join(
+            f"\n- {each.dag}: {janitor.names(each)}" for each in doomed[:_MAX_LINES] if each.id not in stuck
+        )
         if is_dry:
             raise NotApplicable(f"it is a dry run, which would remove {tally}.{lines}")
         if stuck:
@@ -72,7 +76,11 @@ def _remove(cluster: Cluster, doomed: Sequence[Remains], seconds: float) -> dict
 
     def inside(remains: Remains) -> list[Object]:
         around = [each for name in set(map(objects.namespace, remains.inside)) for each in survey(name)]
-        return list({objects.uid(each): each for each in (*remains.inside, *objects.descendants(remains.inside, around))}.values())
+        return list(
+            {
+                objects.uid(each): each for each in (*remains.inside, *objects.descendants(remains.inside, around))
+            }.values()
+        )
 
     stuck: dict[str, list[str]] = {}
     stages: list[_Stage] = [inside, lambda remains: remains.outside, lambda remains: remains.namespaces]

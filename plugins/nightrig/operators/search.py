@@ -37,7 +37,9 @@ class SearchOperator(StepOperator):
     def preview(self, run: Run) -> list[Manifest]:
         from nightrig.search.preview import Preview
 
-        parallel = functools.partial(Preview, Site(Cluster(_no_cluster), run.namespace, run.owner), task_name=self._task_name(run, -1))
+        parallel = functools.partial(
+            Preview, Site(Cluster(_no_cluster), run.namespace, run.owner), task_name=self._task_name(run, -1)
+        )
         planned = functions.call(self.search, run, self.args, parallel=lambda: parallel) if not self.args else None
         return [Manifest(each, self.task_id) for each in getattr(planned, "manifests", [])]
 

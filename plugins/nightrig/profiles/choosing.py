@@ -26,5 +26,7 @@ def for_scenario(scenario: str) -> tuple[Profile, list[Profile]]:
     if _only:
         return _only[0], list(_only)
     path = file()
-    profiles = {DEFAULT_NAME: Profile()} | {each.name: each for each in (reading.read_for_airflow(path) if path else [])}
+    profiles = {DEFAULT_NAME: Profile()} | {
+        each.name: each for each in (reading.read_for_airflow(path) if path else [])
+    }
     return profiles[DEFAULT_NAME], [each for each in profiles.values() if each.runs(scenario)]

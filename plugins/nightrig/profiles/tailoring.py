@@ -55,7 +55,10 @@ def _containers(pod: Object) -> list[Object]:
 
 def _tailor_pod(template: Object, settings: Settings) -> None:
     pod = template["spec"]
-    for field, value in (("serviceAccountName", settings.service_account), ("priorityClassName", settings.priority_class)):
+    for field, value in (
+        ("serviceAccountName", settings.service_account),
+        ("priorityClassName", settings.priority_class),
+    ):
         if value and not pod.get(field):
             pod[field] = value
     _fill(pod, "nodeSelector", settings.node_selector)
