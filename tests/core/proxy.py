@@ -11,12 +11,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from nightrig.kube.endpoint import Endpoint
 
+_OF_ONE_HOP = ("host", "connection", "authorization", "content-length", "accept-encoding")
+
 
 class Proxy(ThreadingHTTPServer):
-    """`faults[verb]` lists what befalls the next requests with that verb: list, watch, POST, PATCH or DELETE.
+    """`faults[verb]` lists what befalls the next requests with that verb: list, watch, dry run, POST, PATCH and so on.
 
-    A fault is an HTTP status, "drop" (no reply), "lose" (carried out, but no reply), "cut" (half an event),
-    "expire" (a 410 inside the watch), or a function that is called first and returns one of these or None.
+    A fault is an HTTP status, "drop" (no reply), "lose" (carried out, but no reply), "cut" (half a reply),
+    "stall" (an open connection that stays silent), "expire" (a 410 inside the watch), or a function that is called
+    first and returns one of these or None. `meanwhile` is called between a write and the loss of its reply.
     """
 
     daemon_threads = True
@@ -24,53 +27,77 @@ class Proxy(ThreadingHTTPServer):
     def __init__(self, upstream):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream = upstream
+        self.address = f"http://127.0.0.1:{self.server_port}"
         self.faults = collections.defaultdict(list)
+        self.meanwhile = lambda: None
         self.requests = collections.Counter()
         self.logins = 0
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __exit__(self, *args):
+        self.shutdown()
+        self.server_close()
 
     def connect(self):
         self.logins += 1
-        return Endpoint(f"http://127.0.0.1:{self.server_port}", ssl.create_default_context(), {})
+        return Endpoint(self.address, self._tls, {})
+
+    def fault_for(self, verb, headers):
+        fault = self.faults[verb].pop(0) if self.faults[verb] else None
+        return fault() if callable(fault) else fault
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # In chunks, as the server sends them: a client can tell a cut from an end.
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        upstream = self.server.upstream
+        self.onward = http.client.HTTPSConnection(urllib.parse.urlsplit(upstream.server).netloc, context=upstream.tls)
+        with contextlib.closing(self.onward), contextlib.suppress(OSError, http.client.HTTPException):
+            super().handle()
+
     def handle_any(self):
         verb = "watch" if "watch=true" in self.path else "list" if self.command == "GET" else self.command
         verb = "dry run" if "dryRun" in self.path else verb
         self.server.requests[verb] += 1
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = self.server.faults[verb].pop(0) if self.server.faults[verb] else None
-        fault = fault() if callable(fault) else fault
+        fault = self.server.fault_for(verb, self.headers)
+        self.close_connection |= fault in ("drop", "lose", "cut", "stall")
         if isinstance(fault, int):
-            self.reply(fault, json.dumps({"message": f"injected {fault}"}))
-        elif fault == "cut":
-            self.reply(200, '{"type": "MODIFIED", "obj')
+            self.reply(fault, [json.dumps({"message": f"injected {fault}"}).encode()])
         elif fault == "expire":
-            self.reply(200, json.dumps({"type": "ERROR", "object": {"code": 410, "message": "too old"}}) + "\n")
+            self.reply(200, [b'{"type": "ERROR", "object": {"code": 410, "message": "too old"}}\n'])
+        elif fault == "stall":
+            self.reply(200, [], whole=False)
+            self.rfile.read()  # Until the client gives up.
+        elif fault == "cut":
+            self.reply(200, [b'{"type": "MODIFIED", "obj'], whole=False)
+        elif fault == "lose":
+            self.forward(body).read()
+            self.server.meanwhile()
         elif fault != "drop":
-            self.forward(body, silently=fault == "lose")
+            answer = self.forward(body)
+            self.reply(answer.status, iter(answer.read1, b""))
+            answer.close()
 
-    do_GET = do_POST = do_PATCH = do_DELETE = handle_any
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_any
 
-    def reply(self, status, text):
+    def forward(self, body):
+        headers = {key: value for key, value in self.headers.items() if key.lower() not in _OF_ONE_HOP}
+        self.onward.request(self.command, self.path, body or None, {**headers, **self.server.upstream.headers})
+        return self.onward.getresponse()
+
+    def reply(self, status, chunks, whole=True):
         self.send_response(status)
+        self.send_header("Transfer-Encoding", "chunked")
         if status == 429:
             self.send_header("Retry-After", "1")
         self.end_headers()
-        self.wfile.write(text.encode())
-
-    def forward(self, body, silently):
-        upstream = self.server.upstream
-        connection = http.client.HTTPSConnection(urllib.parse.urlsplit(upstream.server).netloc, context=upstream.tls)
-        headers = {key: self.headers[key] for key in ("Accept", "Content-Type") if key in self.headers}
-        with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
-            connection.request(self.command, self.path, body, {**headers, **upstream.headers})
-            answer = connection.getresponse()
-            if not silently:
-                self.reply(answer.status, "")
-                while chunk := answer.read1():
-                    self.wfile.write(chunk)
+        for chunk in chunks:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n" if whole else b"")
 
     def log_message(self, *args):
         pass

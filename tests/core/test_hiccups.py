@@ -36,7 +36,6 @@ def cluster(sandbox):
 def proxy(cluster):
     with Proxy(cluster.client.endpoint) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -98,13 +97,14 @@ def test_the_present_state_is_found_after_history_is_lost(cluster, proxy, lamp, 
 
 def test_lost_history_is_not_taken_for_never(cluster, proxy, lamp):
     pulse(cluster, lamp)
-    proxy.faults["list"] = [410]
+    proxy.faults["list"] = [410, None, 410]
     outcome = wait(proxy, lamp, seconds=3, since=objects.version(lamp))
     assert outcome.ending is Ending.UNKNOWN
     assert "Cannot tell" in outcome.summary
 
 
-def test_a_server_that_stays_away_is_not_the_platforms_failure(proxy, lamp):
+def test_a_server_that_stays_away_is_not_the_platforms_failure(proxy, lamp, monkeypatch):
+    monkeypatch.setattr("nightrig.kube.waits.follower.LAST_LOOK_SECONDS", 1)
     proxy.faults["list"] = [503] * 1000
     outcome = wait(proxy, lamp, seconds=0.2)
     assert outcome.ending is Ending.UNKNOWN
@@ -115,7 +115,7 @@ def test_a_lapse_behind_a_broken_watch_spoils_stability(cluster, proxy, lamp):
     switch(cluster, lamp, "on")
     proxy.faults["watch"] = ["drop", "cut"]
     outcome = wait(proxy, lamp, "jsonpath={.data.state}=off", seconds=2, stable_for=0.01, since=objects.version(lamp))
-    assert outcome.ending is Ending.TIMED_OUT
+    assert outcome.ending is Ending.UNKNOWN
 
 
 def test_a_quiet_wait_does_not_poll(proxy, lamp):

@@ -20,7 +20,7 @@ def pod(phase, name="a", uid=None, **metadata):
 
 def after(first, *changes, name="a", until=(RUNNING,), **options):
     """A change is a pod, or a pair of a watch event's type and a pod. One comes each second."""
-    progress = Progress(Wait(target=Target(POD, name=name), until=list(until), deadline=0, **options))
+    progress = Progress(Wait(target=Target(POD, name=name), until=list(until), deadline=100, **options))
     progress.listed(first, "1", 0)
     for now, change in enumerate(changes, start=1):
         progress.changed(*(change if isinstance(change, tuple) else ("MODIFIED", change)), now)
@@ -77,7 +77,8 @@ def test_a_lapse_restarts_the_hold():
 
 def test_a_gap_in_history_restarts_the_hold():
     progress = after([pod("Running")], stable_for=5)
-    progress.listed([pod("Running")], "99", 4, after_gap=True)
+    progress.lose_history(4)
+    progress.listed([pod("Running")], "99", 4)
     progress.known_complete(until=6)
     assert ending(progress) is None
     assert progress.time_out().ending is Ending.UNKNOWN

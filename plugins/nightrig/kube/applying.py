@@ -1,10 +1,12 @@
 """Create objects, in a way that is safe to repeat."""
 
+import itertools
+import json
 import time
 from collections.abc import Iterator, Sequence
 
 from nightrig.errors import SetupError
-from nightrig.kube import objects
+from nightrig.kube import history, objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import NAMESPACE, Kind, NotServed
@@ -13,6 +15,7 @@ from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner, digest
 
 _WRITE = {"fieldManager": "nightrig", "fieldValidation": "Strict"}
+_WRITER = "nightrig.io/write"  # An annotation by which a task knows that it has written this very manifest.
 _DISCOVERY_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 3, 5, 5)
 
 
@@ -27,7 +30,7 @@ def apply(cluster: Cluster, owner: Owner, namespace: str, manifests: Sequence[Ma
         wanted = objects.namespace(manifest.body)
         body = _placed(manifest.body, kind, wanted if wanted in created_here else namespace, digest(seed, index))
         try:
-            yield create(cluster, owner, kind, body)
+            yield create(cluster, owner, kind, _signed(body, digest(seed, index)))
         except ApiError as error:
             if _is_malformed(error):
                 raise _broken(manifest, error) from None
@@ -51,6 +54,9 @@ def create(cluster: Cluster, owner: Owner, kind: Kind, body: Object) -> Object:
         )
     if name == owner.namespace and kind == NAMESPACE:  # It cannot have changed, and few may patch namespaces.
         return existing
+    # Only the reply was lost. Writing again would undo what has happened to the object since.
+    if _signature(body) and _signature(body) == _signature(existing):
+        return _as_first_written(cluster, existing)
     body["metadata"]["uid"] = objects.uid(existing)
     updated = cluster.client.json(
         "PATCH",
@@ -59,7 +65,7 @@ def create(cluster: Cluster, owner: Owner, kind: Kind, body: Object) -> Object:
         body=body,
         content_type="application/apply-patch+yaml",
     )
-    return objects.sanitized(updated)
+    return _as_first_written(cluster, updated) if _signature(body) else objects.sanitized(updated)
 
 
 def rehearse(cluster: Cluster, namespace: str, manifest: Manifest) -> None:
@@ -91,6 +97,32 @@ def _placed(body: Object, kind: Kind, namespace: str, suffix: str) -> Object:
     if kind.namespaced:
         metadata["namespace"] = namespace
     return {**body, "metadata": metadata}
+
+
+def _signed(body: Object, writer: str) -> Object:
+    if body["kind"] == "Secret":  # A short password could be guessed from its digest.
+        return body
+    given = body["metadata"].get("annotations") or {}
+    if not isinstance(given, dict):  # The server will say what is wrong with them.
+        return body
+    annotations = {**given, _WRITER: digest(writer, json.dumps(body))}
+    return {**body, "metadata": {**body["metadata"], "annotations": annotations}}
+
+
+def _signature(obj: Object) -> str | None:
+    signature: str | None = objects.dig(obj, "metadata", "annotations", _WRITER)
+    return signature
+
+
+def _as_first_written(cluster: Cluster, obj: Object) -> Object:
+    """So that a wait `since` this write misses nothing."""
+    try:
+        *_, first = itertools.takewhile(
+            lambda each: _signature(each) == _signature(obj), history.backwards(cluster, obj)
+        )
+    except history.Lost:
+        first = history.after_a_gap(obj)
+    return objects.sanitized(first)
 
 
 def _is_malformed(error: ApiError) -> bool:

@@ -12,8 +12,8 @@ from typing import Any
 
 import urllib3
 
-from nightrig.kube.endpoint import Connect, Endpoint
-from nightrig.kube.failures import ApiError
+from nightrig.kube.endpoint import Connect, Endpoint, renewed
+from nightrig.kube.failures import RESTART_SECONDS, ApiError
 
 _log = logging.getLogger(__name__)
 
@@ -26,10 +26,13 @@ class Client:
     def __init__(self, connect: Connect, patience: float = 45) -> None:
         self.connect = connect
         self.patience = patience
+        self._has_logged_in = False
 
     @cached_property
     def endpoint(self) -> Endpoint:
-        return self.connect()
+        endpoint = renewed(self.connect) if self._has_logged_in else self.connect()
+        self._has_logged_in = True
+        return endpoint
 
     def json(self, method: str, path: str, **options: Any) -> Any:
         reply = self.request(method, path, **options)
@@ -55,13 +58,17 @@ class Client:
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         length = {"Content-Length": str(len(content))} if content else {}
         headers = {"Accept": accept, "Content-Type": content_type, **length, **(headers or {})}
-        failures = itertools.count()
+        failures, restart_ends = itertools.count(), 0.0
         while True:
             try:
                 return self._send(method, address, headers, content)
             except ApiError as error:
                 pause = error.pause(next(failures))
-                if not error.transient or error.from_conversion or time.monotonic() + pause > give_up:
+                if error.suggests_a_restart:
+                    restart_ends = time.monotonic() + RESTART_SECONDS
+                is_premature = error.status == 403 and not error.from_admission and time.monotonic() < restart_ends
+                is_hopeless = error.from_conversion or not (error.transient or is_premature)
+                if is_hopeless or time.monotonic() + error.retry_after >= give_up:
                     raise
                 _log.info("%s %s: %s; trying again in %.1f s", method, path, error, pause)
                 time.sleep(pause)

@@ -58,3 +58,11 @@ class Endpoint:
 
 Connect = Callable[[], Endpoint]
 """Reads the credentials anew at each call, which is how an expired token is replaced."""
+
+
+def renewed(connect: Connect) -> Endpoint:
+    """For credentials that could be read before. What cuts us off from a cluster may do so from its login too."""
+    try:
+        return connect()
+    except SetupError as error:
+        raise ApiError(401, str(error).rstrip(".")) from None

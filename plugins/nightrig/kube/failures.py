@@ -7,6 +7,8 @@ import re
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, SetupError
 from nightrig.kube import objects
 
+RESTART_SECONDS = 10  # A server that has just started may forbid everything until it has read its roles.
+
 _ADMISSION = re.compile(
     r"admission webhook|calling webhook|AdmissionPolicy|exceeded quota|failed quota|violates PodSecurity"
 )
@@ -33,12 +35,18 @@ class ApiError(NightrigError):
             fields = [each.get("field", "") for each in objects.dig(reply, "details", "causes") or []]
             message = f"the Secret was refused at {', '.join(fields) or 'some field'} (the reply may quote its data)"
         seconds = float(retry_after) if retry_after and retry_after.isdigit() else 0
-        return cls(status, f"{objects.shortened(message, 1500)} (HTTP {status})", retry_after=seconds)
+        has_no_credentials = status == 403 and "system:anonymous" in message  # As when an exec command has failed.
+        text = f"{objects.shortened(message, 1500)} (HTTP {status})"
+        return cls(401 if has_no_credentials else status, text, retry_after=seconds)
 
     @property
     def transient(self) -> bool:
         """Whether the same request may work later. A 401 may, with fresh credentials."""
         return self.status in (0, 401, 408, 429) or self.status >= 500 or bool(_QUOTA_IS_BUSY.search(str(self)))
+
+    @property
+    def suggests_a_restart(self) -> bool:
+        return self.status in (0, 502, 503)
 
     @property
     def from_admission(self) -> bool:
@@ -59,7 +67,7 @@ class ApiError(NightrigError):
             unreachable = "calling webhook" in str(self)
             cause = "An admission webhook does not answer" if unreachable else "Admission refused the request"
             return CheckFailed(f"{cause}: {self}")
-        if self.status == 401 or "system:anonymous" in str(self):
+        if self.status == 401:
             return SetupError(
                 f"The cluster does not accept the credentials: {self}. "
                 "Renew them, or check that the kubeconfig's exec command works."

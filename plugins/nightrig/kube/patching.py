@@ -1,18 +1,19 @@
-"""Patch an object once, however often the request is repeated."""
+"""Patch an object once, however often the request or the task is repeated."""
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pydantic import BaseModel
+
 from nightrig.errors import CheckFailed, Inconclusive, SetupError, did_you_mean
-from nightrig.kube import objects
+from nightrig.kube import history, objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import digest
-from nightrig.kube.targets import Target
 
 _CONTENT_TYPES = {
     "merge": "application/merge-patch+json",
@@ -36,6 +37,14 @@ class Patch:
         if self.type == "json" and not (isinstance(self.body, list) and all(map(_is_operation, self.body))):
             raise SetupError("A JSON patch is a list such as [{'op': 'replace', 'path': '/spec/x', 'value': 1}].")
 
+    @property
+    def places(self) -> list[list[str]]:
+        """The keys that lead to each value that it may change."""
+        if self.type != "json":
+            return list(_leaves(self.body))
+        pointers = [operation[key] for operation in self.body for key in ("path", "from") if key in operation]
+        return [[key.replace("~1", "/").replace("~0", "~") for key in each.split("/")[1:]] for each in pointers]
+
 
 @dataclass(frozen=True)
 class Notebook:
@@ -45,63 +54,135 @@ class Notebook:
     write: Callable[[Any], None]
 
 
-def patch(cluster: Cluster, obj: Object, change: Patch, notebook: Notebook) -> Object:
-    """Returns the object as the patch left it."""
-    target = Target.of(cluster.kinds.of(obj), obj)
-    path = target.kind.path(target.namespace, target.name, change.subresource)
-    if change.type == "json":
-        reply = _patch_once(cluster, obj, path, change, notebook)
-    else:  # These set absolute values, so a repeat changes nothing. The UID keeps them off a namesake.
-        metadata = {**change.body.get("metadata", {}), "uid": objects.uid(obj)}
-        reply = _send(cluster, path, replace(change, body={**change.body, "metadata": metadata}))
-    if reply["kind"] == obj["kind"]:
-        return objects.sanitized(reply)
-    return next(cluster.each(target, at=objects.version(reply)))  # `scale` answers with a kind of its own.
+class _Note(BaseModel):
+    """How to recognise a patch's effect. It holds digests and no values, which may be secret."""
+
+    turn: int
+    body: str
+    places: list[list[str]]
+    sent_at: str  # The object's resourceVersion.
+    before: str
+    after: str
+    written_at: str = ""  # Once the reply has come.
+
+    def sees(self, obj: Object) -> str:
+        return _fingerprint(obj, self.places)
 
 
-def _patch_once(cluster: Cluster, obj: Object, path: str, change: Patch, notebook: Notebook) -> Object:
-    """A JSON patch that appends or removes must not be repeated, so note how to recognise its effect first."""
+def patch(cluster: Cluster, obj: Object, change: Patch, notebook: Notebook, turn: int = 0) -> Object:
+    """Returns the object as the patch left it. In another `turn` it is applied again if its effect is gone."""
     give_up = time.monotonic() + cluster.client.patience
     while True:
-        current: Object = cluster.client.json("GET", path)
-        if objects.uid(current) != objects.uid(obj):
-            raise CheckFailed(f"{objects.title(obj)} was replaced by another object before it could be patched.")
-        before, unanswered = _fingerprint(current, change), notebook.read()
-        if unanswered and before == unanswered["after"]:
-            return current
-        if unanswered and before != unanswered["before"]:
-            raise Inconclusive(f"Cannot tell whether {objects.title(obj)} was patched: the reply was lost.")
-        after = _fingerprint(_send(cluster, path, change, dry_run=True), change)
-        notebook.write({"before": before, "after": after})
-        guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": objects.version(current)}
+        current = _read(cluster, obj)
+        earlier = _Note.model_validate(page) if (page := notebook.read()) else None
+        if earlier and earlier.turn != turn and earlier.sees(current) != earlier.after:
+            earlier = None
+        if earlier and (result := _result_of(earlier, cluster, current, change)):
+            return objects.sanitized(result)
+        note = _Note(
+            turn=turn,
+            body=_digest(obj, change.body),
+            places=change.places,
+            sent_at=objects.version(current),
+            before=_fingerprint(current, change.places),
+            after=_fingerprint(_send(cluster, current, change, dry_run=True), change.places),
+        )
+        notebook.write(note.model_dump())
         try:
-            return _send(cluster, path, replace(change, body=[*change.body, guard]), patience=0)
+            reply = _send(cluster, current, change)
         except ApiError as error:
-            if not (error.transient or error.status == 409) or time.monotonic() > give_up:
-                raise
-            if error.status == 409 and not unanswered:  # Someone else wrote first; ours was not applied.
+            was_overtaken = error.status == 409 and change.type == "json"
+            if not (earlier or error.transient):  # It was refused, so there is no effect to look for.
                 notebook.write({})
+            if not (error.transient or was_overtaken) or time.monotonic() > give_up:
+                raise
             time.sleep(error.pause(failures=2))
+            continue
+        notebook.write({**note.model_dump(), "after": note.sees(reply), "written_at": objects.version(reply)})
+        is_whole = reply["kind"] == obj["kind"]  # `scale` answers with a kind of its own.
+        return objects.sanitized(reply if is_whole else _as_written(cluster, current, objects.version(reply)))
 
 
-def _send(
-    cluster: Cluster, path: str, change: Patch, *, dry_run: bool = False, patience: float | None = None
-) -> Object:
-    query = {"fieldManager": "nightrig", "fieldValidation": "Strict", "dryRun": "All" if dry_run else None}
+def _read(cluster: Cluster, obj: Object) -> Object:
+    """With a Secret's values, which a patch may be about."""
+    current: Object = cluster.client.json("GET", cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj)))
+    if objects.uid(current) != objects.uid(obj):
+        raise CheckFailed(f"{objects.title(obj)} was replaced by another object before it could be patched.")
+    return current
+
+
+def _result_of(note: _Note, cluster: Cluster, current: Object, change: Patch) -> Object | None:
+    """The object as an earlier request left it, or None if the patch is still to be sent."""
+    if note.written_at:
+        return _as_written(cluster, current, note.written_at)
+    states, is_complete = _states_since(note.sent_at, cluster, current)
+    patched = [each for each in states if note.before != note.sees(each) == note.after]
+    if patched:
+        return patched[0] if is_complete else history.after_a_gap(patched[0])
+    sets_the_same_values = change.type != "json" and note.body == _digest(current, change.body)
+    is_untouched = is_complete and all(note.sees(each) == note.before for each in states)
+    if sets_the_same_values or is_untouched:
+        return None
+    raise Inconclusive(f"Cannot tell whether {objects.title(current)} was patched: the reply was lost.")
+
+
+def _states_since(version: str, cluster: Cluster, current: Object) -> tuple[list[Object], bool]:
+    """The oldest first, and whether they are all."""
+    states: list[Object] = []
+    try:
+        for state in history.backwards(cluster, current):
+            if objects.version(state) == version:
+                break
+            states.insert(0, state)
+    except history.Lost:
+        return states, False
+    return states, True
+
+
+def _as_written(cluster: Cluster, obj: Object, version: str) -> Object:
+    try:
+        return obj if objects.version(obj) == version else history.at(cluster, obj, version) or obj
+    except history.Lost:
+        return history.after_a_gap(obj)
+
+
+def _send(cluster: Cluster, current: Object, change: Patch, *, dry_run: bool = False) -> Object:
+    if change.type != "json":  # The UID keeps it off a namesake.
+        metadata = {**change.body.get("metadata", {}), "uid": objects.uid(current)}
+        change = replace(change, body={**change.body, "metadata": metadata})
+    elif not dry_run:  # It may append or remove, so a request that was only delayed must not land after its repeat.
+        guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": objects.version(current)}
+        change = replace(change, body=[*change.body, guard])
     reply: Object = cluster.client.json(
-        "PATCH", path, query=query, body=change.body, content_type=_CONTENT_TYPES[change.type], patience=patience
+        "PATCH",
+        cluster.kinds.of(current).path(objects.namespace(current), objects.name(current), change.subresource),
+        query={"fieldManager": "nightrig", "fieldValidation": "Strict", "dryRun": "All" if dry_run else None},
+        body=change.body,
+        content_type=_CONTENT_TYPES[change.type],
+        patience=None if dry_run else 0,
     )
     return reply
 
 
-def _fingerprint(obj: Object, change: Patch) -> str:
-    pointers = [operation[key] for operation in change.body for key in ("path", "from") if key in operation]
-    return digest(json.dumps([_touched(obj, pointer) for pointer in pointers], sort_keys=True))
+def _fingerprint(obj: Object, places: list[list[str]]) -> str:
+    return _digest(obj, [_touched(obj, keys) for keys in places])
 
 
-def _touched(value: Any, pointer: str) -> Any:
-    """What a JSON pointer leads to or, if it ends in a list, that whole list."""
-    keys = [key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:]]
+def _digest(obj: Object, value: Any) -> str:
+    return digest(objects.uid(obj), json.dumps(value, sort_keys=True))
+
+
+def _leaves(body: Any, *keys: str) -> Iterator[list[str]]:
+    """A directive such as `$patch` is about the whole of what holds it."""
+    if isinstance(body, dict) and body and not any(str(key).startswith("$") for key in body):
+        for key, value in body.items():
+            yield from _leaves(value, *keys, str(key))
+    else:
+        yield list(keys)
+
+
+def _touched(value: Any, keys: list[str]) -> Any:
+    """What the keys lead to or, if they end in a list, that whole list."""
     for depth, key in enumerate(keys, start=1):
         if not isinstance(value, list):
             value = objects.dig(value, key)

@@ -43,10 +43,15 @@ class Attempt:
     def is_last(self) -> bool:
         return bool(self.context["ti"].try_number > self.context["ti"].max_tries)
 
-    def notebook(self, name: str) -> Notebook:
-        """Survives retries, deferrals and restarts. Clearing the task raises `max_tries`, and so starts anew."""
-        instance, store = self.context["ti"], self.context["task_state_store"]
-        key = f"nightrig.{name}.{instance.max_tries}"
+    @property
+    def turn(self) -> int:
+        """The same for every retry, and higher once the task has been cleared."""
+        return int(self.context["ti"].max_tries)
+
+    def notebook(self, name: str, *, outlasts_clearing: bool = False) -> Notebook:
+        """Survives retries, deferrals and restarts."""
+        store = self.context["task_state_store"]
+        key = f"nightrig.{name}" if outlasts_clearing else f"nightrig.{name}.{self.turn}"
         return Notebook(read=lambda: store.get(key), write=lambda value: store.set(key, value))
 
     def once(self, name: str, compute: Callable[[], _T]) -> _T:

@@ -5,6 +5,8 @@ from typing import Any
 from airflow.sdk import XComArg
 
 from nightrig.kube import expansion, objects, patching
+from nightrig.kube.objects import Object
+from nightrig.kube.ownership import digest
 from nightrig.kube.patching import Patch
 from nightrig.operators import functions, resources
 from nightrig.operators.attempt import Attempt
@@ -46,12 +48,19 @@ class PatchOperator(ResourceOperator):
         for obj in self._found(attempt):
             change = self._change(functions.call(body, run, self.args, obj) if callable(body) else body)
             run.owner.insist_on(run.cluster, obj)
-            patched.append(patching.patch(run.cluster, obj, change, attempt.notebook(f"patch.{objects.uid(obj)}")))
+            notebook = attempt.notebook(f"patch.{self._identity(obj, body)}", outlasts_clearing=True)
+            patched.append(patching.patch(run.cluster, obj, change, notebook, attempt.turn))
             attempt.note(
                 objects.title(obj), "patched" if obj["kind"] == "Secret" else f"patched: {objects.brief(change.body)}"
             )
         attempt.step.summary = f"Patched {', '.join(map(objects.title, patched))}."
         return self._shaped(patched)
+
+    def _identity(self, obj: Object, body: Any) -> str:
+        """What makes it the same patch. A function of an object that we read ourselves sees its own effect."""
+        if not callable(body):
+            return digest(objects.uid(obj), body)
+        return digest(objects.uid(obj), objects.version(obj) if obj in resources.listed(self.resource) else "")
 
     def _change(self, body: Any) -> Patch:
         return Patch(body, self.patch_type or ("json" if isinstance(body, list) else "merge"), self._subresource)

@@ -1,5 +1,6 @@
 """What the sensors share: the deadline, the point in history to start from, and where the wait runs."""
 
+import contextlib
 import functools
 import time
 from collections.abc import Sequence
@@ -7,7 +8,9 @@ from typing import Any
 
 from nightrig import settings
 from nightrig.errors import SetupError
-from nightrig.kube import objects, waits
+from nightrig.kube import history, objects, waits
+from nightrig.kube.cluster import Cluster
+from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import Kind
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
@@ -98,6 +101,7 @@ class Sensor(ResourceOperator):
             return self._conclude(attempt, waits.block_on(planned, connect))
         if outcomes := waits.glance_at(planned, connect, _GLANCE_SECONDS):
             return self._conclude(attempt, outcomes)
+        planned = [_with_first_state(attempt.run.cluster, each) for each in planned]
         trigger = WaitTrigger(attempt.run.conn_id, [each.model_dump_json() for each in planned])
         return self.defer(trigger=trigger, method_name="resume")
 
@@ -121,6 +125,7 @@ class Sensor(ResourceOperator):
     def _plan(self, attempt: Attempt) -> list[Wait]:
         run, targets = attempt.run, self._targets(attempt)
         writes = [self._write_to_start_from(each) for each in targets]
+        guarded = [self._target(run, each) for each in resources.listed(self.also_watch)]
 
         def begin() -> dict[str, Any]:
             # Pinned, so that nothing is missed between a worker and the triggerer, or between two tries.
@@ -128,14 +133,19 @@ class Sensor(ResourceOperator):
             versions = [
                 objects.version(write) if write else run.cluster.current_version(target) for target, write in pairs
             ]
-            return {"time": time.time(), "versions": versions}
+            return {
+                "time": time.time(),
+                "versions": versions,
+                "guards": list(map(run.cluster.current_version, guarded)),
+            }
 
         start = attempt.once("start", begin)
         attempt.step.started = start["time"]
-        common = {"fail_on": self.fail_on, "args": self.args, "deadline": start["time"] + run.seconds_for(self.timeout)}
+        deadline = start["time"] + run.seconds_for(self.timeout)
+        common = {"fail_on": self.fail_on, "args": self.args, "began": start["time"], "deadline": deadline}
         guards = [
-            Wait(target=self._target(run, each), until=[conditions.never], is_guard=True, **common)
-            for each in resources.listed(self.also_watch)
+            Wait(target=target, until=[conditions.never], is_guard=True, since=version, **common)
+            for target, version in zip(guarded, start["guards"], strict=True)
         ]
         return guards + [
             Wait(
@@ -144,7 +154,8 @@ class Sensor(ResourceOperator):
                 stable_for=self.stable_for,
                 since=version,
                 replays=write is not None,
-                first_state=write if write and _is(write, target) else None,
+                after_a_gap=history.AFTER_A_GAP in (write or {}),
+                first_state=write if write and _is(write, target) and history.AFTER_A_GAP not in write else None,
                 **common,
                 **self._wait_options(target),
             )
@@ -164,6 +175,15 @@ class Sensor(ResourceOperator):
     def _defers(self) -> bool:
         by_default = settings.waits_are_deferred()
         return by_default if self.deferrable is None else self.deferrable
+
+
+def _with_first_state(cluster: Cluster, wait: Wait) -> Wait:
+    """A triggerer that restarts an hour from now can no longer list it, but may be able to watch from it."""
+    if wait.first_state or not wait.target.name:
+        return wait
+    with contextlib.suppress(ApiError):
+        return wait.model_copy(update={"first_state": next(cluster.each(wait.target, at=wait.since), None)})
+    return wait
 
 
 def _is(obj: Object, target: Target) -> bool:

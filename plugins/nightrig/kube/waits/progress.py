@@ -12,6 +12,8 @@ from nightrig.kube.waits.spec import Ending, Outcome, Sighting, Wait
 
 _TIMELINE_LENGTH = 200
 _OBJECTS_DESCRIBED = 5
+_OBJECTS_KEPT = 50  # An outcome travels through Airflow's database.
+_HISTORY_LOST = "the API server had dropped part of its history"
 
 
 class Progress:
@@ -28,23 +30,22 @@ class Progress:
         self._has_been_seen = False
         self._has_had_members = False
         self._history_lost = False
+        self._may_hold_since = 0.0  # Earlier than `holding_since` if the news was delayed.
+        self._may_have_held = False
         self._lapses = 0
         self._timeline: collections.deque[Sighting] = collections.deque(maxlen=_TIMELINE_LENGTH)
 
-    def listed(self, found: Iterable[Object], position: str, now: float, *, after_gap: bool = False) -> None:
-        """Take a whole state. `after_gap` says that changes before it may have been missed."""
+    def listed(self, found: Iterable[Object], position: str, now: float, not_before: float | None = None) -> None:
+        """Take a whole state. It came about between `not_before` and `now`."""
         fresh = {objects.uid(each): each for each in found if self._concerns(each)}
-        if after_gap and not self.proves_unchanged(fresh.values()):
-            self._history_lost, self.holding_since = True, None
-            self._timeline.append(Sighting(time=now, subject=str(self.wait.target), text="history was lost here"))
         for uid in self._view.keys() - fresh.keys():
             self._forget(uid, now)
         for each in fresh.values():
             self._remember(each, now)
         self.position = position
-        self._judge(now)
+        self._judge(now, not_before or now)
 
-    def changed(self, change: str, obj: Object, now: float) -> None:
+    def changed(self, change: str, obj: Object, now: float, not_before: float | None = None) -> None:
         """Take one watch event."""
         self.position = objects.version(obj)
         if change != "BOOKMARK" and self._concerns(obj):
@@ -52,7 +53,18 @@ class Progress:
                 self._forget(objects.uid(obj), now)
             else:
                 self._remember(obj, now)
-        self._judge(now)
+        self._judge(now, not_before or now)
+
+    def lose_history(self, now: float) -> None:
+        """Changes were missed, so nothing that was holding is known to have held."""
+        self._history_lost, self.holding_since = True, None
+        self._timeline.append(Sighting(time=now, subject=str(self.wait.target), text="history was lost here"))
+
+    def admits(self, written: float) -> bool:
+        """Whether a change of that time still counts. One from after the deadline ends the wait instead."""
+        if not self.outcome and written > self.wait.deadline and not self.may_hold_in_time:
+            self.time_out()
+        return not self.outcome
 
     def shows(self, found: Iterable[Object]) -> bool:
         """Whether our view is exactly this state."""
@@ -66,25 +78,33 @@ class Progress:
     def hold_ends(self) -> float | None:
         return None if self.holding_since is None else self.holding_since + self.wait.stable_for
 
+    @property
+    def may_hold_in_time(self) -> bool:
+        """Whether the state that holds now may have begun early enough to last its time by the deadline."""
+        is_early = not self.wait.stable_for or self._may_hold_since + self.wait.stable_for <= self.wait.deadline
+        return self.holding_since is not None and is_early
+
     def known_complete(self, until: float) -> None:
         """The caller has made sure that no change before `until` is still on its way."""
-        if not self.outcome and self.hold_ends is not None and self.hold_ends <= until:
-            self.end(Ending.MET, self._last_seen() + f", for {self.wait.stable_for:g} s" * bool(self.wait.stable_for))
+        if not self.outcome and self.hold_ends is not None and self.hold_ends <= until and self.may_hold_in_time:
+            self._meet()
 
     def time_out(self) -> Outcome:
-        if self._history_lost:
-            return self.end(
-                Ending.UNKNOWN,
-                f"Cannot tell whether {self.wait.target} got there: the API server had dropped part of its history.",
-            )
+        if self._doubt:
+            return self.cannot_tell(self._doubt)
         if self._lapses or self.holding_since is not None:
             return self.end(Ending.TIMED_OUT, f"{self.wait.target} got there, but did not stay long enough.")
         return self.end(Ending.TIMED_OUT, f"Timed out waiting for {self._goal(self._until[self._stage])}.")
 
+    def cannot_tell(self, reason: str) -> Outcome:
+        question = "stayed well" if self.wait.is_guard else "got there"
+        return self.end(Ending.UNKNOWN, f"Cannot tell whether {self.wait.target} {question}: {reason.rstrip('.')}.")
+
     def end(self, ending: Ending, summary: str) -> Outcome:
-        found = sorted(self._view.values(), key=objects.name)
+        found = sorted(self._view.values(), key=objects.name)[:_OBJECTS_KEPT]
         if ending is Ending.MET:
             found = self._witnesses(self._until[-1])
+            found = found[-_OBJECTS_KEPT:] if self.wait.member else found
         self.outcome = Outcome(
             ending=ending,
             summary=summary,
@@ -94,6 +114,25 @@ class Progress:
             timeline=list(self._timeline),
         )
         return self.outcome
+
+    @property
+    def _doubt(self) -> str:
+        """Why the wait may have been met without our knowing."""
+        if self._history_lost:
+            return _HISTORY_LOST
+        return "it did not stay, and the news came too late to say how long it had" if self._may_have_held else ""
+
+    def _meet(self) -> None:
+        if self._history_lost and self._fail_on:
+            self.end(Ending.UNKNOWN, f"Cannot tell whether {self.wait.target} failed on its way: {_HISTORY_LOST}.")
+        else:
+            self.end(Ending.MET, self._last_seen() + f", for {self.wait.stable_for:g} s" * bool(self.wait.stable_for))
+
+    def _lapse(self, now: float) -> None:
+        if self.holding_since is not None and self.wait.stable_for:
+            self._lapses += 1
+            self._may_have_held |= self.may_hold_in_time and self._may_hold_since + self.wait.stable_for <= now
+        self.holding_since = None
 
     def _concerns(self, obj: Object) -> bool:
         """A namesake of the named object does, since it means that ours was replaced."""
@@ -119,14 +158,18 @@ class Progress:
         if obj["kind"] != "Event":  # The evidence brings these, with their own times.
             self._timeline.append(Sighting(time=now, subject=objects.title(obj), text=text))
 
-    def _judge(self, now: float) -> None:
+    def _judge(self, now: float, not_before: float) -> None:
         if self.outcome or self._predates_the_object():
             return
         try:
             self._refuse_failures()
-            self._advance(now)
+            self._advance(now, not_before)
         except CheckFailed as error:
-            self.end(Ending.FAILED, str(error))
+            self._lapse(now)
+            if self._doubt and not self.wait.is_guard:
+                self.cannot_tell(f"{self._doubt}. Since then: {error}")
+            else:
+                self.end(Ending.FAILED, str(error))
         except SetupError as error:
             self.end(Ending.BROKEN, str(error))
 
@@ -144,7 +187,7 @@ class Progress:
                 if self._uid in ("", objects.uid(obj)) and (reading := condition.read(obj)).holds:
                     raise CheckFailed(f"{objects.title(obj)} failed: {reading.seen or objects.state(obj)}")
 
-    def _advance(self, now: float) -> None:
+    def _advance(self, now: float, not_before: float) -> None:
         while holds := self._holds(self._until[self._stage]):
             if self._stage == len(self._until) - 1:
                 break
@@ -152,12 +195,11 @@ class Progress:
                 self._uid = next(iter(self._view), "") if self.wait.target.name else ""
             self._stage += 1
         if not holds:
-            self._lapses += self.holding_since is not None and self.wait.stable_for > 0
-            self.holding_since = None
+            self._lapse(now)
         elif not self.wait.stable_for and not self._may_be_yet_to_come():
-            self.end(Ending.MET, self._last_seen())
+            self._meet()
         elif self.holding_since is None:
-            self.holding_since = now
+            self.holding_since, self._may_hold_since = now, min(now, not_before)
 
     def _may_be_yet_to_come(self) -> bool:
         """What is absent when a replay begins may have been created since, so the replay must catch up first."""

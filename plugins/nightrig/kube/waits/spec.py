@@ -35,6 +35,7 @@ class Wait(BaseModel):
     target: Target
     until: list[_Condition]
     deadline: float  # Seconds since the epoch.
+    began: float = 0  # When the wait first started, if that was not just now.
     fail_on: list[_Condition] = []
     args: dict[str, Any] = {}
     stable_for: float = 0
@@ -42,6 +43,7 @@ class Wait(BaseModel):
     any_one: bool = False  # Of a selection: one object that meets the condition is enough.
     since: str = ""  # The resourceVersion from which history counts; empty for now.
     replays: bool = False  # Whether `since` is an earlier write, and not just the moment at which the wait began.
+    after_a_gap: bool = False  # Whether `since` is later than that write, and what came between is lost.
     matching: dict[str, str] = {}  # Of events: the type, reason and source of those that `until` is about.
     first_state: Object | None = None  # The named object at `since`, if we hold it already.
     is_guard: bool = False  # It only looks out for `fail_on`, for as long as the other waits last.
