@@ -14,11 +14,11 @@ from nightrig import (
     scenario,
 )
 from nightrig.checks import katib
-from nightrig.checks.katib import admission, judging, preparing
+from nightrig.checks.katib import admission, claims, judging, preparing, refusals, remains
 
 TRAINING: dict[str, Any] = {
-    "fail_on": ["condition=Failed", admission.has_a_refused_pod],
-    "also_watch": admission.REFUSALS,
+    "fail_on": [judging.has_failed, refusals.has_a_refused_pod],
+    "also_watch": refusals.EVENTS,
     "timeout": 40 * 60,
 }
 PROMPT: dict[str, Any] = {"timeout": 120}
@@ -46,7 +46,7 @@ PARAMS = {
 }
 
 
-def suggestion_settles(when: str, finished: ConditionSensor, stable_for: float = 0) -> VerifyOperator:
+def suggestion_settles(when: str, finished: ConditionSensor, earlier: VerifyOperator | None = None) -> VerifyOperator:
     """What becomes of the Suggestion once an Experiment has finished depends on the resume policy."""
     of: dict[str, Any] = {"args": {"experiment": finished.output}}
     state = ConditionSensor(
@@ -54,14 +54,18 @@ def suggestion_settles(when: str, finished: ConditionSensor, stable_for: float =
         check="K10",
         resource=judging.suggestion,
         until=judging.fits_the_policy,
-        stable_for=stable_for,
+        stable_for=1 if earlier else 0,
         **of | PROMPT,
     )
     gone = ConditionSensor(
         task_id=f"service_{when}", check="K11", resource=judging.suggestion_service, until="delete", **of | PROMPT
     )
     kept = VerifyOperator(
-        task_id=f"volume_{when}", check="K12", resource=judging.suggestion_volume, verify=judging.stays, **of
+        task_id=f"volume_{when}",
+        check="K12",
+        resource=judging.suggestion_volume,
+        verify=remains.is_the_same if earlier else judging.stays,
+        args=of["args"] | ({"earlier": earlier.output} if earlier else {}),
     )
     state >> gone >> kept
     return kept
@@ -72,24 +76,35 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
     labelled = VerifyOperator(task_id="labelled", check="K1", subject=name, verify=judging.injects_collectors)
     submit = ApplyOperator(task_id="submit", check="K2", manifest=manifest)
     submitted = {"submitted": submit.output}
+    stored = VerifyOperator(
+        task_id="stored",
+        check="K2",
+        resource=submit.output,
+        verify=admission.is_as_submitted,
+        args={"manifest": manifest},
+    )
     first = ConditionSensor(
-        task_id="succeeded", check="K3", resource=submit.output, until="condition=Succeeded", args=submitted, **TRAINING
+        task_id="succeeded", check="K3", resource=stored.output, until="condition=Succeeded", args=submitted, **TRAINING
     )
     labelled >> submit
+    settled = suggestion_settles("at_first", first)
+    before = {"before": first.output}
 
-    # An Experiment that is not to be resumed makes these three "not applicable".
+    # An Experiment that is not to be resumed makes K4 to K6 "not applicable".
     patch = PatchOperator(
         task_id="resume", check="K4", resource=first.output, patch=judging.one_more_trial, args={"resume": resume}
+    )
+    raised = VerifyOperator(
+        task_id="raised", check="K4", resource=patch.output, verify=admission.has_a_raised_budget, args=before
     )
     restart = ConditionSensor(
         task_id="restarting",
         check="K5",
-        resource=patch.output,
+        resource=raised.output,
         until=judging.restarted,
-        fail_on="condition=Failed",
+        fail_on=judging.has_failed,
         **PROMPT,
     )
-    before = {"before": first.output}
     again = ConditionSensor(
         task_id="succeeded_again",
         check="K6",
@@ -101,25 +116,24 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
     final = ConditionSensor(
         task_id="finished", check="K7", resource=first.output, until="condition=Succeeded", **PROMPT
     )
-    suggestion_settles("at_first", first) >> patch
+    settled >> patch
     again >> final
 
     best = VerifyOperator(
         task_id="best_trial",
         check="K7",
         resource=final.output,
-        verify=judging.has_its_metric,
+        verify=claims.names_the_best_trial,
         args={"name": name, **before},
     )
     chain(
         [
-            VerifyOperator(
-                task_id="trial_count", check="K8", resource=final.output, verify=judging.completed_its_trials
-            ),
+            VerifyOperator(task_id="trial_count", check="K8", resource=final.output, verify=claims.ran_its_trials),
             VerifyOperator(task_id="goal", check="K9", resource=final.output, verify=judging.reached_its_goal),
-            suggestion_settles("at_last", final, stable_for=1),
+            suggestion_settles("at_last", final, earlier=settled),
         ],
         DeleteOperator(task_id="delete", check="K13", resource=best.output),
+        VerifyOperator(task_id="nothing_left", check="K13", resource=final.output, verify=remains.left_nothing),
     )
 
 
@@ -131,6 +145,7 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
     controllers={
         "katib-controller": preparing.CONTROLLER_LABELS,
         "katib-db-manager": "katib.kubeflow.org/component=db-manager",
+        "katib-database": "katib.kubeflow.org/component in (mysql,postgres)",
     },
     namespace_labels={katib.INJECTION_LABEL: "enabled"},
 )

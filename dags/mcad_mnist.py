@@ -76,7 +76,7 @@ def mcad_mnist() -> None:
     owns >> ConditionSensor(
         task_id="ends_well", check="A6", resource=wrapper, until=appwrapper.ended_well, fail_on=failed, timeout=120
     )
-    VerifyOperator(task_id="accuracy", check="A8", resource=done, verify=appwrapper.is_accurate)
+    VerifyOperator(task_id="accuracy", check="A8", resource=done, verify=appwrapper.trained_accurately)
 
 
 mcad_mnist()

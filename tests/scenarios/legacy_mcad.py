@@ -65,11 +65,9 @@ def _job(wrapper, script):
         "labels": {"appwrapper.mcad.ibm.com": owner["name"]},
         "ownerReferences": [owner | {"controller": True}],
     }
-    job["spec"]["template"]["spec"]["containers"][0] |= {
-        "image": "busybox",
-        "command": ["sh", "-c", script],
-        "resources": {},
-    }
+    (container,) = job["spec"]["template"]["spec"]["containers"]
+    # In front of the command, which A8 looks for, and which this image could not run.
+    container |= {"image": "busybox", "command": ["sh", "-c", script, *container["command"]], "resources": {}}
     return job
 
 

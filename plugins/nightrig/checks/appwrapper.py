@@ -2,10 +2,11 @@
 
 import base64
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nightrig import paths
+from nightrig.checks import workloads
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import manifests, objects
 from nightrig.kube.objects import Object
@@ -25,29 +26,32 @@ KINDS = ("AppWrapper.workload.codeflare.dev", "AppWrapper.mcad.ibm.com")
 DEFAULT_IMAGE = "ghcr.io/kubeflow/katib/pytorch-mnist-cpu:v0.19.0"
 
 _CURRENT = "workload.codeflare.dev/v1beta2"
-_KNOWN = (_CURRENT, "workload.codeflare.dev/v1beta1", "mcad.ibm.com/v1beta1")
+_LEGACY = ("workload.codeflare.dev/v1beta1", "mcad.ibm.com/v1beta1")
+_KNOWN = (_CURRENT, *_LEGACY)
 _MAX_SCRIPT_BYTES = 512 * 1024
 
 Served = Callable[[str], str | None]
 
 
 def served_api(served: Served) -> str:
-    found = list(filter(None, map(served, KINDS)))
-    for version in found:
-        if version in _KNOWN:
-            return version
-    raise SetupError(
-        f"The cluster serves AppWrapper as {', '.join(found) or 'nothing'}. "
-        f"Install a controller for one of: {', '.join(_KNOWN)}."
-    )
+    if (api := _api(served)) not in _KNOWN:
+        raise CheckFailed(
+            f"The cluster serves AppWrapper as {api or 'nothing'}. "
+            f"Install a controller for one of: {', '.join(_KNOWN)}."
+        )
+    return api
+
+
+def _api(served: Served) -> str:
+    return min(filter(None, map(served, KINDS)), key=lambda version: version not in _KNOWN, default="")
 
 
 def config_map(params: Mapping[str, Any]) -> Object:
-    workloads = paths.include() / "workloads"
-    script = paths.user_file(params["script"], workloads) if params["script"] else workloads / "mnist/mnist.py"
+    bundled = paths.include() / "workloads"
+    script = paths.user_file(params["script"], bundled) if params["script"] else bundled / "mnist/mnist.py"
     if not script.is_file() or script.stat().st_size > _MAX_SCRIPT_BYTES:
         raise SetupError(f"{script} is not a file of at most {_MAX_SCRIPT_BYTES // 1024} KiB. Name a Python script.")
-    files = {"mnist.py": script, "requirements.txt": workloads / "mnist/requirements.txt"}
+    files = {"mnist.py": script, "requirements.txt": bundled / "mnist/requirements.txt"}
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",
@@ -66,15 +70,12 @@ def is_intact(stored: Object, params: Mapping[str, Any]) -> str:
 
 
 def wrapper(params: Mapping[str, Any], namespace: str, suffix: str, served: Served) -> Object:
-    (manifest,) = manifests.load(paths.include() / "manifests/mcad_mnist/appwrapper.yaml")
-    body, name = manifest.body, f"mnist-{suffix}"  # Given a namesake in any namespace, MCAD creates nothing.
+    body, name = _manifest(params), f"mnist-{suffix}"  # Given a namesake in any namespace, MCAD creates nothing.
     job = body["spec"]["components"][0]["template"]
     body["metadata"]["name"] = job["metadata"]["name"] = name
     (container,) = job["spec"]["template"]["spec"]["containers"]
-    container["image"] = params["image"]
-    next(each for each in container["env"] if each["name"] == "EPOCHS")["value"] = str(int(params["epochs"]))
-    if (api := served_api(served)) == _CURRENT:
-        return body
+    if (api := _api(served)) not in _LEGACY:  # Preflight calls this too, and must leave an unknown version to A1.
+        return {**body, "apiVersion": api or _CURRENT}
     job["metadata"]["namespace"] = namespace
     item = {"replicas": 1, "custompodresources": [{"replicas": 1, **container["resources"]}], "generictemplate": job}
     return {
@@ -83,6 +84,18 @@ def wrapper(params: Mapping[str, Any], namespace: str, suffix: str, served: Serv
         "metadata": {"name": name},
         "spec": {"resources": {"GenericItems": [item]}},
     }
+
+
+def _manifest(params: Mapping[str, Any]) -> Object:
+    (manifest,) = manifests.load(paths.include() / "manifests/mcad_mnist/appwrapper.yaml")
+    (container,) = _pod_spec(manifest.body)["containers"]
+    container["image"] = params["image"]
+    next(each for each in container["env"] if each["name"] == "EPOCHS")["value"] = str(int(params["epochs"]))
+    return manifest.body
+
+
+def _pod_spec(body: Object) -> Object:
+    return dict(body["spec"]["components"][0]["template"]["spec"]["template"]["spec"])
 
 
 def has_run(wrapper: Object) -> bool:
@@ -114,6 +127,14 @@ def ended_well(wrapper: Object) -> bool:
     """the phase Succeeded"""
     # MCAD stays Running for ever or, if asked to tell, may call a failed Job Completed. Only the Job can be believed.
     return bool(wrapper["apiVersion"] != _CURRENT or wrapper["status"]["phase"] == "Succeeded")
+
+
+def trained_accurately(
+    job: Object, dependants: Sequence[Object], logs: Mapping[str, str], params: Mapping[str, Any]
+) -> Passed:
+    for pod in (each for each in dependants if each["kind"] == "Pod"):
+        workloads.insist_on_our_program(pod, _pod_spec(_manifest(params)))
+    return is_accurate(job, logs, params)
 
 
 def is_accurate(job: Object, logs: Mapping[str, str], params: Mapping[str, Any]) -> Passed:

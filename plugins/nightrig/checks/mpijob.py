@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nightrig import paths
+from nightrig.checks import workloads
 from nightrig.errors import CheckFailed
 from nightrig.kube import manifests, objects
 from nightrig.kube.objects import Object
@@ -44,7 +45,7 @@ def pods_of(name: str, role: str) -> str:
 
 def parts_of(name: str) -> list[str]:
     """What the operator creates for a job of two workers."""
-    return [*_lasting_parts(name), f"Pod/{name}-worker-0", f"Pod/{name}-worker-1"]
+    return [*_lasting_parts(name), *_workers(name)]
 
 
 def phase(value: str) -> Object:
@@ -72,7 +73,8 @@ def controls_its_parts(job: Object, dependants: Sequence[Object]) -> str:
 
 def is_wired(job: Object, dependants: Sequence[Object]) -> str:
     name = objects.name(job)
-    selector = _controlled(job, dependants, [f"Service/{name}"])[f"Service/{name}"]["spec"].get("selector") or {}
+    service, config = _controlled(job, dependants, [f"Service/{name}", f"ConfigMap/{name}-config"]).values()
+    selector = service["spec"].get("selector") or {}
     pods = [each for each in dependants if each["kind"] == "Pod" and not objects.is_terminating(each)]
     roles = sorted(_role(pod) for pod in pods)
     if roles != ["launcher", "worker", "worker"]:
@@ -81,10 +83,12 @@ def is_wired(job: Object, dependants: Sequence[Object]) -> str:
         title, labels = objects.title(pod), pod["metadata"].get("labels", {})
         if not selector or not selector.items() <= labels.items():
             raise CheckFailed(f"Service/{name} does not select {title}.", expected=str(selector), last_seen=str(labels))
-        _insist_on_volume(pod, ("secret", "secretName"), f"{name}-ssh")
+        workloads.insist_on_mount(pod, "secret", f"{name}-ssh")
         if _role(pod) == "launcher":
-            _insist_on_volume(pod, ("configMap", "name"), f"{name}-config")
-    return "The Service selects all three pods, each has the Secret, and the launcher has the ConfigMap."
+            workloads.insist_on_mount(pod, "configMap", f"{name}-config")
+        else:
+            _insist_on_address(pod, name, config)
+    return "The Service selects all three pods, each mounts the Secret, and the launcher's hostfile names the workers."
 
 
 def has_the_jobs_reason(event: Object, job: Object) -> bool:
@@ -94,12 +98,18 @@ def has_the_jobs_reason(event: Object, job: Object) -> bool:
 
 
 def keeps_the_rest(job: Object, dependants: Sequence[Object]) -> str:
+    # The wait for the workers goes by their labels, which can be lost.
+    if left := [objects.title(each) for each in dependants if objects.title(each) in _workers(objects.name(job))]:
+        raise CheckFailed(f"{objects.title(job)} has ended, but still has {', '.join(left)}.")
     return f"Still there: {', '.join(_controlled(job, dependants, _lasting_parts(objects.name(job))))}."
 
 
 def computed_pi(job: Object, dependants: Sequence[Object], logs: Mapping[str, str]) -> Passed:
-    launchers = [objects.name(each) for each in dependants if each["kind"] == "Pod" and _role(each) == "launcher"]
-    log = "".join(logs.get(each, "") for each in launchers)
+    launchers = [each for each in dependants if each["kind"] == "Pod" and _role(each) == "launcher"]
+    (submitted,) = manifests.load(paths.include() / "manifests/mpijob_lifecycle/pi.yaml")
+    for pod in launchers:
+        workloads.insist_on_our_program(pod, submitted.body["spec"]["mpiReplicaSpecs"]["Launcher"]["template"]["spec"])
+    log = "".join(logs.get(objects.name(each), "") for each in launchers)
     ending = "\n".join(log.splitlines()[-8:]) or "an empty log"
     ranks = sorted((int(rank), host.split(".")[0]) for rank, host in re.findall(r"Rank (\d+) on host (\S+)", log))
     workers = {f"{objects.name(job)}-worker-{index}" for index in range(2)}
@@ -113,6 +123,10 @@ def computed_pi(job: Object, dependants: Sequence[Object], logs: Mapping[str, st
     found = f"pi is approximately {float(result[1]):.5f}"
     table = Table(title=found, columns=["Rank", "Ran on"], rows=rows)
     return Passed(f"{found}, from one rank on each worker.", [table])
+
+
+def _workers(name: str) -> list[str]:
+    return [f"Pod/{name}-worker-{index}" for index in range(2)]
 
 
 def _lasting_parts(name: str) -> list[str]:
@@ -135,7 +149,17 @@ def _role(pod: Object) -> str:
     return str(objects.dig(pod, "metadata", "labels", _ROLE_LABEL))
 
 
-def _insist_on_volume(pod: Object, keys: tuple[str, str], wanted: str) -> None:
-    sources = [source for each in pod["spec"].get("volumes", []) if (source := objects.dig(each, *keys))]
-    if wanted not in sources:
-        raise CheckFailed(f"{objects.title(pod)} has no {keys[0]} volume for {wanted}.", last_seen=str(sources))
+def _insist_on_address(worker: Object, service: str, config: Object) -> None:
+    """The launcher finds a worker by the name that its hostname and subdomain give it under the Service."""
+    address = f"{worker['spec'].get('hostname')}.{worker['spec'].get('subdomain')}"
+    wanted, hostfile = f"{objects.name(worker)}.{service}", objects.dig(config, "data", "hostfile") or ""
+    if address != wanted:
+        raise CheckFailed(
+            f"{objects.title(worker)} has the wrong hostname or subdomain.", expected=wanted, last_seen=address
+        )
+    if not re.search(rf"^{re.escape(wanted)}\b", hostfile, re.MULTILINE):
+        raise CheckFailed(
+            f"The hostfile in {objects.title(config)} does not name {objects.title(worker)}.",
+            expected=wanted,
+            last_seen=hostfile or "no hostfile",
+        )

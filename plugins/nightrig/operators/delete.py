@@ -1,9 +1,11 @@
 """Delete objects."""
 
+import contextlib
 import time
 from typing import Any
 
-from nightrig.kube import evidence, objects, removal
+from nightrig.errors import CheckFailed, NightrigError
+from nightrig.kube import evidence, objects, removal, survivors
 from nightrig.kube.objects import Object
 from nightrig.operators.attempt import Attempt
 from nightrig.operators.resources import ResourceOperator, vet_seconds
@@ -44,7 +46,12 @@ class DeleteOperator(ResourceOperator):
             attempt.step.evidence.append(evidence.gather(cluster, namespace, there))
         attempt.seen += dependants
         removal.delete(cluster, doomed)
-        attempt.insist_on(removal.await_gone(cluster, [*doomed, *dependants], deadline))
+        try:
+            attempt.insist_on(removal.await_gone(cluster, [*doomed, *dependants], deadline))
+        except CheckFailed as error:
+            with contextlib.suppress(NightrigError):  # The failure itself must still be reported.
+                error.causes += survivors.causes(cluster, [*doomed, *dependants])
+            raise
         names = ", ".join(map(objects.title, doomed))
         attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if doomed else "Already gone."
         return self._shaped(doomed)

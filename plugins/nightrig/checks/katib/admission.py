@@ -1,42 +1,44 @@
-"""Pods that a locked-down namespace refuses. Katib shows no sign of it, and would wait for them for ever."""
+"""Whether the cluster stored what was submitted. Later checks go by the stored spec, and would judge a changed one."""
 
-import re
+from typing import Any
 
 from nightrig.errors import CheckFailed
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
 
-REFUSALS = "events?reason=FailedCreate"
-
-# A full quota is not among these, since it may have room again soon.
-_FOR_GOOD = re.compile(r"violates PodSecurity|must specify|denied (the )?request")
-_CONFIG = "In the ConfigMap katib-config"
-
-
-def has_a_refused_pod(event: Object, submitted: Object) -> bool:
-    """Raises if the event says that a pod of the Experiment will never be admitted."""
-    subject, message = event.get("involvedObject") or {}, event.get("message") or ""
-    if not (subject.get("name", "").startswith(f"{objects.name(submitted)}-") and _FOR_GOOD.search(message)):
-        return False
-    whose = "its Suggestion's" if subject["kind"] == "ReplicaSet" else "a trial's"
-    raise CheckFailed(
-        f"The namespace refuses {whose} pod. {_cure(subject['kind'], message)}\n"
-        f"{event['type']} {event['reason']} on {subject['kind']}/{subject['name']}: {message}"
-    )
+_BUDGET = ("maxTrialCount", "parallelTrialCount")
+_JUDGED_BY = (
+    *_BUDGET,
+    "maxFailedTrialCount",
+    "resumePolicy",
+    "algorithm.algorithmName",
+    "objective.type",
+    "objective.objectiveMetricName",
+    "objective.goal",
+)
+_ADDED_BY_KATIB = ("parallelTrialCount", "resumePolicy")
 
 
-def _cure(kind: str, message: str) -> str:
-    is_security = "PodSecurity" in message
-    if "denied" in message and not is_security:
-        return "Satisfy the policy that the event names, or exempt the namespace."
-    if kind == "ReplicaSet":
-        field = "securityContext" if is_security else "resources"
-        return f"{_CONFIG}, set runtime.suggestions[].{field} for its algorithm."
-    if not re.search(r"metrics-(logger-and-)?collector", message):
-        return f"Give its containers {'a securityContext' if is_security else 'resources'} in the Experiment."
-    if is_security:
-        return (
-            f"{_CONFIG}, set init.controller.injectSecurityContext to true and restart katib-controller. "
-            "The metrics collector then gets the securityContext of the trial's first container."
+def is_as_submitted(stored: Object, manifest: Object) -> str:
+    fields = [each for each in _JUDGED_BY if each not in _ADDED_BY_KATIB or _field(manifest, each)]
+    _insist_on(stored, {each: _field(manifest, each) for each in fields})
+    return f"{objects.title(stored)} was accepted, with its objective, algorithm, budget and resume policy."
+
+
+def has_a_raised_budget(patched: Object, before: Object) -> str:
+    _insist_on(patched, {each: _field(before, each) + 1 for each in _BUDGET})
+    return f"{objects.title(patched)} may now run {_field(patched, 'maxTrialCount')} trials."
+
+
+def _insist_on(stored: Object, wanted: Object) -> None:
+    if changed := [name for name, value in wanted.items() if _field(stored, name) != value]:
+        raise CheckFailed(
+            f"Admission changed {', '.join(f'spec.{name}' for name in changed)} of {objects.title(stored)}. "
+            "Look for a mutating admission policy or webhook.",
+            expected=objects.brief({name: wanted[name] for name in changed}),
+            last_seen=objects.brief({name: _field(stored, name) for name in changed}),
         )
-    return f"{_CONFIG}, set runtime.metricsCollectors[].resources."
+
+
+def _field(experiment: Object, name: str) -> Any:
+    return objects.dig(experiment, "spec", *name.split("."))

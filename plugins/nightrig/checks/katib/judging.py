@@ -10,6 +10,7 @@ from nightrig.kube.objects import Object
 from nightrig.reports.exhibits import Passed
 
 _AT_THE_LIMIT, _AT_THE_GOAL = "ExperimentMaxTrialsReached", "ExperimentGoalReached"
+_EXHAUSTED, _EXHAUSTIBLE = "ExperimentSuggestionEndReached", ("grid", "hyperband")
 
 
 def injects_collectors(namespace: str, get: Callable[..., Any]) -> str:
@@ -22,6 +23,18 @@ def injects_collectors(namespace: str, get: Callable[..., Any]) -> str:
             last_seen="no such label" if value is None else f"{INJECTION_LABEL}={value}",
         )
     return f"Namespace {namespace} has {INJECTION_LABEL}=enabled."
+
+
+def has_failed(experiment: Object) -> bool:
+    """Katib's own message blames the failure budget, also where trials ended well and reported nothing."""
+    failed = objects.condition(experiment, "Failed") or {}
+    if failed.get("status") != "True":
+        return False
+    why = f"Failed=True ({failed.get('reason')}: {objects.shortened(str(failed.get('message')), 300)})"
+    if silent := _count(experiment, "trialMetricsUnavailable"):
+        metric = experiment["spec"]["objective"]["objectiveMetricName"]
+        why += f". Katib got no value for the metric {metric} from {silent} of its trials."
+    raise CheckFailed(f"{objects.title(experiment)} failed: {why}")
 
 
 def one_more_trial(experiment: Object, resume: bool) -> Object:
@@ -43,7 +56,7 @@ def restarted(experiment: Object) -> bool:
 
 def succeeded_again(experiment: Object, before: Object) -> bool:
     """Succeeded=True, with more trials than before the resume"""
-    if not (restarted(experiment) and _is(experiment, "Succeeded")):  # Until it restarts, the old success stands.
+    if not (restarted(experiment) and is_true(experiment, "Succeeded")):  # Until it restarts, the old success stands.
         return False
     if _count(experiment, "trials") <= _count(before, "trials"):
         raise CheckFailed(f"{objects.title(experiment)} succeeded again without running another trial.")
@@ -65,6 +78,7 @@ def has_its_metric(experiment: Object, dependants: Sequence[Object], name: str, 
 
 
 def completed_its_trials(experiment: Object) -> str:
+    _insist_on_a_reason_to_end(experiment)
     _only_if_ended_with(experiment, _AT_THE_LIMIT)
     complete = _count(experiment, "trialsSucceeded") + _count(experiment, "trialsEarlyStopped")
     limit = experiment["spec"].get("maxTrialCount")
@@ -77,6 +91,7 @@ def completed_its_trials(experiment: Object) -> str:
 
 
 def reached_its_goal(experiment: Object) -> str:
+    _refuse_an_overlooked_goal(experiment)
     _only_if_ended_with(experiment, _AT_THE_GOAL)
     objective = experiment["spec"]["objective"]
     field, sign = ("min", 1) if objective["type"] == "minimize" else ("max", -1)
@@ -95,25 +110,48 @@ def suggestion(experiment: Object) -> str:
 def fits_the_policy(suggestion: Object, experiment: Object) -> bool:
     """Running and not Succeeded under LongRunning, and the reverse under other policies"""
     keeps_running = _policy(experiment) == "LongRunning"
-    return (_is(suggestion, "Running"), _is(suggestion, "Succeeded")) == (keeps_running, not keeps_running)
+    return (is_true(suggestion, "Running"), is_true(suggestion, "Succeeded")) == (keeps_running, not keeps_running)
 
 
 def suggestion_service(experiment: Object) -> list[str]:
     if _policy(experiment) == "LongRunning":
         raise NotApplicable("LongRunning keeps them")
-    return [f"{kind}/{_service_name(experiment)}" for kind in ("Deployment.apps", "Service")]
+    return [f"{kind}/{service_name(experiment)}" for kind in ("Deployment.apps", "Service")]
 
 
 def suggestion_volume(experiment: Object) -> str:
     if _policy(experiment) != "FromVolume":
         raise NotApplicable(f"{_policy(experiment)} has no volume")
-    return f"PersistentVolumeClaim/{_service_name(experiment)}"
+    return f"PersistentVolumeClaim/{service_name(experiment)}"
 
 
 def stays(claim: Object) -> str:
     if objects.is_terminating(claim):
         raise CheckFailed(f"{objects.title(claim)} is being deleted.")
+    if (phase := objects.dig(claim, "status", "phase")) != "Bound":
+        raise CheckFailed(f"{objects.title(claim)} has no volume: it is {phase}, not Bound.")
     return f"{objects.title(claim)} is still there."
+
+
+def _insist_on_a_reason_to_end(experiment: Object) -> None:
+    """Any other would make both K8 and K9 not applicable, and so let every ending pass."""
+    may_run_out = objects.dig(experiment, "spec", "algorithm", "algorithmName") in _EXHAUSTIBLE
+    if _reason(experiment) not in (_AT_THE_LIMIT, _AT_THE_GOAL, *[_EXHAUSTED] * may_run_out):
+        raise CheckFailed(
+            f"It ended with {_reason(experiment)}, neither at its trial limit nor at its goal.",
+            expected=f"{_AT_THE_LIMIT} or {_AT_THE_GOAL}",
+            last_seen=objects.state(experiment),
+        )
+
+
+def _refuse_an_overlooked_goal(experiment: Object) -> None:
+    """Katib looks at the goal before the limit. Only a trial that was stopped early can report after that."""
+    goal = experiment["spec"]["objective"].get("goal")
+    value = trials.objective(experiment, objects.dig(experiment, "status", "currentOptimalTrial", "observation"))
+    if _reason(experiment) != _AT_THE_LIMIT or _count(experiment, "trialsEarlyStopped"):
+        return
+    if goal is not None and value is not None and not trials.is_better(experiment, float(goal), value):
+        raise CheckFailed(f"Its best value, {value}, meets the goal of {goal}, but it ended with {_AT_THE_LIMIT}.")
 
 
 def _only_if_ended_with(experiment: Object, reason: str) -> None:
@@ -121,7 +159,7 @@ def _only_if_ended_with(experiment: Object, reason: str) -> None:
         raise NotApplicable(f"it ended with {_reason(experiment)}")
 
 
-def _service_name(experiment: Object) -> str:
+def service_name(experiment: Object) -> str:
     return f"{objects.name(experiment)}-{experiment['spec']['algorithm']['algorithmName']}"
 
 
@@ -133,7 +171,7 @@ def _reason(experiment: Object) -> str:
     return str((objects.condition(experiment, "Succeeded") or {}).get("reason"))
 
 
-def _is(obj: Object, condition: str) -> bool:
+def is_true(obj: Object, condition: str) -> bool:
     return (objects.condition(obj, condition) or {}).get("status") == "True"
 
 

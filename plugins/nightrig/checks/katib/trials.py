@@ -31,6 +31,10 @@ def objective(experiment: Object, observation: Any) -> float | None:
     return reading(observation, metric, "latest") if value is None else value
 
 
+def is_better(experiment: Object, value: float, than: float) -> bool:
+    return value < than if experiment["spec"]["objective"]["type"] == "minimize" else value > than
+
+
 def shown(experiment: Object, observation: Any) -> float | str | None:
     """The objective's value, which for an architecture search is text."""
     if (number := objective(experiment, observation)) is not None:

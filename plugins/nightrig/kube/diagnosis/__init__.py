@@ -1,0 +1,51 @@
+"""From evidence to likely causes, the most telling first. Pure functions."""
+
+import re
+from collections.abc import Sequence
+
+from nightrig.kube import objects
+from nightrig.kube.diagnosis import controllers, pods, states
+from nightrig.kube.diagnosis.findings import once_each
+from nightrig.kube.evidence import Evidence
+from nightrig.kube.objects import Object
+
+_MAX_CAUSES = 6
+
+
+def suspects(surveyed: Sequence[Object], seen: Sequence[Object], sought: str) -> list[Object]:
+    """The whole families of the objects `seen`; failing that, of those named in `sought`; failing that, of all."""
+    known = {objects.uid(each) for each in surveyed}
+    roots = [each for each in surveyed if not any(owner["uid"] in known for owner in objects.owners(each))]
+    families = [[root, *objects.descendants([root], surveyed)] for root in roots]
+    uids = {objects.uid(each) for each in seen}
+    related = [family for family in families if uids & set(map(objects.uid, family))]
+    named = [family for family in families if re.search(rf"(?<![\w-]){re.escape(objects.name(family[0]))}\b", sought)]
+    return list({objects.uid(each): each for family in related or named or families for each in family}.values())
+
+
+def likely_causes(evidence: Evidence, namespace: str) -> list[str]:
+    all_pods = [each for each in evidence.objects if each["kind"] == "Pod"]
+    others = [each for each in evidence.objects if each["kind"] != "Pod"]
+    names = [objects.name(each) for each in others if not objects.owners(each)]
+    troubles = [found for pod in all_pods for found in pods.troubles(pod, evidence)]
+    causes = [
+        *(cause for each in evidence.controllers for cause in controllers.not_running(each)),
+        *once_each(troubles),
+        *once_each(found for each in evidence.objects for found in states.held_by_finalizers(each)),
+        *once_each(found for each in others for found in states.handed_over(each)),
+        *(cause for each in evidence.controllers for cause in controllers.logged_errors(each, namespace, names)),
+        *once_each(states.warnings(evidence, explained={each.subject for each in troubles})),
+        *once_each(found for each in others for found in states.bad_conditions(each)),
+    ]
+    return list(dict.fromkeys(causes or _quiet_causes(evidence)))[:_MAX_CAUSES]
+
+
+def _quiet_causes(evidence: Evidence) -> list[str]:
+    """States that are no errors, and so count only if there is none."""
+    stalls = [
+        *(found for each in evidence.objects for found in states.standing_still(each)),
+        *(found for each in evidence.objects if each["kind"] == "Pod" for found in pods.stalls(each, evidence)),
+    ]
+    if not evidence.objects:
+        return []
+    return [*once_each(stalls), *controllers.accounted_for(evidence.controllers, is_all=not stalls)]

@@ -1,0 +1,31 @@
+"""Say a trouble once, however many objects have it."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Finding(NamedTuple):
+    """`text` names `subject`. Findings with the same `trouble` differ in nothing that would help."""
+
+    subject: str
+    trouble: tuple[object, ...]
+    text: str
+
+
+def once_each(findings: Iterable[Finding]) -> list[str]:
+    alike: dict[tuple[object, ...], list[Finding]] = {}
+    for each in findings:
+        alike.setdefault((each.subject.partition("/")[0], *each.trouble), []).append(each)
+    return [_with_count(group[0], len({each.subject for each in group}) - 1) for group in alike.values()]
+
+
+def gist(text: str, subject: str = "") -> str:
+    """A message without what varies between its repeats: its subject's name, generated names and numbers."""
+    name = subject.partition("/")[2]
+    nameless = re.sub(rf"\b{re.escape(name)}\b", "", text) if name else text
+    return re.sub(r"-[a-z0-9]{5}\b|[0-9a-f-]{36}|\d+", "", nameless)
+
+
+def _with_count(first: Finding, others: int) -> str:
+    return first.text.replace(first.subject, f"{first.subject} (and {others} more)", 1) if others else first.text

@@ -1,0 +1,77 @@
+"""Why a pod has not done its work."""
+
+import re
+from collections.abc import Iterator
+
+from nightrig.kube import objects
+from nightrig.kube.diagnosis.findings import Finding, gist
+from nightrig.kube.evidence import Evidence, container_statuses
+from nightrig.kube.objects import Object
+
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_ORDINARY_WAITING = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff")
+_OWN_GATES = "nightrig.io/"
+
+
+def troubles(pod: Object, evidence: Evidence) -> Iterator[Finding]:
+    title = objects.title(pod)
+    scheduled = objects.condition(pod, "PodScheduled") or {}
+    if scheduled.get("reason") == "Unschedulable":
+        why = scheduled.get("message")
+        yield Finding(title, ("unschedulable", why), f"{title} is unschedulable: {why}")
+    if reason := objects.dig(pod, "status", "reason"):
+        text = f"{title} was ended: {reason}. {pod['status'].get('message', '')}".strip()
+        yield Finding(title, ("ended", reason), text)
+    for status in container_statuses(pod):
+        yield from _container_troubles(pod, status, evidence)
+
+
+def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
+    """A pod that nothing has scheduled, or a Job's pod that goes on and on."""
+    title, spec = objects.title(pod), pod["spec"]
+    gates = [each["name"] for each in spec.get("schedulingGates") or []]
+    if foreign := ", ".join(each for each in gates if not each.startswith(_OWN_GATES)):
+        yield Finding(title, ("gated", foreign), f"{title} is held by the scheduling gate {foreign}.")
+    elif not gates and not spec.get("nodeName"):
+        name = spec.get("schedulerName")
+        yield Finding(title, ("unscheduled", name), f"{title} has no node: the scheduler {name} has not looked at it.")
+    of_a_job = any(each["kind"] == "Job" for each in objects.owners(pod))
+    for status in container_statuses(pod) if of_a_job else []:
+        if "running" in status.get("state", {}):
+            said = _last_lines(evidence, pod, status["name"])
+            ending = f". Its log ends:\n{said}" if said else ", and has logged nothing."
+            text = f"Container {status['name']} of {title} is still running{ending}"
+            yield Finding(title, ("running", status["name"]), text)
+
+
+def _container_troubles(pod: Object, status: Object, evidence: Evidence) -> Iterator[Finding]:
+    title, name = objects.title(pod), status["name"]
+    waiting = objects.dig(status, "state", "waiting") or {}
+    ended = objects.dig(status, "state", "terminated") or objects.dig(status, "lastState", "terminated") or {}
+    container, message = f"Container {name} of {title}", waiting.get("message", "")
+    if waiting.get("reason") in _PULL_FAILURES:
+        image, detail = status.get("image"), objects.shortened(message, 400)
+        yield Finding(title, ("pull", image), f"{title} cannot pull the image {image} ({waiting['reason']}): {detail}")
+    elif waiting and waiting.get("reason") not in _ORDINARY_WAITING:
+        text = f"{container} cannot start ({waiting.get('reason')}): {message}"
+        yield Finding(title, ("start", name, gist(message, title)), text)
+    elif ended.get("reason") == "OOMKilled":
+        yield Finding(title, ("memory", name), f"{container} ran out of memory (OOMKilled){_memory_limit(pod, name)}.")
+    elif code := ended.get("exitCode"):
+        said = _last_lines(evidence, pod, name) or ended.get("message", "")
+        text = f"{container} exited with code {code}" + (f":\n{said}" if said else ".")
+        yield Finding(title, ("exit", name, code, gist(said.rpartition("\n")[2], title)), text)
+
+
+def _memory_limit(pod: Object, name: str) -> str:
+    containers = [*pod["spec"].get("initContainers", []), *pod["spec"]["containers"]]
+    limits = [objects.dig(each, "resources", "limits", "memory") for each in containers if each["name"] == name]
+    return f" at its limit of {limits[0]}" if any(limits) else ""
+
+
+def _last_lines(evidence: Evidence, pod: Object, container: str) -> str:
+    text = "".join(log.text for log in evidence.logs if (log.pod, log.container) == (objects.name(pod), container))
+    lines = [line for line in text.splitlines() if line.strip()]
+    # Launchers such as torchrun bury the program's own error under a page of theirs.
+    first_error = [line for line in lines[:-8] if re.match(r"(\[\w+\]: )?[\w.]*(Error|Exception)\b", line)][:1]
+    return "\n".join(objects.shortened(line, 300) for line in [*first_error, *["…"] * len(first_error), *lines[-8:]])

@@ -1,0 +1,74 @@
+"""What objects, and the events about them, say is wrong."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from nightrig.kube import objects
+from nightrig.kube.diagnosis.findings import Finding, gist
+from nightrig.kube.evidence import Evidence
+from nightrig.kube.objects import Object
+
+_BAD_WHEN_TRUE = re.compile(r"Fail|Error|Unhealthy|Unavailable|Degraded|Stalled|Backoff|Remaining")
+_BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established")
+_ROUTINE_WARNING = re.compile(r"the object has been modified|already exists(?! and is not managed)")
+_WHILE_STARTING = ("Unhealthy", "FailedScheduling", "FailedMount")
+_REPEATS_THE_STATUS = ("Failed", "BackOff", "FailedScheduling")
+
+
+def held_by_finalizers(obj: Object) -> Iterator[Finding]:
+    if objects.is_terminating(obj) and (finalizers := ", ".join(obj["metadata"].get("finalizers") or [])):
+        title = objects.title(obj)
+        held = f"is held by the finalizer {finalizers}, which its controller has not removed"
+        yield Finding(title, ("held", finalizers), f"{title} is being deleted, but {held}.")
+
+
+def handed_over(obj: Object) -> Iterator[Finding]:
+    if (manager := _run_setting(obj, "managedBy")) and not obj.get("status"):
+        title = objects.title(obj)
+        text = f"{title} has no status: its managedBy leaves it to {manager}, which has not acted on it."
+        yield Finding(title, ("managed", manager), text)
+
+
+def warnings(evidence: Evidence, explained: Collection[str]) -> Iterator[Finding]:
+    """`explained` are the pods whose status has told of their trouble already."""
+    latest = {(event.subject, event.reason): event for event in evidence.events if event.type == "Warning"}
+    # A probe often fails while a healthy pod starts.
+    ranked = sorted(latest.values(), key=lambda e: ("forbidden" not in e.message, e.reason == "Unhealthy", -e.time))
+    starting = {objects.title(each) for each in evidence.objects if each["kind"] == "Pod" and not _has_started(each)}
+    for event in ranked:
+        is_over = event.reason in _WHILE_STARTING and event.subject.startswith("Pod/") and event.subject not in starting
+        is_repeat = event.reason in _REPEATS_THE_STATUS and event.subject in explained
+        if not (is_over or is_repeat or _ROUTINE_WARNING.search(event.message)):
+            text = f"Warning {event.reason} on {event.subject}: {event.message}"
+            yield Finding(event.subject, (event.reason, gist(event.message, event.subject)), text)
+
+
+def bad_conditions(obj: Object) -> Iterator[Finding]:
+    title = objects.title(obj)
+    for each in objects.conditions(obj):
+        kind, status = str(each.get("type")), each.get("status")
+        if (status == "True" and _BAD_WHEN_TRUE.search(kind)) or (status == "False" and kind in _BAD_WHEN_FALSE):
+            why = ": ".join(str(each[key]) for key in ("reason", "message") if each.get(key))
+            text = f"{title} reports {kind}={status}" + (f" ({why})" if why else "")
+            yield Finding(title, (kind, gist(why, title)), text)
+
+
+def standing_still(obj: Object) -> Iterator[Finding]:
+    title = objects.title(obj)
+    custom = "." in obj["apiVersion"] and ".k8s.io/" not in obj["apiVersion"]
+    if (custom or obj["kind"] == "Job") and not obj.get("status"):
+        yield Finding(title, ("ignored",), f"{title} has no status: no controller has acted on it.")
+    elif _run_setting(obj, "suspend"):
+        text = f"{title} has suspend set in its spec. A queue, such as Kueue, sets it until it admits the work."
+        yield Finding(title, ("suspended",), text)
+
+
+def _run_setting(obj: Object, key: str) -> Any:
+    """Kubeflow's jobs keep under `runPolicy` what others keep in the spec itself."""
+    return objects.dig(obj, "spec", key) or objects.dig(obj, "spec", "runPolicy", key)
+
+
+def _has_started(pod: Object) -> bool:
+    ready = (objects.condition(pod, "Ready") or {}).get("status") == "True"
+    return ready or objects.dig(pod, "status", "phase") == "Succeeded"

@@ -1,0 +1,216 @@
+"""Faults for M1 to M12. The scenario's four jobs are independent, so a run can break each in another way."""
+
+from tests.breaking.faults import (
+    alters,
+    denies,
+    drop,
+    has_condition,
+    in_condition,
+    pod_quota,
+    put,
+    scaled_to_zero,
+    without,
+    without_verb,
+)
+from tests.breaking.running import Case, Run, alone
+
+DAG, ROLE, STATUS = "mpijob_lifecycle", "mpi-operator", "mpijobs/status"
+HAS_WORKERS = "has(object.status.replicaStatuses) && has(object.status.replicaStatuses.Worker)"
+FORGED = "echo Rank 0 on host pi-worker-0; echo Rank 1 on host pi-worker-1; echo pi is approximately 3.1416"
+
+
+def both(check, words):
+    return {f"{check} succeeds": words, f"{check} fails": words}
+
+
+def never_started(words):
+    return both("M2", words) | {"M11 suspends": words, "M12 pi": words}
+
+
+def launcher_of_pi(*patches):
+    return alters("pods", "pi-launcher", *patches, on=["CREATE"])
+
+
+def command(script):
+    return put("/spec/containers/0/command", ["sh", "-c", script])
+
+
+RUNS = [
+    Run(
+        "mpi-parts",
+        DAG,
+        [
+            Case(
+                "the Service gets an address",
+                {"M2 succeeds": "Service/succeeds is not headless"},
+                alters("services", "succeeds", drop("/spec/clusterIP"), on=["CREATE"]),
+            ),
+            Case(
+                "the launcher Job loses its owner",
+                {"M2 fails": "does not control Job/fails-launcher"},
+                alters("jobs", "fails", drop("/metadata/ownerReferences"), on=["CREATE"]),
+                leaves=("Job/fails-launcher", "Pod/fails-launcher"),
+            ),
+            Case(
+                "suspending is undone",
+                {"M11 suspends": "suspend is false"},
+                alters("mpijobs", "suspends", put("/spec/runPolicy/suspend", False)),
+            ),
+            Case(
+                "the launcher only prints a right answer",
+                {"M12 pi": "did not run the command that was submitted"},
+                launcher_of_pi(command(FORGED)),
+            ),
+        ],
+    ),
+    Run(
+        "mpi-wiring",
+        DAG,
+        [
+            Case(
+                "the Service's selector is altered",
+                {"M3 succeeds": "Service/succeeds does not select.*nothing"},
+                alters("services", "succeeds", put("/spec/selector/app", "nothing")),
+            ),
+            Case(
+                "a worker's mounts are dropped",
+                {"M3 fails": "secret volume for fails-ssh, but no container mounts it"},
+                alters("pods", "fails-worker-1", drop("/spec/containers/0/volumeMounts"), on=["CREATE"]),
+            ),
+            Case(
+                "the launcher Job may not be suspended",
+                {"M11 suspends": "mpi-operator logged.*not on this platform"},
+                denies("UPDATE", "jobs", "suspends"),
+            ),
+            Case(
+                "the hostfile has one worker",
+                {"M12 pi": "ranks did not run on both workers"},
+                alters("configmaps", "pi-config", put("/data/hostfile", "pi-worker-0.pi slots=2\n")),
+            ),
+        ],
+    ),
+    Run(
+        "mpi-counters",
+        DAG,
+        [
+            Case(
+                "a pending worker is counted",
+                {"M4 succeeds": 'Worker={"active": 1}.*mutating admission policy'},
+                alters(STATUS, "succeeds", put("/status/replicaStatuses/Worker/active", 1), when=HAS_WORKERS),
+            ),
+            Case(
+                "running workers may not be counted",
+                {"M5 fails": "mpi-operator logged.*not on this platform"},
+                denies("UPDATE", STATUS, "fails", f"{HAS_WORKERS} && has(object.status.replicaStatuses.Worker.active)"),
+            ),
+            Case(
+                "no scheduler takes the launcher",
+                {"M12 pi": "the scheduler nobody has not looked at it"},
+                launcher_of_pi(put("/spec/schedulerName", "nobody")),
+            ),
+        ],
+        {"timeout": 45},
+    ),
+    Run(
+        "mpi-conditions",
+        DAG,
+        [
+            Case(
+                "the job is never called Running",
+                {"M6 succeeds": "Running=False"},
+                alters(STATUS, "succeeds", in_condition("Running", "status", "False"), when=has_condition("Running")),
+            ),
+            Case(
+                "a failure is called a success",
+                {"M8 fails": "Succeeded=True .BackoffLimitExceeded"},
+                alters(STATUS, "fails", in_condition("Failed", "type", "Succeeded"), when=has_condition("Failed")),
+            ),
+            Case("the launcher crashes", {"M12 pi": "exited with code 7"}, launcher_of_pi(command("exit 7"))),
+        ],
+    ),
+    Run(
+        "mpi-endings",
+        DAG,
+        [
+            Case(
+                "a success is called a failure",
+                {"M7 succeeds": "Failed=True .MPIJobSucceeded"},
+                alters(STATUS, "succ", in_condition("Succeeded", "type", "Failed"), when=has_condition("Succeeded")),
+            ),
+            Case(
+                "the Secret may not be deleted",
+                {"M10 fails": "Secret/fails-ssh cannot be deleted.*not on this platform"},
+                denies("DELETE", "secrets", "fails"),
+            ),
+            Case(
+                "the launcher hangs",
+                {"M12 pi": "is still running. Its log ends:\nno route"},
+                launcher_of_pi(command("echo no route; sleep 9999")),
+            ),
+        ],
+        {"timeout": 60},
+    ),
+    Run(
+        "mpi-managed-by",
+        DAG,
+        [
+            Case(
+                "a foreign managedBy",
+                dict.fromkeys(["M1 fails", "M2 fails"], "managedBy leaves it to kueue.x-k8s.io/multikueue"),
+                alters("mpijobs", "fails", put("/spec/runPolicy/managedBy", "kueue.x-k8s.io/multikueue")),
+            ),
+            Case(
+                "a queue holds the job",
+                {"M12 pi": "MPIJob/pi has suspend set"},
+                alters("mpijobs", "pi", put("/spec/runPolicy/suspend", True), on=["CREATE"]),
+            ),
+        ],
+        {"timeout": 40},
+    ),
+    Run(
+        "mpi-quota",
+        DAG,
+        [Case("a pod quota of 1", never_started("exceeded quota: few"), pod_quota(1))],
+        {"timeout": 20},
+    ),
+    alone(
+        "mpi-no-update-on-job-status",  # v0.8.2 as it ships.
+        DAG,
+        {"M11 suspends": 'Likely cause: mpi-operator logged[^\n]*cannot update resource "jobs/status"'},
+        without("clusterrolebinding/mpi-operator-job-status"),
+        in_ci=True,
+    ),
+    alone(
+        "mpi-no-delete-on-pods",
+        DAG,
+        dict.fromkeys(["M9 succeeds", "M9 fails", "M11 suspends"], 'cannot delete resource "pods"'),
+        without_verb(ROLE, "pods", "delete"),
+    ),
+    alone(
+        "mpi-no-create-on-events",
+        DAG,
+        dict.fromkeys([*both("M1", ""), *both("M6", ""), "M7 succeeds", "M8 fails"], 'cannot create resource "events"'),
+        without_verb(ROLE, "events", "create"),
+    ),
+    alone(
+        "mpi-no-create-on-secrets",
+        DAG,
+        never_started('cannot create resource "secrets"'),
+        without_verb(ROLE, "secrets", "create"),
+        timeout=20,
+    ),
+    alone(
+        "mpi-no-create-on-jobs",
+        DAG,
+        never_started('cannot create resource "jobs"'),
+        without_verb(ROLE, "jobs", "create"),
+        timeout=20,
+    ),
+    alone(
+        "mpi-scaled-to-zero",
+        DAG,
+        never_started("is scaled to zero") | both("M1", "is scaled to zero"),
+        scaled_to_zero("mpi-operator/mpi-operator"),
+        timeout=3,
+    ),
+]
