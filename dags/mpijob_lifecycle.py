@@ -14,7 +14,7 @@ from nightrig import (
     VerifyOperator,
     scenario,
 )
-from nightrig.checks import mpijob, mpijob_files, mpijob_real
+from nightrig.checks import mpijob, mpijob_files, mpijob_real, queueing
 from nightrig.checks.mpijob import counts, pods_of
 
 ENDED = ["condition=Failed", "condition=Succeeded"]
@@ -40,11 +40,9 @@ def event(task_id: str, check: str, job: Any, type: str = "Normal", **options: A
 
 
 def set_phase(task_id: str, check: str, pods: Any, phase: str) -> PatchOperator:
-    """Stand in for the kubelet, which these pods never get."""
-    patch = mpijob.phase(phase)
-    return PatchOperator(
-        task_id=task_id, check=check, resource=pods, subresource="status", patch=patch, patch_type="strategic"
-    )
+    """Stand in for the kubelet, which these pods never get. If we may not, what takes the output is not applicable."""
+    how: dict[str, Any] = {"subresource": "status", "patch_type": "strategic", "if_permitted": True}
+    return PatchOperator(task_id=task_id, check=check, resource=pods, patch=mpijob.phase(phase), **how)
 
 
 def start(name: str) -> tuple[Any, Any, ConditionSensor]:
@@ -53,27 +51,29 @@ def start(name: str) -> tuple[Any, Any, ConditionSensor]:
     event("announced", "M1", job, reason="MPIJobCreated")
     parts = wait("parts_exist", "M2", mpijob.parts_of(name), "create", args={"job": job})
     launcher = wait("launcher_exists", "M2", "pods", "create", selector=pods_of(name, "launcher"), count=1)
-    running = wait("running", "M6", job, counts({"active": 1}, {"active": 2}), fail_on=ENDED)
+    wired = VerifyOperator(task_id="wired", check="M3", resource=job, verify=mpijob.is_wired)
+    workers = set_phase("run_workers", "M5", [f"pod/{name}-worker-0", f"pod/{name}-worker-1"], "Running")
+    launched = set_phase("run_launcher", "M6", launcher.output, "Running")
+    all_active = counts({"active": 1}, {"active": 2})
+    running = wait("running", "M6", job, all_active, fail_on=ENDED, args={"pods": launched.output})
     chain(
         parts,
         launcher,
         VerifyOperator(task_id="parts_controlled", check="M2", resource=job, verify=mpijob.controls_its_parts),
-        VerifyOperator(task_id="wired", check="M3", resource=job, verify=mpijob.is_wired),
+        wired,
         wait("none_active", "M4", job, counts({}, {}), fail_on=ENDED),
-        set_phase("run_workers", "M5", [f"pod/{name}-worker-0", f"pod/{name}-worker-1"], "Running"),
-        wait("workers_active", "M5", job, counts({}, {"active": 2}), fail_on=ENDED),
-        set_phase("run_launcher", "M6", launcher.output, "Running"),
-        running,
-        event("running_announced", "M6", job, reason="MPIJobRunning"),
+        workers,
+        wait("workers_active", "M5", job, counts({}, {"active": 2}), fail_on=ENDED, args={"pods": workers.output}),
+        launched,
     )
-    return job, launcher.output, running
+    event("running_announced", "M6", running.output, reason="MPIJobRunning")
+    return wired.output, launcher.output, running
 
 
-def finish(name: str, job: Any, ended: ConditionSensor) -> None:
-    gone = wait("workers_gone", "M9", "pods", "delete", selector=pods_of(name, "worker"), args={"job": job})
-    rest = VerifyOperator(task_id="rest_remains", check="M9", resource=ended.output, verify=mpijob.keeps_the_rest)
-    ended >> gone >> rest
-    DeleteOperator(task_id="delete", check="M10", resource=rest.output, timeout=SECONDS)
+def finish(name: str, job: Any, ended: Any) -> None:
+    gone = wait("workers_gone", "M9", "pods", "delete", selector=pods_of(name, "worker"), args={"job": ended})
+    rest = VerifyOperator(task_id="rest_remains", check="M9", resource=ended, verify=mpijob.keeps_only_the_rest)
+    gone >> rest >> DeleteOperator(task_id="delete", check="M10", resource=job, timeout=SECONDS)
 
 
 @task_group
@@ -106,7 +106,7 @@ def real(name: Any, manifest: Any) -> None:
 
 @scenario(
     schedule="0 2 * * *",
-    checks=mpijob_real.CHECKS,
+    checks=mpijob.CHECKS,
     params=PARAMS,
     needs=["MPIJob.kubeflow.org"],
     controllers={"mpi-operator": "app=mpi-operator"},
@@ -115,37 +115,40 @@ def mpijob_lifecycle() -> None:
     """The MPI operator takes jobs through success, failure and suspension, and runs real ones."""
     with TaskGroup("succeeds"):
         job, launcher, running = start("succeeds")
-        end = set_phase("end_launcher", "M7", launcher, "Succeeded")
-        ended = wait("succeeded", "M7", job, ["condition=Succeeded", counts({"succeeded": 1}, {})], fail_on=ENDED[0])
-        running >> end >> ended >> event("success_announced", "M7", job, reason="MPIJobSucceeded")
+        end = running >> set_phase("end_launcher", "M7", launcher, "Succeeded")
+        success = ["condition=Succeeded", counts({"succeeded": 1}, {})]
+        ended = wait("succeeded", "M7", job, success, fail_on=ENDED[0], args={"pods": end.output}).output
+        event("success_announced", "M7", ended, reason="MPIJobSucceeded")
         finish("succeeds", job, ended)
 
     with TaskGroup("fails"):
         job, launcher, running = start("fails")
-        end = set_phase("end_launcher", "M8", launcher, "Failed")
-        ended = wait("failed", "M8", job, ["condition=Failed", counts({"failed": 1}, {})], fail_on=ENDED[1])
-        running >> end >> ended
-        event("failure_announced", "M8", job, "Warning", until=mpijob.has_the_jobs_reason, args={"job": ended.output})
+        end = running >> set_phase("end_launcher", "M8", launcher, "Failed")
+        failure = ["condition=Failed", counts({"failed": 1}, {})]
+        ended = wait("failed", "M8", job, failure, fail_on=ENDED[1], args={"pods": end.output}).output
+        event("failure_announced", "M8", ended, "Warning", until=mpijob.has_the_jobs_reason, args={"job": ended})
         finish("fails", job, ended)
 
     with TaskGroup("suspends"):
         job = ApplyOperator(task_id="submit", check="M11", manifest=lambda: mpijob.gated("suspends")).output
-        workers = {"selector": pods_of("suspends", "worker"), "args": {"job": job}}
+        job = VerifyOperator(task_id="not_queued", check="M11", resource=job, verify=queueing.is_ours_to_suspend).output
+        of: dict[str, Any] = {"args": {"job": job}}
+        workers = {"selector": pods_of("suspends", "worker"), **of}
         chain(
             wait("workers_exist", "M11", "pods", "create", count=2, **workers),
-            wait("started", "M11", "job/suspends-launcher", "jsonpath={.status.startTime}"),
+            wait("started", "M11", "job/suspends-launcher", "jsonpath={.status.startTime}", **of),
             PatchOperator(
                 task_id="suspend", check="M11", resource=job, patch={"spec": {"runPolicy": {"suspend": True}}}
             ),
             wait("suspended", "M11", job, "condition=Suspended", fail_on=ENDED),
             wait("workers_gone", "M11", "pods", "delete", **workers),
-            wait("launcher_suspended", "M11", "job/suspends-launcher", "condition=Suspended"),
+            wait("launcher_suspended", "M11", "job/suspends-launcher", "condition=Suspended", **of),
             PatchOperator(
                 task_id="resume", check="M11", resource=job, patch={"spec": {"runPolicy": {"suspend": False}}}
             ),
             wait("resumed", "M11", job, "condition=Suspended=False", fail_on=ENDED),
             wait("workers_back", "M11", "pods", "create", count=2, **workers),
-            wait("launcher_back", "M11", "job/suspends-launcher", "condition=Suspended=False"),
+            wait("launcher_back", "M11", "job/suspends-launcher", "condition=Suspended=False", **of),
         )
 
     real.expand_kwargs(PrepareOperator(task_id="prepare", prepare=mpijob_files.planned).output)

@@ -59,13 +59,13 @@ def scenario(
     def decorate(body: Callable[[], Any]) -> Callable[[], DAG]:
         @functools.wraps(body)
         def build() -> DAG:
-            arguments = _defaults(body) | dag_arguments | {"schedule": schedule, "params": dict(params or {})}
+            arguments = {**_defaults(body), **dag_arguments, "schedule": schedule, "params": dict(params or {})}
             plain, wanted = choosing.for_scenario(arguments["dag_id"]) if cluster else (Profile(), [Profile()])
             running = get_parsing_context().dag_id  # A task need not build the other clusters' DAGs.
             for profile in wanted:
                 if profile != plain and running in (None, profile.dag_id(arguments["dag_id"])):
                     _dag(body, replace(declared, profile=profile), cleanup_check, arguments)
-            is_wanted = {} if plain in wanted else {"auto_register": False}
+            is_wanted: dict[str, Any] = {} if plain in wanted else {"auto_register": False}
             return _dag(body, replace(declared, profile=plain), cleanup_check, arguments | is_wanted)
 
         return build

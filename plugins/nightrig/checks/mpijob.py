@@ -24,11 +24,11 @@ CHECKS = {
     "M9": "At the end the workers go and the rest stays",
     "M10": "Deleting the job removes its dependants",
     "M11": "A started job can be suspended and resumed",
-    "M12": "A real job computes pi on both workers",
+    "M12": "A real job runs to success",
 }
 EVENT_SOURCE = "mpi-job-controller"
+JOB_LABEL, ROLE_LABEL = "training.kubeflow.org/job-name", "training.kubeflow.org/job-role"
 
-_JOB_LABEL, _ROLE_LABEL = "training.kubeflow.org/job-name", "training.kubeflow.org/job-role"
 _PI_TOLERANCE = 0.01  # Many times the sampling error of the example program.
 
 
@@ -40,7 +40,7 @@ def gated(name: str) -> Object:
 
 def pods_of(name: str, role: str) -> str:
     """The selector of a job's `launcher` or `worker` pods."""
-    return f"{_JOB_LABEL}={name},{_ROLE_LABEL}={role}"
+    return f"{JOB_LABEL}={name},{ROLE_LABEL}={role}"
 
 
 def parts_of(name: str) -> list[str]:
@@ -60,29 +60,49 @@ def counts(launcher: Mapping[str, int], worker: Mapping[str, int]) -> str:
     return " && ".join(f"self.status.replicaStatuses.{role} == {dict(each)}" for role, each in statuses.items())
 
 
+def controlled(job: Object, dependants: Sequence[Object], wanted: Sequence[str]) -> dict[str, Object]:
+    """By title, all that the job controls, which must include the `wanted`."""
+    live = [each for each in dependants if objects.is_controlled_by(each, job) and not objects.is_terminating(each)]
+    found = {objects.title(each): each for each in live}
+    if missing := [title for title in wanted if title not in found]:
+        raise CheckFailed(
+            f"{objects.title(job)} does not control {', '.join(missing)}.",
+            expected=", ".join(wanted),
+            last_seen=", ".join(sorted(found)) or "nothing",
+        )
+    return found
+
+
+def insist_on_headless(service: Object) -> None:
+    if (address := service["spec"].get("clusterIP")) != "None":
+        raise CheckFailed(
+            f"{objects.title(service)} is not headless.", expected="clusterIP None", last_seen=f"clusterIP {address}"
+        )
+
+
+def insist_on_selection(service: Object, title: str, pod: Object) -> None:
+    selector, labels = service["spec"].get("selector") or {}, objects.dig(pod, "metadata", "labels") or {}
+    if not selector or not selector.items() <= labels.items():
+        said = f"{objects.title(service)} does not select {title}."
+        raise CheckFailed(said, expected=str(selector), last_seen=str(labels))
+
+
 def controls_its_parts(job: Object, dependants: Sequence[Object]) -> str:
     name = objects.name(job)
-    parts = _controlled(job, dependants, parts_of(name))
-    address = parts[f"Service/{name}"]["spec"].get("clusterIP")
-    if address != "None":
-        raise CheckFailed(
-            f"Service/{name} is not headless.", expected="clusterIP None", last_seen=f"clusterIP {address}"
-        )
-    return f"{objects.title(job)} controls {', '.join(parts)}."
+    insist_on_headless(controlled(job, dependants, parts_of(name))[f"Service/{name}"])
+    return f"{objects.title(job)} controls {', '.join(parts_of(name))}."
 
 
 def is_wired(job: Object, dependants: Sequence[Object]) -> str:
     name = objects.name(job)
-    service, config = _controlled(job, dependants, [f"Service/{name}", f"ConfigMap/{name}-config"]).values()
-    selector = service["spec"].get("selector") or {}
+    wanted = [f"Service/{name}", f"ConfigMap/{name}-config"]
+    service, config = map(controlled(job, dependants, wanted).__getitem__, wanted)
     pods = [each for each in dependants if each["kind"] == "Pod" and not objects.is_terminating(each)]
     roles = sorted(_role(pod) for pod in pods)
     if roles != ["launcher", "worker", "worker"]:
         raise CheckFailed("The job has the wrong pods.", expected="a launcher and two workers", last_seen=str(roles))
     for pod in pods:
-        title, labels = objects.title(pod), pod["metadata"].get("labels", {})
-        if not selector or not selector.items() <= labels.items():
-            raise CheckFailed(f"Service/{name} does not select {title}.", expected=str(selector), last_seen=str(labels))
+        insist_on_selection(service, objects.title(pod), pod)
         workloads.insist_on_mount(pod, "secret", f"{name}-ssh")
         if _role(pod) == "launcher":
             workloads.insist_on_mount(pod, "configMap", f"{name}-config")
@@ -97,11 +117,17 @@ def has_the_jobs_reason(event: Object, job: Object) -> bool:
     return failed.get("status") == "True" and event["reason"] == failed["reason"]
 
 
-def keeps_the_rest(job: Object, dependants: Sequence[Object]) -> str:
+def keeps_only_the_rest(job: Object, dependants: Sequence[Object]) -> str:
     # The wait for the workers goes by their labels, which can be lost.
     if left := [objects.title(each) for each in dependants if objects.title(each) in _workers(objects.name(job))]:
         raise CheckFailed(f"{objects.title(job)} has ended, but still has {', '.join(left)}.")
-    return f"Still there: {', '.join(_controlled(job, dependants, _lasting_parts(objects.name(job))))}."
+    return keeps_the_rest(job, dependants)
+
+
+def keeps_the_rest(job: Object, dependants: Sequence[Object]) -> str:
+    lasting = _lasting_parts(objects.name(job))
+    controlled(job, dependants, lasting)
+    return f"Still there: {', '.join(lasting)}."
 
 
 def computed_pi(job: Object, dependants: Sequence[Object], logs: Mapping[str, str]) -> Passed:
@@ -133,20 +159,8 @@ def _lasting_parts(name: str) -> list[str]:
     return [f"Service/{name}", f"ConfigMap/{name}-config", f"Secret/{name}-ssh", f"Job/{name}-launcher"]
 
 
-def _controlled(job: Object, dependants: Sequence[Object], titles: Sequence[str]) -> dict[str, Object]:
-    live = [each for each in dependants if objects.is_controlled_by(each, job) and not objects.is_terminating(each)]
-    found = {objects.title(each): each for each in live}
-    if missing := [title for title in titles if title not in found]:
-        raise CheckFailed(
-            f"{objects.title(job)} does not control {', '.join(missing)}.",
-            expected=", ".join(titles),
-            last_seen=", ".join(sorted(found)) or "nothing",
-        )
-    return {title: found[title] for title in titles}
-
-
 def _role(pod: Object) -> str:
-    return str(objects.dig(pod, "metadata", "labels", _ROLE_LABEL))
+    return str(objects.dig(pod, "metadata", "labels", ROLE_LABEL))
 
 
 def _insist_on_address(worker: Object, service: str, config: Object) -> None:

@@ -14,10 +14,8 @@ from nightrig.kube import objects
 from nightrig.kube.objects import Object
 from nightrig.reports.exhibits import Passed, Text
 
-CHECKS = {**mpijob.CHECKS, "M12": "A real job runs to success"}
 IS_INVALID = "self.reason == 'ValidationError'"
 
-_JOB_LABEL, _ROLE_LABEL = "training.kubeflow.org/job-name", "training.kubeflow.org/job-role"
 _SHOWN_LINES = 20
 
 
@@ -37,9 +35,8 @@ def controls_its_parts(job: Object, dependants: Sequence[Object], get: Callable[
     wanted = [f"Service/{name}", f"ConfigMap/{name}-config", f"Secret/{name}-ssh"]
     if job["spec"].get("launcherCreationPolicy") != "WaitForWorkersReady":
         wanted.append(f"Job/{name}-launcher")
-    parts = _parts(job, dependants, wanted + ([] if is_idle else [f"Pod/{each}" for each in _workers(job)]))
-    if (address := parts[f"Service/{name}"]["spec"].get("clusterIP")) != "None":
-        raise CheckFailed(f"Service/{name} is not headless.", expected="clusterIP None", last_seen=str(address))
+    parts = mpijob.controlled(job, dependants, wanted + ([] if is_idle else [f"Pod/{each}" for each in _workers(job)]))
+    mpijob.insist_on_headless(parts[f"Service/{name}"])
     pods = {objects.name(each) for each in parts.values() if each["kind"] == "Pod"}
     if surplus := sorted(pods - set(_workers(job))):
         raise CheckFailed(f"{objects.title(job)} has workers that it did not ask for: {', '.join(surplus)}.")
@@ -48,14 +45,11 @@ def controls_its_parts(job: Object, dependants: Sequence[Object], get: Callable[
 
 def is_wired(job: Object, dependants: Sequence[Object]) -> str:
     name = objects.name(job)
-    parts = _parts(job, dependants, [f"Service/{name}", f"ConfigMap/{name}-config"])
-    selector = parts[f"Service/{name}"]["spec"].get("selector") or {}
+    parts = mpijob.controlled(job, dependants, [f"Service/{name}", f"ConfigMap/{name}-config"])
     pods = {objects.title(each): each for each in dependants if each["kind"] == "Pod"}
     pods |= {title: each["spec"]["template"] for title, each in parts.items() if each["kind"] == "Job"}
     for title, pod in pods.items():
-        labels = objects.dig(pod, "metadata", "labels") or {}
-        if not selector or not selector.items() <= labels.items():
-            raise CheckFailed(f"Service/{name} does not select {title}.", expected=str(selector), last_seen=str(labels))
+        mpijob.insist_on_selection(parts[f"Service/{name}"], title, pod)
         volumes = pod["spec"].get("volumes", [])
         if not any(objects.dig(each, "secret", "secretName") == f"{name}-ssh" for each in volumes):
             raise CheckFailed(f"{title} has no secret volume for {name}-ssh.")
@@ -71,7 +65,7 @@ def did_its_work(job: Object, dependants: Sequence[Object], logs: Mapping[str, s
     name = objects.name(job)
     if name == BUNDLED:
         return mpijob.computed_pi(job, dependants, logs)
-    launcher = _parts(job, dependants, [f"Job/{name}-launcher"])[f"Job/{name}-launcher"]
+    launcher = mpijob.controlled(job, dependants, [f"Job/{name}-launcher"])[f"Job/{name}-launcher"]
     if not _is(launcher, "Complete"):
         raise CheckFailed(
             "The job claims success, but its launcher is not complete.", last_seen=objects.state(launcher)
@@ -97,19 +91,19 @@ def counts_the_success(job: Object) -> str:
 
 
 def its_pods(job: Object) -> str:
-    return f"{_JOB_LABEL}={objects.name(job)}"
+    return f"{mpijob.JOB_LABEL}={objects.name(job)}"
 
 
 def may_stay(pod: Object, job: Object) -> bool:
     """the job's cleanPodPolicy lets it stay"""
-    if objects.dig(pod, "metadata", "labels", _ROLE_LABEL) != "worker" or _policy(job) == "None":
+    if objects.dig(pod, "metadata", "labels", mpijob.ROLE_LABEL) != "worker" or _policy(job) == "None":
         return True
     return _policy(job) == "Running" and _phase(pod) not in ("Running", "Pending")
 
 
 def keeps_the_rest(job: Object, dependants: Sequence[Object]) -> str:
     if _policy(job) == "None":
-        _parts(job, dependants, [f"Pod/{each}" for each in _workers(job)])
+        mpijob.controlled(job, dependants, [f"Pod/{each}" for each in _workers(job)])
     return f"The workers follow cleanPodPolicy {_policy(job)}. {mpijob.keeps_the_rest(job, dependants)}"
 
 
@@ -122,16 +116,6 @@ def _insist_on_hosts(job: Object, hostfile: str) -> int:
     if found != wanted:
         raise CheckFailed("The hostfile is wrong.", expected=objects.brief(wanted), last_seen=objects.brief(found))
     return len(hosts)
-
-
-def _parts(job: Object, dependants: Sequence[Object], wanted: Sequence[str]) -> dict[str, Object]:
-    """All that the job controls, which must include the `wanted`."""
-    live = [each for each in dependants if objects.is_controlled_by(each, job) and not objects.is_terminating(each)]
-    found = {objects.title(each): each for each in live}
-    if missing := [title for title in wanted if title not in found]:
-        seen = ", ".join(sorted(found)) or "nothing"
-        raise CheckFailed(f"{objects.title(job)} does not control {', '.join(missing)}.", last_seen=seen)
-    return found
 
 
 def _workers(job: Object) -> list[str]:

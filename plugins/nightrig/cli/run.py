@@ -2,13 +2,11 @@
 
 import argparse
 import functools
-import json
 from pathlib import Path
-from typing import Any, NoReturn
 
-from nightrig import paths
-from nightrig.cli import clusters, job_summary
-from nightrig.errors import SetupError, did_you_mean
+from nightrig.cli import clusters, job_summary, selection
+from nightrig.errors import SetupError
+from nightrig.profiles.model import DEFAULT_CONNECTION
 from nightrig.runner.batch import Batch
 from nightrig.sandbox import parse_addon
 from nightrig.sandbox.addons.registry import one_each
@@ -16,12 +14,10 @@ from nightrig.sandbox.addons.registry import one_each
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit code: 0 passed, 1 a check failed, 2 bad input or set-up."
-    parser.add_argument("scenarios", nargs="*", metavar="DAG_ID|FILE", help=f"default: all of {', '.join(_bundled())}")
-    parser.add_argument("--conf", default="{}", metavar="JSON", help="""params, such as '{"timeout": 60}'""")
-    parser.add_argument("--kubeconfig", type=Path, metavar="FILE", help="use this cluster, not the sandbox")
-    parser.add_argument(
-        "--context", default="", metavar="NAME", help="the kubeconfig's context, if not its current one"
-    )
+    default = f"default: all of the profile, or {', '.join(selection.scenarios())}"
+    parser.add_argument("scenarios", nargs="*", metavar="DAG_ID|FILE", help=default)
+    selection.add_arguments(parser)
+    selection.add_cluster_arguments(parser)
     parser.add_argument(
         "--with",
         dest="addons",
@@ -36,44 +32,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    files = list(dict.fromkeys(map(_file, args.scenarios or _bundled())))
-    conf, addons = _conf(args.conf), one_each(map(parse_addon, args.addons))
-    if args.context and not args.kubeconfig:
-        raise SetupError("--context names a context of a kubeconfig. Add --kubeconfig FILE.")
-    batch = Batch(files, conf, args.out, verbose=args.verbose)
+    sources = selection.sources(args.scenarios, args)
+    conf, addons = selection.conf(args.conf), one_each(map(parse_addon, args.addons))
+    selection.vet_cluster_arguments(sources, args)
+    selection.insist_on_sound_profiles(sources)
+    sources = [selection.connected(each, args) for each in sources]
+    if addons and not any(each.profile.settings.connection == DEFAULT_CONNECTION for each in sources):
+        raise SetupError("--with installs nothing through a profile's connection. Add --kubeconfig FILE.")
+    batch = Batch(sources, conf, args.out, verbose=args.verbose)
     if args.kubeconfig:
         code = batch.run(functools.partial(clusters.own, args.kubeconfig.expanduser(), args.context, addons))
     else:
         code = batch.run(functools.partial(clusters.sandboxed, addons))
     job_summary.append(batch.records)
     return code
-
-
-def _bundled() -> list[str]:
-    return sorted(file.stem for file in paths.dags().glob("*.py"))
-
-
-def _file(name: str) -> Path:
-    if name in _bundled():
-        return paths.dags() / f"{name}.py"
-    if Path(name).is_file():
-        return Path(name).resolve()
-    if "/" in name or name.endswith(".py"):
-        raise SetupError(f"There is no file {name}. Give the path of a Python file that defines a scenario.")
-    raise SetupError(
-        f"There is no scenario {name!r}.{did_you_mean(name, _bundled())} There are: {', '.join(_bundled())}."
-    )
-
-
-def _conf(text: str) -> dict[str, Any]:
-    def refuse(word: str) -> NoReturn:
-        raise ValueError(f"{word} is not a JSON number")
-
-    cure = """Write an object in single quotes, such as --conf '{"timeout": 60}'."""
-    try:
-        conf = json.loads(text, parse_constant=refuse)
-    except (ValueError, RecursionError) as error:
-        raise SetupError(f"--conf is not valid JSON: {error}. {cure}") from None
-    if not isinstance(conf, dict):
-        raise SetupError(f"--conf is not a JSON object. {cure}")
-    return conf

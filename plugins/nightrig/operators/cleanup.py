@@ -59,7 +59,7 @@ def _how_to_inspect(run: Run) -> Text:
     commands += [f"kubectl delete namespace {run.namespace}"] if run.has_own_namespace else []
     hours = settings.lifetime().total_seconds() / 3600
     return Text(
-        title=f"The run's objects were kept, until they expire in {hours:g} hours. To inspect them, or remove them now:",
+        title=f"The run's objects are kept for {hours:g} hours. To inspect them, or remove them now:",
         text="\n".join(commands),
         verbatim=True,
     )

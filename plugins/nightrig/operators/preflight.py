@@ -103,11 +103,9 @@ def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]
     for each in submitted:
         yield from (Permission(kinds.of(each.body), "", run.namespace, verb) for verb in (*_TO_OWN, "patch"))
         # An AppWrapper is admitted only from a user who could have created what it wraps.
-        for component in (
-            objects.dig(each.body, "spec", "components") or [] if each.body["kind"] == "AppWrapper" else []
-        ):
-            if kind := kinds.served(str(objects.dig(component, "template", "kind"))):
-                yield Permission(kind, "", run.namespace, "create")
+        components = objects.dig(each.body, "spec", "components") if each.body["kind"] == "AppWrapper" else None
+        wrapped = (kinds.served(str(objects.dig(part, "template", "kind"))) for part in components or [])
+        yield from (Permission(kind, "", run.namespace, "create") for kind in wrapped if kind)
     yield from (Permission(kind, "", run.namespace, verb) for kind in needed for verb in ("get", "list", "watch"))
     for task in steps_of(run):
         with _in(task):

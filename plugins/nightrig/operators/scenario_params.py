@@ -12,7 +12,7 @@ from nightrig.profiles.model import Profile
 
 
 def common(*, creates: bool) -> dict[str, Param]:
-    when_empty = "a new one" if creates else "all"
+    when_empty = "Leave it empty for a new one." if creates else "Leave it empty for all."
     params = {
         "kubernetes_conn_id": Param(
             connection.DEFAULT_ID,
@@ -27,7 +27,7 @@ def common(*, creates: bool) -> dict[str, Param]:
             type=["null", "string"],
             pattern="^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$",
             title="Namespace",
-            description=f"An existing namespace, in lower case, which is never deleted. Leave it empty for {when_empty}.",
+            description=f"An existing namespace, in lower case, which is never deleted. {when_empty}",
             section="Cluster",
         ),
         "timeout": Param(

@@ -12,7 +12,7 @@ _only: list[Profile] = []
 
 
 def use_only(profile: Profile) -> None:
-    """For a command that was told which cluster to use. Its scenarios need not be among those that the profile lists."""
+    """For a command that was told which cluster to use. The profile need not list the scenario."""
     _only[:] = [profile]
 
 

@@ -54,14 +54,6 @@ class Collection:
         )
 
 
-def merged(snapshots: Sequence[Evidence]) -> Evidence:
-    """Of snapshots that were taken in this order."""
-    collection = Collection()
-    for number, snapshot in enumerate(snapshots):
-        collection.add([snapshot], number, of_trouble=True)
-    return collection.evidence()
-
-
 class _Shelf(Generic[_T]):
     """Things of one type, in order of rank. `fit` returns the first of them, perhaps shortened."""
 
