@@ -80,7 +80,12 @@ def _planned(run: "Run", remarks: list[str]) -> Iterator[tuple[str, Object]]:
 
     preflight.vet_offline(run)
     tasks = sorted(preflight.steps_of(run), key=lambda task: task.task_id != outline.NAMESPACE)
-    planned = [(task.task_id, each.body) for task in tasks for each in task.preview(run)]
+    every = [(task.task_id, each.body) for task in tasks for each in task.preview(run)]
+    first: dict[tuple[str, str], tuple[str, Object]] = {}  # Tasks may share an object, as searches do their store.
+    for number, (task_id, body) in enumerate(every):
+        key = f"{objects.group_kind(body)} {objects.namespace(body)}", objects.name(body) or str(number)
+        first.setdefault(key, (task_id, body))
+    planned = list(first.values())
     namespaces = {objects.name(body) for _, body in planned if body["kind"] == "Namespace"}
     for task_id, body in planned:
         stays = objects.namespace(body) in namespaces or _CLUSTER_WIDE.fullmatch(body["kind"])

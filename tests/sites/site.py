@@ -1,0 +1,52 @@
+"""A shared cluster's ways, set up on the sandbox."""
+
+import contextlib
+import uuid
+
+import yaml
+
+from nightrig import paths
+from nightrig.checks.katib import INJECTION_LABEL
+from tests import clusters
+
+RBAC = paths.include() / "rbac"
+RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
+# With these in a quota, a container without requests and limits is refused.
+QUOTA = "pods=60,requests.cpu=20,requests.memory=40Gi,limits.cpu=60,limits.memory=80Gi"
+
+
+@contextlib.contextmanager
+def locked_down_namespace(sandbox):
+    with clusters.new_namespace(sandbox) as name:
+        labels = {**RESTRICTED, INJECTION_LABEL: "enabled"}
+        sandbox.kubectl("label", "namespace", name, *map("=".join, labels.items()))
+        sandbox.kubectl("create", "quota", "site", "-n", name, f"--hard={QUOTA}")
+        sandbox.kubectl("wait", "-n", name, "quota/site", "--for=jsonpath={.status.used}", "--timeout=120s")
+        yield name
+
+
+def under_the_role(sandbox, namespace, folder):
+    """A kubeconfig for the smaller RBAC."""
+    sandbox.kubectl("apply", "--namespace", namespace, "--filename", str(RBAC / "namespace.yaml"))
+    return _as_nightrig(sandbox, namespace, folder)
+
+
+@contextlib.contextmanager
+def under_the_cluster_role(sandbox, folder):
+    sandbox.kubectl("apply", "--filename", str(RBAC / "cluster.yaml"))
+    try:
+        yield _as_nightrig(sandbox, "nightrig", folder)
+    finally:
+        sandbox.kubectl("delete", "--filename", str(RBAC / "cluster.yaml"))
+
+
+def profile(folder, **settings):
+    """The flags for a cluster `site` with these settings."""
+    file = folder / f"profiles-{uuid.uuid4().hex[:6]}.yaml"
+    file.write_text(yaml.safe_dump({"clusters": {"site": {"connection": "site", **settings}}}))
+    return ["--profiles", file, "--profile", "site"]
+
+
+def _as_nightrig(sandbox, namespace, folder):
+    token = sandbox.kubectl("create", "token", "nightrig", "-n", namespace, "--duration=3h").strip()
+    return clusters.kubeconfig_with(sandbox, folder / f"kubeconfig-{namespace}", {"token": token})

@@ -1,0 +1,173 @@
+"""The scenarios under the shipped RBAC, Pod Security `restricted` and a ResourceQuota."""
+
+import contextlib
+import itertools
+import json
+
+import pytest
+import yaml
+
+from nightrig.checks.katib import INJECTION_LABEL
+from nightrig.profiles.model import QUEUE_LABEL, SCENARIOS
+from tests import clusters
+from tests.breaking.experiments import experiment
+from tests.sites import site
+
+OPERATORS_GROUPS = {"kubeflow.org", "workload.codeflare.dev", "mcad.ibm.com"}
+NEVER_APPLICABLE = {"katib_e2e": {"K9"}}  # The bundled Experiments have no goal.
+NEEDS_POD_STATUS = {"M5", "M6", "M8"}  # The real job serves M7 and M9 as well.
+POD_STATUS = '{apiGroups: [""], resources: [pods/status], verbs: [patch]}'
+SITES_OWN = {
+    "ResourceQuota/site",
+    *("ServiceAccount/jobs", "ServiceAccount/nightrig", "Role/nightrig", "RoleBinding/nightrig"),
+}
+
+
+def grants(rules):
+    triples = (itertools.product(each["apiGroups"], each["resources"], each["verbs"]) for each in rules)
+    return set(itertools.chain(*triples))
+
+
+def never_passed(record):
+    return {check.id for check in record.checks} - {check.id for check in record.checks if check.status == "passed"}
+
+
+@pytest.fixture
+def namespace(sandbox):
+    with site.locked_down_namespace(sandbox) as name:
+        yield name
+
+
+@pytest.fixture
+def as_tenant(sandbox, namespace, tmp_path):
+    return ["--kubeconfig", site.under_the_role(sandbox, namespace, tmp_path)]
+
+
+def test_the_role_has_nothing_that_the_stock_admin_lacks_but_the_operators_kinds(sandbox):
+    (role,) = [
+        each for each in yaml.safe_load_all((site.RBAC / "namespace.yaml").read_text()) if each["kind"] == "Role"
+    ]
+    stock = grants(clusters.get(sandbox, "clusterrole", "admin")["rules"])
+    assert {group for group, _, _ in grants(role["rules"]) - stock} <= OPERATORS_GROUPS
+
+
+def test_under_the_role_and_a_queue_the_real_job_runs_and_the_rest_says_why_not(
+    sandbox, nightrig, namespace, as_tenant, tmp_path
+):
+    sandbox.kubectl("create", "serviceaccount", "jobs", "-n", namespace)
+    settings = {"service_account": "jobs", "node_selector": {"kubernetes.io/os": "linux"}}
+    flags = site.profile(tmp_path, namespace=namespace, labels={QUEUE_LABEL: "nightly"}, **settings)
+    before = clusters.get(sandbox, "namespace", namespace)
+
+    result = nightrig("run", "mpijob_lifecycle", *flags, *as_tenant)
+
+    assert result.code == 0
+    record = result.record("mpijob_lifecycle__site")
+    assert never_passed(record) == NEEDS_POD_STATUS | {"M11"}
+    for check in (each for each in record.checks if each.status != "passed"):
+        assert check.status == "not_applicable"
+        assert ("Kueue owns" if check.id == "M11" else POD_STATUS) in check.summary
+    assert any("operator's log is not applicable" in each and "pods/log" in each for each in record.evidence.omissions)
+    pods = [each for each in record.evidence.objects if each["kind"] == "Pod"]
+    assert {each["spec"]["serviceAccountName"] for each in pods} == {"jobs"}
+    assert set(clusters.leftovers(sandbox, record)) == SITES_OWN
+    assert clusters.get(sandbox, "namespace", namespace) == before
+
+
+def test_doctor_says_for_each_scenario_what_is_missing_and_creates_nothing(
+    sandbox, nightrig, namespace, as_tenant, tmp_path
+):
+    sandbox.kubectl("label", "namespace", namespace, f"{INJECTION_LABEL}-")
+    rules = clusters.get(sandbox, "-n", namespace, "role/nightrig")["rules"]
+    fewer = json.dumps({"rules": [each for each in rules if "appwrappers" not in each["resources"]]})
+    sandbox.kubectl("patch", "-n", namespace, "role/nightrig", "--type=merge", "--patch", fewer)
+    before = sandbox.kubectl("get", "-n", namespace, "all,configmaps,secrets", "-oname")
+
+    result = nightrig("doctor", *site.profile(tmp_path, namespace=namespace, pull_secrets="absent"), *as_tenant)
+
+    assert result.code == 2
+    sections = result.output.replace("\n        ", " | ").splitlines()
+    said = {each.split()[1].removesuffix("__site"): each for each in sections}
+    assert {name for name, text in said.items() if text.startswith("MISSING")} == {"katib_e2e", "mcad_mnist"}
+    assert said.keys() == {"settings", "janitor", *SCENARIOS}
+    assert f"kubectl label --overwrite namespace {namespace} {INJECTION_LABEL}=enabled" in said["katib_e2e"]
+    assert "resources: [appwrappers], verbs: [create" in said["mcad_mnist"]
+    assert POD_STATUS in said["mpijob_lifecycle"]
+    assert "There is no Secret/absent" in said["parallel_search"]
+    assert sandbox.kubectl("get", "-n", namespace, "all,configmaps,secrets", "-oname") == before
+
+
+@pytest.mark.soak
+def test_every_scenario_passes_under_the_role(sandbox, nightrig, namespace, as_tenant, tmp_path):
+    flags = [*site.profile(tmp_path, namespace=namespace, timeout=900), *as_tenant]
+    result = nightrig("run", *SCENARIOS, "janitor", *flags)
+    assert result.code == 0
+    for name in SCENARIOS:
+        record = result.record(f"{name}__site")
+        assert never_passed(record) == {**NEVER_APPLICABLE, "mpijob_lifecycle": NEEDS_POD_STATUS}.get(name, set())
+        assert set(clusters.leftovers(sandbox, record)) <= SITES_OWN
+
+
+@pytest.mark.soak
+def test_every_scenario_passes_whole_under_the_cluster_role(sandbox, nightrig, tmp_path):
+    settings = {"namespace_labels": site.RESTRICTED, "timeout": 900, "params": {"parallel_search": {"workers": None}}}
+    with site.under_the_cluster_role(sandbox, tmp_path) as kubeconfig:
+        result = nightrig("run", *SCENARIOS, "janitor", *site.profile(tmp_path, **settings), "--kubeconfig", kubeconfig)
+    assert result.code == 0
+    for name in SCENARIOS:
+        record = result.record(f"{name}__site")
+        assert never_passed(record) == NEVER_APPLICABLE.get(name, set())
+        assert all(each.images for each in record.platform.controllers)
+        assert clusters.leftovers(sandbox, record) == []
+
+
+@pytest.mark.soak
+def test_without_the_nodes_a_search_on_each_is_not_applicable(nightrig, namespace, as_tenant, tmp_path):
+    flags = [*site.profile(tmp_path, namespace=namespace), *as_tenant]
+    result = nightrig("run", "parallel_search", "--conf", '{"workers": null}', *flags)
+    assert result.code == 0
+    for check in result.record("parallel_search__site").checks:
+        assert (check.status, "resources: [nodes], verbs: [list]" in check.summary) == ("not_applicable", True)
+
+
+@contextlib.contextmanager
+def katib_config_without(sandbox, setting):
+    """As Katib ships. Its controller reads `init` only when it starts."""
+
+    def use(text):
+        patch = json.dumps({"data": {"katib-config.yaml": text}})
+        sandbox.kubectl("patch", "-n", "kubeflow", "configmap/katib-config", "--type=merge", "--patch", patch)
+        sandbox.kubectl("delete", "-n", "kubeflow", "pods", "-l", "katib.kubeflow.org/component=controller")
+        sandbox.kubectl("rollout", "status", "-n", "kubeflow", "deployment/katib-controller", "--timeout=300s")
+
+    ours = clusters.get(sandbox, "-n", "kubeflow", "configmap/katib-config")["data"]["katib-config.yaml"]
+    config = yaml.safe_load(ours)
+    for section in (config["init"]["controller"], *config["runtime"]["suggestions"]):
+        section.pop(setting, None)
+    use(yaml.safe_dump(config))
+    try:
+        yield
+    finally:
+        use(ours)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    ("setting", "cure"),
+    [
+        ("securityContext", "set runtime.suggestions[].securityContext"),
+        ("injectSecurityContext", "set init.controller.injectSecurityContext to true"),
+    ],
+)
+def test_where_katibs_own_pods_are_refused_the_failure_quotes_the_event_and_names_the_setting(
+    sandbox, nightrig, namespace, as_tenant, tmp_path, setting, cure
+):
+    limited = {"resources": {"limits": {"cpu": "100m", "memory": "64Mi"}}}
+    (tmp_path / "plain.yaml").write_text(*experiment("plain", container=limited).values())
+    conf = json.dumps({"experiments": "plain.yaml", "namespace": namespace})
+    with katib_config_without(sandbox, setting):
+        result = nightrig("run", "katib_e2e", "--conf", conf, *as_tenant)
+    (step,) = result.record("katib_e2e").troubles
+    assert (result.code, step.check) == (1, "K3")
+    for said in (cure, "Warning FailedCreate", 'violates PodSecurity "restricted'):
+        assert said in step.summary
