@@ -13,7 +13,7 @@ from nightrig.errors import SetupError
 
 MAX_BYTES = 3 * 2**20  # What an API server accepts in one request.
 MAX_DEPTH = 100
-_MIN_VALUE_BUDGET = 200_000
+MAX_VALUES = 200_000  # 3 MiB of CRDs have 60,000.
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 
 
@@ -57,8 +57,8 @@ class Document:
         return f"{self.source}:{line + 1}"
 
 
-def read(path: Path, *, max_bytes: int = MAX_BYTES) -> list[Document]:
-    """The file's documents, without the empty ones."""
+def read(path: Path, *, max_bytes: int = MAX_BYTES, max_values: int = 0) -> list[Document]:
+    """The file's documents, without the empty ones. `max_values` is as for `parse`."""
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
@@ -66,12 +66,13 @@ def read(path: Path, *, max_bytes: int = MAX_BYTES) -> list[Document]:
         raise SetupError(f"{path}: cannot read it ({os.strerror(error.errno or 0)}). Check the path.") from None
     if len(content) > max_bytes:
         raise SetupError(f"{path}: larger than the limit of {max_bytes / 2**20:g} MiB. Split it into several files.")
-    return parse(_decode(content, path), str(path))
+    return parse(_decode(content, path), str(path), max_values=max_values)
 
 
-def parse(text: str, source: str) -> list[Document]:
+def parse(text: str, source: str, *, max_values: int = 0) -> list[Document]:
+    """Without `max_values`, a long text may have as many as it has characters."""
     try:
-        _check_size(text, source)
+        _check_size(text, source, max_values or max(MAX_VALUES, len(text)))
         return [document for document in _documents(text, source) if document.value is not None]
     except yaml.MarkedYAMLError as error:
         # Not str(error): it quotes the line, which may hold a secret.
@@ -113,9 +114,8 @@ class _Extent:
     depth: int = 0
 
 
-def _check_size(text: str, source: str) -> None:
+def _check_size(text: str, source: str, budget: int) -> None:
     """Measure the text as its aliases would expand, before anything is built from it."""
-    budget = max(_MIN_VALUE_BUDGET, len(text))
     total = 0
     anchored: dict[str | None, _Extent] = {}
     opened = [_Extent()]
@@ -143,7 +143,13 @@ def _check_size(text: str, source: str) -> None:
         if len(opened) - 1 + part.depth > MAX_DEPTH:
             raise SetupError(f"{source}:{line}: nested over {MAX_DEPTH} levels deep. Flatten it.")
         if total > budget:
-            raise SetupError(f"{source}:{line}: its aliases expand to over {budget:,} values. Use fewer.")
+            raise SetupError(f"{source}:{line}: {_too_many(event, budget)}")
+
+
+def _too_many(last: yaml.Event, budget: int) -> str:
+    if isinstance(last, yaml.AliasEvent):
+        return f"its aliases expand to over {budget:,} values. Use fewer."
+    return f"here it goes over {budget:,} values. Split it into several files."
 
 
 def _refuse_repeated_keys(node: yaml.Node, source: str, visited: set[yaml.Node]) -> None:

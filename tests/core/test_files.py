@@ -69,7 +69,10 @@ def test_a_broken_manifest_is_refused_with_its_place(tmp_path, text, message):
         pytest.param(BOMB, "aliases expand", id="aliases"),
         pytest.param(MERGE_BOMB, "aliases expand", id="merge-keys"),
         pytest.param("a: &a [*a]\n", "aliases expand", id="inside-itself"),
-        pytest.param(TEXT_BOMB, ":1: written out, it has over", id="aliases-of-a-long-text"),
+        pytest.param(TEXT_BOMB, ":8: its aliases expand", id="aliases-of-a-long-text"),
+        pytest.param(
+            f"{PLAIN}a: [{'1,' * 10**6}\n", ":7: here it goes over 200,000", id="dense-and-not-read-to-its-end"
+        ),
         pytest.param("[" * 150 + "]" * 150 + "\n", "nested over 100 levels", id="deep"),
         pytest.param(ALIAS_LADDER, ":100: nested over 100 levels", id="deep-by-aliases"),
         pytest.param("#" * 4 * 2**20 + "\n", "larger than the limit of 3 MiB", id="large"),

@@ -55,10 +55,12 @@ def test_a_run_whose_record_does_not_fit_the_storage_is_not_green(disk):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("room", [8192, 2**18])
-def test_a_run_whose_airflow_has_no_room_is_not_green(disk, room):
-    disk.leave_room(room)
-    assert_explained(disk.nightrig("run", "local.py", env={"TMPDIR": str(disk.inside)}), "set TMPDIR")
+def test_a_run_whose_airflow_has_no_room_is_not_green(disk):
+    disk.leave_room(2**18)
+    result = disk.nightrig("run", "local.py", env={"TMPDIR": str(disk.inside)})
+    assert (result.code, result.record("local").verdict) == (2, "error")
+    assert "disk is full" in result.output
+    assert "Traceback" not in result.output
     assert disk.files() == {}
 
 

@@ -55,10 +55,10 @@ def _read(source: Any, folders: Sequence[Path]) -> Iterator[Manifest]:
     elif isinstance(source, str) and ("\n" in source or source.lstrip().startswith("{")):
         if len(source) > yamlfile.MAX_BYTES:
             raise SetupError("inline manifest: larger than the limit of 3 MiB. Split it into a list of texts.")
-        yield from _objects_in(yamlfile.parse(source, "inline manifest"))
+        yield from _objects_in(yamlfile.parse(source, "inline manifest", max_values=yamlfile.MAX_VALUES))
     elif isinstance(source, str | os.PathLike):
         for path in _files(Path(source), folders):
-            yield from _objects_in(yamlfile.read(path))
+            yield from _objects_in(yamlfile.read(path, max_values=yamlfile.MAX_VALUES))
     else:
         yield from _checked(source, "inline manifest")
 
