@@ -108,3 +108,18 @@ def test_another_event_can_fail_a_wait_but_not_meet_it():
     options = {"name": "", "until": ["create"], "any_one": True, "matching": {"reason": "Started"}}
     assert ending(after([event("Failed", 1)], **options)) is None
     assert ending(after([event("Failed", 1)], fail_on=["jsonpath={.reason}=Failed"], **options)) is Ending.FAILED
+
+
+@pytest.mark.parametrize("reason", ["Started", "Other"])
+def test_a_flood_of_events_gives_a_small_outcome(reason):
+    flood = [{**event("Started", number), "apiVersion": "v1", "message": "x" * 8000} for number in range(10_000)]
+    options = {"name": "", "until": ["create"], "any_one": True, "matching": {"reason": reason}, "member": "event"}
+    progress = after(flood, **options)
+    outcome = progress.outcome or progress.time_out()
+    assert outcome.ending is (Ending.MET if reason == "Started" else Ending.TIMED_OUT)
+    assert outcome.objects[0]["reason"] == "Started"
+    assert len(outcome.model_dump_json()) < 300_000
+
+
+def test_a_selection_that_is_met_passes_every_member_on():
+    assert len(after([pod("Running", name=f"p{index}") for index in range(300)], name="").outcome.objects) == 300

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from nightrig.errors import SetupError
 from nightrig.kube import history
 from nightrig.kube.failures import RESTART_SECONDS, ApiError
+from nightrig.kube.kinds import EVENT
 from nightrig.kube.waits.progress import Progress
 from nightrig.kube.waits.spec import Ending, Outcome, Wait
 from nightrig.kube.waits.stream import Listing, Stream
@@ -18,6 +19,8 @@ _log = logging.getLogger(__name__)
 WATCH_SECONDS = 30  # Also how long a silently dead connection can delay the news.
 LAST_LOOK_SECONDS = 30
 _BACKLOG_SECONDS = 1  # What a watch brings this soon may have happened before it began.
+_QUIET_SECONDS = 120  # Well within the five minutes of history that etcd keeps.
+_EVENT_SECONDS = 3600  # How long an API server keeps an event, unless it is told otherwise.
 
 
 class Follower:
@@ -30,6 +33,7 @@ class Follower:
         self._trouble = "the API server did not answer in time"
         self._up_to_date_at = wait.began or time.time()
         self._unreachable_at = 0.0
+        self._moved_at = time.time()
         if wait.after_a_gap:
             self._progress.lose_history(time.time())
         if wait.first_state:
@@ -109,7 +113,9 @@ class Follower:
         progress, asked = self._progress, time.time()
         states = [await self._stream.list()]
         is_bridged = await self._retrace(states, to=progress.position or self._wait.since)
-        if not is_bridged:
+        # An event is itself a record of the past, so a list has all that a watch would have brought.
+        is_on_record = self._wait.target.kind == EVENT and asked < self._up_to_date_at + _EVENT_SECONDS
+        if not (is_bridged or is_on_record):
             progress.lose_history(time.time())
         for found, position, written in states:
             if progress.admits(written):
@@ -132,16 +138,23 @@ class Follower:
         except ApiError as error:
             if error.status != 410:
                 raise
-        return states[0].position == to
+        return to in (states[0].position, "")
 
     async def _follow(self) -> None:
         """One watch, cut short when a state has held for long enough."""
-        progress, began = self._progress, time.time()
+        progress, position = self._progress, self._progress.position
+        # A server sends bookmarks only for the kinds that it caches. Without any, our position would grow too old.
+        bookmark = (await self._stream.list()).position if time.time() > self._moved_at + _QUIET_SECONDS else ""
+        began = time.time()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout_at(self._hold_ends()) as hold:
                 await self._watch(WATCH_SECONDS, lambda: None if hold.expired() else hold.reschedule(self._hold_ends()))
         if progress.outcome:
             return
+        if progress.position != position:
+            self._moved_at = time.time()
+        elif bookmark and not hold.expired() and time.time() > began + WATCH_SECONDS - 1:
+            progress.position, self._moved_at = bookmark, began
         if progress.hold_ends is not None and progress.hold_ends <= time.time():
             await self._catch_up()
         elif time.time() - began < 1:  # Something ends our watches at once; do not hammer it.

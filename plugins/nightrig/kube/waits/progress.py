@@ -1,7 +1,8 @@
 """What a history of changes means for a wait. No network and no clock: the caller brings both."""
 
 import collections
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
 
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
@@ -12,7 +13,10 @@ from nightrig.kube.waits.spec import Ending, Outcome, Sighting, Wait
 
 _TIMELINE_LENGTH = 200
 _OBJECTS_DESCRIBED = 5
-_OBJECTS_KEPT = 50  # An outcome travels through Airflow's database.
+# An outcome travels through Airflow's database.
+_SUSPECTS_KEPT = 50
+_SUSPECT_BYTES = 256 * 1024
+_LINE_LENGTH = 1000
 _HISTORY_LOST = "the API server had dropped part of its history"
 
 
@@ -101,13 +105,15 @@ class Progress:
         return self.end(Ending.UNKNOWN, f"Cannot tell whether {self.wait.target} {question}: {reason.rstrip('.')}.")
 
     def end(self, ending: Ending, summary: str) -> Outcome:
-        found = sorted(self._view.values(), key=objects.name)[:_OBJECTS_KEPT]
-        if ending is Ending.MET:
+        if ending is not Ending.MET:
+            found = list(_bounded(sorted(self._view.values(), key=objects.name)))
+        elif self.wait.member:
+            found = self._witnesses(self._until[-1])[-1:]
+        else:  # These are the task's output. With only some of them, a later check would judge only some.
             found = self._witnesses(self._until[-1])
-            found = found[-_OBJECTS_KEPT:] if self.wait.member else found
         self.outcome = Outcome(
             ending=ending,
-            summary=summary,
+            summary=objects.shortened(summary, (_OBJECTS_DESCRIBED + 1) * _LINE_LENGTH),
             expected=self._expected(),
             last_seen="" if ending is Ending.BROKEN else self._last_seen(),
             objects=found,
@@ -156,7 +162,8 @@ class Progress:
 
     def _note(self, obj: Object, text: str, now: float) -> None:
         if obj["kind"] != "Event":  # The evidence brings these, with their own times.
-            self._timeline.append(Sighting(time=now, subject=objects.title(obj), text=text))
+            line = objects.shortened(text, _LINE_LENGTH)
+            self._timeline.append(Sighting(time=now, subject=objects.title(obj), text=line))
 
     def _judge(self, now: float, not_before: float) -> None:
         if self.outcome or self._predates_the_object():
@@ -251,7 +258,7 @@ class Progress:
             return f"no {self.wait.member or self.wait.target}"
         met = self.wait.any_one and self._witnesses(self._until[-1])
         shown = met or sorted(self._view.values(), key=objects.name)
-        lines = [self._describe(each) for each in shown[:_OBJECTS_DESCRIBED]]
+        lines = [objects.shortened(self._describe(each), _LINE_LENGTH) for each in shown[:_OBJECTS_DESCRIBED]]
         if len(shown) > len(lines):
             lines.append(f"and {len(shown) - len(lines)} more")
         return "\n".join(lines)
@@ -264,6 +271,15 @@ class Progress:
         except (CheckFailed, SetupError):
             seen = ""
         return f"{objects.title(obj)}: " + (f"{seen} [{objects.state(obj)}]" if seen else objects.state(obj))
+
+
+def _bounded(suspects: list[Object]) -> Iterator[Object]:
+    """Those that do not fit keep only their identity, which is enough for a diagnosis to find them."""
+    room = _SUSPECT_BYTES
+    for obj in suspects[:_SUSPECTS_KEPT]:
+        room -= len(json.dumps(obj))
+        identity = {key: value for key, value in obj["metadata"].items() if key in ("name", "namespace", "uid")}
+        yield obj if room >= 0 else {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": identity}
 
 
 def _versions(found: Iterable[Object]) -> dict[str, str]:
