@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 
-from nightrig.errors import SetupError
+from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import history, objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
@@ -15,6 +15,7 @@ from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner, digest
 
 _WRITE = {"fieldManager": "nightrig", "fieldValidation": "Strict"}
+_APPLY = "application/apply-patch+yaml"
 _WRITER = "nightrig.io/write"  # An annotation by which a task knows that it has written this very manifest.
 _DISCOVERY_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 3, 5, 5)
 
@@ -43,8 +44,8 @@ def create(cluster: Cluster, owner: Owner, kind: Kind, body: Object) -> Object:
     try:
         return objects.sanitized(cluster.client.json("POST", kind.path(namespace), query=_WRITE, body=body))
     except ApiError as error:
-        existing = cluster.get(kind, namespace, name) if error.status == 409 else None
-        if existing is None:
+        existing = in_the_way(cluster, kind, namespace, name, error)
+        if existing is None or not (error.status == 409 or owner.marked(existing)):
             raise
     if not owner.marked(existing):
         where = f" in namespace {namespace}" if namespace else ""
@@ -54,18 +55,39 @@ def create(cluster: Cluster, owner: Owner, kind: Kind, body: Object) -> Object:
         )
     if name == owner.namespace and kind == NAMESPACE:  # It cannot have changed, and few may patch namespaces.
         return existing
-    # Only the reply was lost. Writing again would undo what has happened to the object since.
-    if _signature(body) and _signature(body) == _signature(existing):
-        return _as_first_written(cluster, existing)
+    return _update(cluster, kind, body, existing)
+
+
+def _update(cluster: Cluster, kind: Kind, body: Object, existing: Object) -> Object:
+    """Where only a reply was lost, writing again would undo what has happened to the object since."""
     body["metadata"]["uid"] = objects.uid(existing)
-    updated = cluster.client.json(
-        "PATCH",
-        kind.path(namespace, name),
-        query={**_WRITE, "force": "true"},
-        body=body,
-        content_type="application/apply-patch+yaml",
-    )
-    return _as_first_written(cluster, updated) if _signature(body) else objects.sanitized(updated)
+    path, query = kind.path(objects.namespace(body), objects.name(body)), {**_WRITE, "force": "true"}
+    give_up = time.monotonic() + cluster.client.patience
+    while not (_signature(body) and _signature(body) == _signature(existing)):
+        try:
+            updated = cluster.client.json("PATCH", path, query=query, body=body, content_type=_APPLY, patience=0)
+            return _as_first_written(cluster, updated) if _signature(body) else objects.sanitized(updated)
+        except ApiError as error:
+            if not error.transient or time.monotonic() > give_up:
+                raise
+            time.sleep(error.pause(failures=2))
+        if objects.uid(existing := cluster.client.json("GET", path)) != objects.uid(body):
+            raise CheckFailed(f"{objects.title(body)} was replaced by another object before it could be updated.")
+    return _as_first_written(cluster, existing)
+
+
+def in_the_way(cluster: Cluster, kind: Kind, namespace: str, name: str, refusal: ApiError) -> Object | None:
+    """The object of this name, if there is one, after a request to create it was refused.
+
+    The repeat of a request whose reply was lost does not always get a 409: the server looks at quotas, webhooks and
+    free ports before it looks at the name, and the first request may have used them up.
+    """
+    try:
+        return None if refusal.transient else cluster.get(kind, namespace, name)
+    except ApiError as error:
+        if refusal.status == 409 or error.transient:
+            raise
+        return None
 
 
 def rehearse(cluster: Cluster, namespace: str, manifest: Manifest) -> None:

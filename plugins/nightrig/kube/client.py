@@ -27,6 +27,7 @@ class Client:
         self.connect = connect
         self.patience = patience
         self._has_logged_in = False
+        self._restart_ends = 0.0
 
     @cached_property
     def endpoint(self) -> Endpoint:
@@ -58,15 +59,16 @@ class Client:
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         length = {"Content-Length": str(len(content))} if content else {}
         headers = {"Accept": accept, "Content-Type": content_type, **length, **(headers or {})}
-        failures, restart_ends = itertools.count(), 0.0
+        failures = itertools.count()
         while True:
             try:
                 return self._send(method, address, headers, content)
             except ApiError as error:
                 pause = error.pause(next(failures))
                 if error.suggests_a_restart:
-                    restart_ends = time.monotonic() + RESTART_SECONDS
-                is_premature = error.status == 403 and not error.from_admission and time.monotonic() < restart_ends
+                    self._restart_ends = time.monotonic() + RESTART_SECONDS
+                is_forbidden = error.status == 403 and not error.from_admission
+                is_premature = is_forbidden and time.monotonic() < self._restart_ends
                 is_hopeless = error.from_conversion or not (error.transient or is_premature)
                 if is_hopeless or time.monotonic() + error.retry_after >= give_up:
                     raise

@@ -73,8 +73,13 @@ def patch(cluster: Cluster, obj: Object, change: Patch, notebook: Notebook, turn
     """Returns the object as the patch left it. In another `turn` it is applied again if its effect is gone."""
     give_up = time.monotonic() + cluster.client.patience
     while True:
-        current = _read(cluster, obj)
         earlier = _Note.model_validate(page) if (page := notebook.read()) else None
+        try:
+            current = _read(cluster, obj)
+        except ApiError as error:
+            if not (error.status == 404 and earlier and earlier.turn == turn):
+                raise
+            return objects.sanitized(_result_of_the_last(earlier, cluster, obj))
         if earlier and earlier.turn != turn and earlier.sees(current) != earlier.after:
             earlier = None
         if earlier and (result := _result_of(earlier, cluster, current, change)):
@@ -124,6 +129,13 @@ def _result_of(note: _Note, cluster: Cluster, current: Object, change: Patch) ->
     if sets_the_same_values or is_untouched:
         return None
     raise Inconclusive(f"Cannot tell whether {objects.title(current)} was patched: the reply was lost.")
+
+
+def _result_of_the_last(note: _Note, cluster: Cluster, obj: Object) -> Object:
+    """The object is gone, perhaps because of the patch."""
+    if not note.written_at:
+        raise Inconclusive(f"Cannot tell whether {objects.title(obj)} was patched: the reply was lost, and it is gone.")
+    return _as_written(cluster, obj, note.written_at)
 
 
 def _states_since(version: str, cluster: Cluster, current: Object) -> tuple[list[Object], bool]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nightrig import paths
 from nightrig.errors import SetupError
-from nightrig.kube import access, diagnosis, evidence, kubeconfig, manifests, objects
+from nightrig.kube import access, applying, diagnosis, evidence, kubeconfig, manifests, objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import DEPLOYMENT, POD, SECRET, Kind
@@ -36,9 +36,14 @@ class Site:
         """One that exists stays as it is: it is the shared store's, or ours from a request whose reply was lost."""
         query = {"fieldManager": "nightrig", "fieldValidation": "Strict", "dryRun": "All" if dry_run else ""}
         marked = self.owner.mark(body) if self.owner else body
+        kind = KINDS[body["kind"]]
         try:
-            self.cluster.client.request("POST", KINDS[body["kind"]].path(self.namespace), query=query, body=marked)
+            self.cluster.client.request("POST", kind.path(self.namespace), query=query, body=marked)
         except ApiError as error:
+            if error.status == 409 or applying.in_the_way(
+                self.cluster, kind, self.namespace, objects.name(body), error
+            ):
+                return
             if error.status == 404:
                 raise SetupError(f"There is no namespace {self.namespace}. Create it, or name another.") from None
             if error.status in (400, 422):
@@ -46,8 +51,7 @@ class Site:
                     f"The cluster refuses the search's {body['kind']}: {error}. Correct the option that this names. "
                     "A search needs Kubernetes 1.29 or later."
                 ) from None
-            if error.status != 409:
-                raise
+            raise
 
     def get(self, kind: Kind, name: str) -> Object | None:
         return self.cluster.get(kind, self.namespace, name)
