@@ -100,7 +100,8 @@ def test_hiccups_change_no_verdict_and_nothing_is_left(sandbox, nightrig, result
     upstream, mark, began = kubeconfig.open_cluster(sandbox.kubeconfig).client.endpoint, uuid.uuid4().hex, time.time()
     with (
         SCENARIOS[dag_id](sandbox, tmp_path, seed, seed in SEEDS_OF_FAILING_INPUT) as (conf, red),
-        Weather(upstream, f"{dag_id} {seed}", tmp_path) as proxy,
+        # After a gap, a wait that times out rightly says that it cannot tell, where these runs expect a failure.
+        Weather(upstream, f"{dag_id} {seed}", tmp_path, without=["emptied watch cache"] if red else []) as proxy,
         traces.pod_register(sandbox, tmp_path / "pods") as pods_of,
     ):
         flags = ["--conf", json.dumps(conf), "--kubeconfig", proxy.kubeconfig]

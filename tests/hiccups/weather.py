@@ -13,7 +13,7 @@ _BURST_SECONDS = (0.5, 3)
 _ANY = {"429": 1, "5xx burst": 1, "expired token": 1, "dropped connection": 2}
 # The share of requests that meet a fault, and the weight of each kind. Most requests are lists.
 _ODDS = {
-    "watch": (0.4, {**_ANY, "cut watch": 4, "stalled watch": 1}),
+    "watch": (0.4, {**_ANY, "cut watch": 4, "stalled watch": 1, "emptied watch cache": 2}),
     "list": (0.03, {**_ANY, "cut reply": 2}),
     "write": (0.3, {**_ANY, "lost reply": 6}),
 }
@@ -25,14 +25,16 @@ _AS_FAULT = {
     "cut reply": "cut",
     "stalled watch": "stall",
     "lost reply": "lose",
+    "emptied watch cache": "expire",  # What a restart of the API server does to a watch.
 }
 
 
 class Weather(Proxy):
     """Its kubeconfig names a token file. Once a token has expired, only the new one in that file is accepted."""
 
-    def __init__(self, upstream, seed, folder):
+    def __init__(self, upstream, seed, folder, without=()):
         super().__init__(upstream)
+        self._without = without
         self.injected = collections.Counter()
         self._lots = {group: random.Random(f"{seed} {group}") for group in _ODDS}
         self._lock = threading.Lock()
@@ -58,6 +60,8 @@ class Weather(Proxy):
             if lot.random() >= share:
                 return None
             (kind,) = lot.choices(list(weights), list(weights.values()))
+            if kind in self._without:
+                return None
             self.injected[kind] += 1
             if kind == "expired token":
                 self._renew_token()
