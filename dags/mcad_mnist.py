@@ -43,9 +43,9 @@ def mcad_mnist() -> None:
     """An AppWrapper dispatches a Job that trains on MNIST digits, and the model comes out accurate."""
     api = VerifyOperator(task_id="api", check="A1", verify=appwrapper.served_api)
     script = ApplyOperator(task_id="script", check="A2", manifest=appwrapper.config_map)
-    intact = VerifyOperator(task_id="script_intact", check="A2", resource=script.output, verify=appwrapper.is_intact)
+    VerifyOperator(task_id="script_intact", check="A2", resource=script.output, verify=appwrapper.is_intact)
     submit = ApplyOperator(task_id="submit", check="A3", manifest=appwrapper.wrapper)
-    api >> script >> intact >> submit
+    api >> script >> submit
 
     failed = appwrapper.has_failed
     wrapper = ConditionSensor(

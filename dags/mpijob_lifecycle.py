@@ -18,6 +18,8 @@ from nightrig.checks import mpijob, mpijob_files, mpijob_real, queueing
 from nightrig.checks.mpijob import counts, pods_of
 
 ENDED = ["condition=Failed", "condition=Succeeded"]
+STARTED = ["condition=Running", *ENDED]
+STOPPED = "condition=Running=False"
 SECONDS = 45  # The operator answers within a second or two.
 
 PARAMS = {
@@ -54,16 +56,16 @@ def start(name: str) -> tuple[Any, Any, ConditionSensor]:
     wired = VerifyOperator(task_id="wired", check="M3", resource=job, verify=mpijob.is_wired)
     workers = set_phase("run_workers", "M5", [f"pod/{name}-worker-0", f"pod/{name}-worker-1"], "Running")
     launched = set_phase("run_launcher", "M6", launcher.output, "Running")
-    all_active = counts({"active": 1}, {"active": 2})
+    all_active = [counts({"active": 1}, {"active": 2}), "condition=Running"]
     running = wait("running", "M6", job, all_active, fail_on=ENDED, args={"pods": launched.output})
     chain(
         parts,
         launcher,
         VerifyOperator(task_id="parts_controlled", check="M2", resource=job, verify=mpijob.controls_its_parts),
         wired,
-        wait("none_active", "M4", job, counts({}, {}), fail_on=ENDED),
+        wait("none_active", "M4", job, counts({}, {}), fail_on=STARTED),
         workers,
-        wait("workers_active", "M5", job, counts({}, {"active": 2}), fail_on=ENDED, args={"pods": workers.output}),
+        wait("workers_active", "M5", job, counts({}, {"active": 2}), fail_on=STARTED, args={"pods": workers.output}),
         launched,
     )
     event("running_announced", "M6", running.output, reason="MPIJobRunning")
@@ -116,7 +118,7 @@ def mpijob_lifecycle() -> None:
     with TaskGroup("succeeds"):
         job, launcher, running = start("succeeds")
         end = running >> set_phase("end_launcher", "M7", launcher, "Succeeded")
-        success = ["condition=Succeeded", counts({"succeeded": 1}, {})]
+        success = ["condition=Succeeded", counts({"succeeded": 1}, {}), STOPPED]
         ended = wait("succeeded", "M7", job, success, fail_on=ENDED[0], args={"pods": end.output}).output
         event("success_announced", "M7", ended, reason="MPIJobSucceeded")
         finish("succeeds", job, ended)
@@ -124,7 +126,7 @@ def mpijob_lifecycle() -> None:
     with TaskGroup("fails"):
         job, launcher, running = start("fails")
         end = running >> set_phase("end_launcher", "M8", launcher, "Failed")
-        failure = ["condition=Failed", counts({"failed": 1}, {})]
+        failure = ["condition=Failed", counts({"failed": 1}, {}), STOPPED]
         ended = wait("failed", "M8", job, failure, fail_on=ENDED[1], args={"pods": end.output}).output
         event("failure_announced", "M8", ended, "Warning", until=mpijob.has_the_jobs_reason, args={"job": ended})
         finish("fails", job, ended)
@@ -140,15 +142,16 @@ def mpijob_lifecycle() -> None:
             PatchOperator(
                 task_id="suspend", check="M11", resource=job, patch={"spec": {"runPolicy": {"suspend": True}}}
             ),
-            wait("suspended", "M11", job, "condition=Suspended", fail_on=ENDED),
+            wait("suspended", "M11", job, "condition=Suspended", fail_on=[*ENDED, mpijob.lost_the_suspension]),
             wait("workers_gone", "M11", "pods", "delete", **workers),
             wait("launcher_suspended", "M11", "job/suspends-launcher", "condition=Suspended", **of),
             PatchOperator(
                 task_id="resume", check="M11", resource=job, patch={"spec": {"runPolicy": {"suspend": False}}}
             ),
-            wait("resumed", "M11", job, "condition=Suspended=False", fail_on=ENDED),
+            wait("resumed", "M11", job, "condition=Suspended=False", fail_on=[*ENDED, mpijob.lost_the_resumption]),
             wait("workers_back", "M11", "pods", "create", count=2, **workers),
             wait("launcher_back", "M11", "job/suspends-launcher", "condition=Suspended=False", **of),
+            wait("launcher_pod_back", "M11", "pods", "create", count=1, selector=pods_of("suspends", "launcher"), **of),
         )
 
     real.expand_kwargs(PrepareOperator(task_id="prepare", prepare=mpijob_files.planned).output)

@@ -13,14 +13,20 @@ from tests.breaking.running import Case, Run, alone
 
 DAG, ROLE = "mcad_mnist", "appwrapper-manager-role"
 CONTROLLER = "appwrapper-system/appwrapper-controller-manager"
+IS_RUNNING = "object.status.?phase.orValue('') == 'Running'"
 
 
-def single(name, red, fault=None, *, files=None, in_ci=False, **conf):
-    return Run(name, DAG, [Case(name, red, fault, files or {})], conf, own_namespace=not fault, in_ci=in_ci)
+def single(name, red, *, files=None, **conf):
+    return Run(name, DAG, [Case(name, red, None, files or {})], conf, own_namespace=True, in_ci=True)
 
 
-def job_runs(script):
-    return alters("jobs", "mnist", put("/spec/template/spec/containers/0/command", ["sh", "-c", script]), on=["CREATE"])
+def job_runs(*command):
+    return alters("jobs", "mnist", put("/spec/template/spec/containers/0/command", command), on=["CREATE"])
+
+
+def forged(script):
+    red = {"A8": "did not run the command that was submitted.*echo accuracy"}
+    return Case("the Job only prints a good accuracy", red, job_runs("sh", "-c", f"{script}; echo accuracy=0.99"))
 
 
 RUNS = [
@@ -28,35 +34,36 @@ RUNS = [
         "wrapper-script-crashes",
         {"A5": "Likely cause: Container job of[^\n]*\n[^\n]*the digits are upside down"},
         files={"crash.py": "raise ValueError('the digits are upside down')\n"},
-        in_ci=True,
         script="crash.py",
     ),
-    single("wrapper-below-the-floor", {"A8": "below the floor of 0.999"}, in_ci=True, epochs=1, accuracy_floor=0.999),
-    single(
-        "wrapper-script-made-mutable",
-        {"A2": "ConfigMap/mnist-mcad was stored, but is not immutable"},
-        alters("configmaps", "mnist", put("/immutable", False), on=["CREATE"]),
-    ),
-    single(
-        "wrapper-foreign-managed-by",
-        {"A4": "managedBy leaves it to kueue.x-k8s.io/multikueue"},
-        alters("appwrappers", "mnist", put("/spec/managedBy", "kueue.x-k8s.io/multikueue"), on=["CREATE"]),
-        timeout=5,
-    ),
+    single("wrapper-below-the-floor", {"A8": "below the floor of 0.999"}, epochs=1, accuracy_floor=0.999),
     Run(
-        "wrapper-job",
+        "wrapper-foreign-managed-by",
         DAG,
         [
             Case(
-                "the Job loses its owner",
-                {"A6": "does not control its Job"},
-                alters("jobs", "mnist", drop("/metadata/ownerReferences"), on=["CREATE"]),
+                "the script is made mutable",
+                {"A2": "ConfigMap/mnist-mcad was stored, but is not immutable"},
+                alters("configmaps", "mnist", put("/immutable", False), on=["CREATE"]),
             ),
             Case(
-                "the Job only prints a good accuracy",
-                {"A8": "did not run the command that was submitted.*echo accuracy"},
-                job_runs("echo accuracy=0.99"),
+                "a foreign managedBy",
+                {"A4": "managedBy leaves it to kueue.x-k8s.io/multikueue"},
+                alters("appwrappers", "mnist", put("/spec/managedBy", "kueue.x-k8s.io/multikueue"), on=["CREATE"]),
             ),
+        ],
+        {"timeout": 5},
+    ),
+    Run(
+        "wrapper-success-too-soon",
+        DAG,
+        [
+            Case(
+                "a running wrapper is called Succeeded",
+                {"A6": "is called Succeeded, but still holds its quota"},
+                alters("appwrappers/status", "mnist", put("/status/phase", "Succeeded"), when=IS_RUNNING),
+            ),
+            forged("true"),
         ],
     ),
     alone(
@@ -65,14 +72,24 @@ RUNS = [
         {"A4": 'CreateFailed.*cannot create resource "jobs"'},
         without_verb(ROLE, "jobs", "create"),
     ),
-    alone(
+    Run(
         "wrapper-no-delete-on-jobs",
         DAG,
-        {"A7": 'held by the finalizer workload.codeflare.dev.*cannot delete resource "jobs"'},
-        without_verb(ROLE, "jobs", "delete"),
-        files={"quick.py": "print('accuracy=0.9')\n"},
-        script="quick.py",
-        timeout=150,
+        [
+            Case(
+                "the Job loses its owner",
+                {"A6": "does not control its Job"},
+                alters("jobs", "mnist", drop("/metadata/ownerReferences"), on=["CREATE"]),
+            ),
+            Case(
+                "no delete on jobs",
+                {"A7": 'held by the finalizer workload.codeflare.dev.*cannot delete resource "jobs"'},
+                without_verb(ROLE, "jobs", "delete"),
+            ),
+            forged("true"),
+        ],
+        {"timeout": 60},
+        alone=True,
     ),
     alone(
         "wrapper-scaled-to-zero",
@@ -80,15 +97,19 @@ RUNS = [
         {"A3": "webhook does not answer.*is scaled to zero"},
         scaled_to_zero(CONTROLLER),
     ),
-    alone(
-        "wrapper-scaled-to-zero-midway",
+    Run(
+        "wrapper-stopped-midway",
         DAG,
-        dict.fromkeys(["A6", "A7"], "is scaled to zero"),
-        once_there_is("pods", "mnist", scaled_to_zero(CONTROLLER)),
-        files={"slow.py": "import time\ntime.sleep(20)\nprint('accuracy=0.9')\n"},
-        own_namespace=False,
-        script="slow.py",
-        timeout=150,
+        [
+            Case(
+                "the controller is scaled to zero once the Job has a pod",
+                dict.fromkeys(["A6", "A7"], "is scaled to zero"),
+                once_there_is("pods", "mnist", scaled_to_zero(CONTROLLER)),
+            ),
+            forged("sleep 20"),
+        ],
+        {"timeout": 75},
+        alone=True,
     ),
     alone(
         "wrapper-unknown-version",

@@ -18,10 +18,10 @@ def without_verb(role, resource, verb):
     @contextlib.contextmanager
     def fault(sandbox, namespace):
         rules = clusters.get(sandbox, "clusterrole", role)["rules"]
-        (granting,) = [each for each in rules if resource in each["resources"] and verb in each["verbs"]]
-        rest = {**granting, "resources": [each for each in granting["resources"] if each != resource]}
-        lesser = {**granting, "resources": [resource], "verbs": [each for each in granting["verbs"] if each != verb]}
-        fewer = [each for each in (*rules, rest, lesser) if each is not granting and each["resources"]]
+        single = [{**each, "resources": [name]} for each in rules for name in each["resources"]]
+        for each in single:
+            each["verbs"] = [name for name in each["verbs"] if (*each["resources"], name) != (resource, verb)]
+        fewer = [each for each in single if each["verbs"]]
         with _patched(sandbox, ["clusterrole", role], {"rules": fewer}, {"rules": rules}):
             yield
 

@@ -20,8 +20,10 @@ from tests.breaking.running import Case, Run, alone
 DAG, FOLDER = "katib_e2e", {"experiments": "experiments"}
 RESUMES, KEEPS_A_VOLUME = {"resumePolicy": "LongRunning"}, {"resumePolicy": "FromVolume"}
 BEST = "/status/currentOptimalTrial"
-IS_RAISED = "object.spec.maxTrialCount == 3"
-NO_COMMAND = {"image": "127.0.0.1:1/trainer:1", "command": None}  # The webhook asks the image's registry for one.
+ONE_TRIAL = {"objective": {"goal": 100}}  # The first meets it.
+PARAMETERS = ["${trialParameters.lr}", "${trialParameters.momentum}"]
+# The webhook asks the image's registry for a command.
+NO_COMMAND = {"image": "127.0.0.1:1/trainer:1", "command": None, "args": PARAMETERS}
 
 
 def case(name, red, fault=None, *, leaves=(), **changes):
@@ -29,8 +31,8 @@ def case(name, red, fault=None, *, leaves=(), **changes):
     return Case(name, red, fault, experiment(name, **changes), leaves)
 
 
-def at_the_end(name, red, patch, **changes):
-    return case(name, red, alters("experiments/status", name, patch, when=has_condition("Succeeded")), **changes)
+def at_the_end(name, red, *patches, **changes):
+    return case(name, red, alters("experiments/status", name, *patches, when=has_condition("Succeeded")), **changes)
 
 
 def ending(reason):
@@ -38,7 +40,7 @@ def ending(reason):
 
 
 def cluster_wide(name, red, fault, **conf):
-    return alone(name, DAG, red, fault, files=experiment("plain"), **FOLDER, **conf)
+    return alone(name, DAG, red, fault, files=experiment("plain", **ONE_TRIAL), **FOLDER, **conf)
 
 
 RUNS = [
@@ -52,7 +54,7 @@ RUNS = [
                 {"K3": "no value for the metric never-printed.*MetricsUnavailable"},
                 objective={"objectiveMetricName": "never-printed"},
             ),
-            case("easy-goal", {}, objective={"goal": 100}),
+            case("easy-goal", {}, **ONE_TRIAL),
         ],
         FOLDER,
         own_namespace=True,
@@ -67,24 +69,15 @@ RUNS = [
                 {"K3": "cannot pull the image localhost/absent:1"},
                 alters("deployments", "no-image", put("/spec/template/spec/containers/0/image", "localhost/absent:1")),
             ),
+            case("no-command", {"K3": "FailedCreate.*mutator.pod.katib.kubeflow.org"}, container=NO_COMMAND),
             case(
-                "no-command",
-                {"K3": "FailedCreate.*mutator.pod.katib.kubeflow.org"},
-                container=NO_COMMAND | {"args": ["${trialParameters.lr}", "${trialParameters.momentum}"]},
-            ),
-            case(
-                "no-restart",
-                {"K5": "katib-controller logged.*not on this platform"},
-                denies("UPDATE", "experiments/status", "no-restart", has_condition("Restarting")),
-                **RESUMES,
-            ),
-            case(
-                "runs-on",
-                {"K10": "katib-controller logged.*not on this platform"},
-                denies("UPDATE", "suggestions/status", "runs-on", has_condition("Succeeded")),
+                "no-collector",
+                {"K3": "katib-controller keeps logging: [^\n]*metrics are not reported"},
+                alters("trials", "no-collector", put("/spec/primaryPodLabels", {"role": "nobody"})),
+                container={"command": ["echo", *PARAMETERS]},
             ),
         ],
-        FOLDER | {"resume_all": True, "timeout": 120},
+        FOLDER | {"timeout": 90},
     ),
     Run(
         "katib-specs",
@@ -105,17 +98,17 @@ RUNS = [
                 algorithm={"algorithmName": "random", "algorithmSettings": [{"name": "colour", "value": "red"}]},
             ),
             case(
-                "no-raise",
-                {"K4": "Admission refused.*not on this platform"},
-                denies("UPDATE", "experiments", "no-raise", IS_RAISED),
-                **RESUMES,
-            ),
-            case(
                 "raise-undone",
                 {"K4": "Admission changed spec.maxTrialCount, spec.parallelTrialCount"},
                 alters(
                     "experiments", "raise-undone", put("/spec/maxTrialCount", 2), put("/spec/parallelTrialCount", 1)
                 ),
+                **RESUMES,
+            ),
+            case(
+                "no-restart",
+                {"K5": "katib-controller logged.*not on this platform"},
+                denies("UPDATE", "experiments/status", "no-restart", has_condition("Restarting")),
                 **RESUMES,
             ),
             case(
@@ -136,19 +129,22 @@ RUNS = [
         "katib-statuses",
         DAG,
         [
-            at_the_end("no-best", {"K7": "no value for loss"}, put(f"{BEST}/observation/metrics", [])),
+            at_the_end(
+                "miscounted",
+                {"K7": "no value for loss", "K8": "limit of 2 trials, but 1 are complete"},
+                put(f"{BEST}/observation/metrics", []),
+                put("/status/trialsSucceeded", 1),
+            ),
             at_the_end(
                 "too-good",
-                {"K7": "said to have 0.0, but Trial/too-good"},
+                {"K7": "said to have 0.0, but Trial/too-good", "K8": "ended with Whim, neither at its trial limit"},
                 put(f"{BEST}/observation/metrics/0/min", "0"),
+                ending("Whim"),
             ),
-            at_the_end(
-                "miscounted", {"K8": "limit of 2 trials, but 1 are complete"}, put("/status/trialsSucceeded", 1)
-            ),
-            at_the_end("no-reason", {"K8": "ended with Whim, neither at its trial limit"}, ending("Whim")),
             at_the_end(
                 "false-goal",
-                {"K9": "claims to have reached its goal.*the goal is -1"},
+                {"K7": "not those of the best trial", "K9": "claims to have reached its goal.*the goal is -1"},
+                put(f"{BEST}/parameterAssignments/0/value", "7"),
                 ending("ExperimentGoalReached"),
                 objective={"goal": -1},
             ),
@@ -156,27 +152,39 @@ RUNS = [
                 "missed-goal",
                 {"K8": "but 1 are complete", "K9": "meets the goal of 100"},
                 ending("ExperimentMaxTrialsReached"),
-                objective={"goal": 100},
+                **ONE_TRIAL,
+            ),
+            case(
+                "runs-on",
+                {"K10": "katib-controller logged.*not on this platform"},
+                denies("UPDATE", "suggestions/status", "runs-on", has_condition("Succeeded")),
+                **ONE_TRIAL,
             ),
         ],
         FOLDER,
     ),
     Run(
-        "katib-volumes",
+        "katib-remains",
         DAG,
         [
             case(
                 "claim-deleted",
                 {"K12": r"There is no PersistentVolumeClaim/claim-deleted|Claim/claim-deleted\S* is being deleted"},
                 once_there_is("trials", "claim-deleted", deleted("pvc", "claim-deleted")),
-                **KEEPS_A_VOLUME,
+                **KEEPS_A_VOLUME | ONE_TRIAL,
             ),
             case(
                 "claim-orphaned",
                 {"K13": "left PersistentVolumeClaim/claim-orphaned.*no ownerReference"},
                 alters("persistentvolumeclaims", "claim-orphaned", drop("/metadata/ownerReferences"), on=["CREATE"]),
                 leaves=("PersistentVolumeClaim/claim-orphaned",),
-                **KEEPS_A_VOLUME,
+                **KEEPS_A_VOLUME | ONE_TRIAL,
+            ),
+            Case(
+                "a Trial's finalizer may not be removed",
+                dict.fromkeys(["K13 held", "cleanup"], "held by the finalizer clean-metrics-in-db.*not on this platf"),
+                denies("UPDATE", "trials", "held", "has(object.metadata.deletionTimestamp)"),
+                experiment("held", **ONE_TRIAL),
             ),
         ],
         FOLDER,

@@ -16,15 +16,17 @@ from tests.breaking.running import Case, Run, alone
 
 DAG, ROLE, STATUS = "mpijob_lifecycle", "mpi-operator", "mpijobs/status"
 HAS_WORKERS = "has(object.status.replicaStatuses) && has(object.status.replicaStatuses.Worker)"
+SHORT = {"timeout": 15}  # For runs in which only the first event comes.
+ANNOUNCED = ["M1 succeeds", "M1 fails", "M1 pi", "M6 succeeds", "M6 fails", "M7 succeeds", "M8 fails"]
 FORGED = "echo Rank 0 on host pi-worker-0; echo Rank 1 on host pi-worker-1; echo pi is approximately 3.1416"
 
 
-def both(check, words):
-    return {f"{check} succeeds": words, f"{check} fails": words}
+def each_of(check, words, subjects=("succeeds", "fails", "pi")):
+    return {f"{check} {subject}": words for subject in subjects}
 
 
 def never_started(words):
-    return both("M2", words) | {"M11 suspends": words, "M12 pi": words}
+    return each_of("M2", words) | {"M11 suspends": words, "M12 pi": words}
 
 
 def launcher_of_pi(*patches):
@@ -35,42 +37,17 @@ def command(script):
     return put("/spec/containers/0/command", ["sh", "-c", script])
 
 
+# A run has a `timeout` only if the real job cannot succeed in it. The gated jobs need a second or two for each step.
 RUNS = [
     Run(
         "mpi-parts",
         DAG,
         [
             Case(
-                "the Service gets an address",
-                {"M2 succeeds": "Service/succeeds is not headless"},
-                alters("services", "succeeds", drop("/spec/clusterIP"), on=["CREATE"]),
-            ),
-            Case(
                 "the launcher Job loses its owner",
-                {"M2 fails": "does not control Job/fails-launcher"},
-                alters("jobs", "fails", drop("/metadata/ownerReferences"), on=["CREATE"]),
-                leaves=("Job/fails-launcher", "Pod/fails-launcher"),
-            ),
-            Case(
-                "suspending is undone",
-                {"M11 suspends": "suspend is false"},
-                alters("mpijobs", "suspends", put("/spec/runPolicy/suspend", False)),
-            ),
-            Case(
-                "the launcher only prints a right answer",
-                {"M12 pi": "did not run the command that was submitted"},
-                launcher_of_pi(command(FORGED)),
-            ),
-        ],
-    ),
-    Run(
-        "mpi-wiring",
-        DAG,
-        [
-            Case(
-                "the Service's selector is altered",
-                {"M3 succeeds": "Service/succeeds does not select.*nothing"},
-                alters("services", "succeeds", put("/spec/selector/app", "nothing")),
+                {"M2 succeeds": "does not control Job/succeeds-launcher"},
+                alters("jobs", "succeeds", drop("/metadata/ownerReferences"), on=["CREATE"]),
+                leaves=("Job/succeeds-launcher", "Pod/succeeds-launcher"),
             ),
             Case(
                 "a worker's mounts are dropped",
@@ -78,14 +55,24 @@ RUNS = [
                 alters("pods", "fails-worker-1", drop("/spec/containers/0/volumeMounts"), on=["CREATE"]),
             ),
             Case(
-                "the launcher Job may not be suspended",
-                {"M11 suspends": "mpi-operator logged.*not on this platform"},
-                denies("UPDATE", "jobs", "suspends"),
+                "suspending is undone",
+                {"M11 suspends": "was undone: spec.runPolicy.suspend is false"},
+                alters("mpijobs", "suspends", put("/spec/runPolicy/suspend", False)),
             ),
             Case(
-                "the hostfile has one worker",
-                {"M12 pi": "ranks did not run on both workers"},
-                alters("configmaps", "pi-config", put("/data/hostfile", "pi-worker-0.pi slots=2\n")),
+                "the Service gets an address",
+                {"M2 pi": "Service/pi is not headless"},
+                alters("services", "pi", drop("/spec/clusterIP"), on=["CREATE"]),
+            ),
+            Case(
+                "the Service's selector is altered",
+                {"M3 pi": "Service/pi does not select.*nothing"},
+                alters("services", "pi", put("/spec/selector/app", "nothing")),
+            ),
+            Case(
+                "the launcher only prints a right answer",
+                {"M12 pi": "did not run the command that was submitted"},
+                launcher_of_pi(command(FORGED)),
             ),
         ],
     ),
@@ -104,12 +91,17 @@ RUNS = [
                 denies("UPDATE", STATUS, "fails", f"{HAS_WORKERS} && has(object.status.replicaStatuses.Worker.active)"),
             ),
             Case(
+                "the launcher Job may not be suspended",
+                {"M11 suspends": "mpi-operator logged.*not on this platform"},
+                denies("UPDATE", "jobs", "suspends"),
+            ),
+            Case(
                 "no scheduler takes the launcher",
                 {"M12 pi": "the scheduler nobody has not looked at it"},
                 launcher_of_pi(put("/spec/schedulerName", "nobody")),
             ),
         ],
-        {"timeout": 45},
+        {"timeout": 30},
     ),
     Run(
         "mpi-conditions",
@@ -125,7 +117,21 @@ RUNS = [
                 {"M8 fails": "Succeeded=True .BackoffLimitExceeded"},
                 alters(STATUS, "fails", in_condition("Failed", "type", "Succeeded"), when=has_condition("Failed")),
             ),
-            Case("the launcher crashes", {"M12 pi": "exited with code 7"}, launcher_of_pi(command("exit 7"))),
+            Case(
+                "resuming is undone",
+                {"M11 suspends": "was undone: spec.runPolicy.suspend is true"},
+                alters("mpijobs", "suspends", put("/spec/runPolicy/suspend", True), on=["UPDATE"]),
+            ),
+            Case(
+                "the hostfile has one worker",
+                {"M3 pi": "hostfile in ConfigMap/pi-config is wrong", "M12 pi": "ranks did not run on both workers"},
+                alters("configmaps", "pi-config", put("/data/hostfile", "pi-worker-0.pi slots=2\n")),
+            ),
+            Case(
+                "the operator may not delete the real workers",
+                {"M9 pi": "mpi-operator logged.*not on this platform"},
+                denies("DELETE", "pods", "pi-worker", "request.userInfo.username.endsWith(':mpi-operator')"),
+            ),
         ],
     ),
     Run(
@@ -148,16 +154,26 @@ RUNS = [
                 launcher_of_pi(command("echo no route; sleep 9999")),
             ),
         ],
-        {"timeout": 60},
+        {"timeout": 45},
     ),
     Run(
         "mpi-managed-by",
         DAG,
         [
             Case(
+                "the Secret loses its private key",
+                {"M3 succeeds": "Secret/succeeds-ssh has no ssh-privatekey"},
+                alters("secrets", "succeeds", put("/type", "Opaque"), drop("/data/ssh-privatekey")),
+            ),
+            Case(
                 "a foreign managedBy",
                 dict.fromkeys(["M1 fails", "M2 fails"], "managedBy leaves it to kueue.x-k8s.io/multikueue"),
                 alters("mpijobs", "fails", put("/spec/runPolicy/managedBy", "kueue.x-k8s.io/multikueue")),
+            ),
+            Case(
+                "the launcher Job resumes, but gets no pod",
+                {"M11 suspends": "FailedCreate on Job/suspends-launcher.*not on this platform"},
+                denies("CREATE", "pods", "suspends-launcher"),
             ),
             Case(
                 "a queue holds the job",
@@ -165,14 +181,9 @@ RUNS = [
                 alters("mpijobs", "pi", put("/spec/runPolicy/suspend", True), on=["CREATE"]),
             ),
         ],
-        {"timeout": 40},
+        {"timeout": 30},
     ),
-    Run(
-        "mpi-quota",
-        DAG,
-        [Case("a pod quota of 1", never_started("exceeded quota: few"), pod_quota(1))],
-        {"timeout": 20},
-    ),
+    Run("mpi-quota", DAG, [Case("a pod quota of 1", never_started("exceeded quota: few"), pod_quota(1))], SHORT),
     alone(
         "mpi-no-update-on-job-status",  # v0.8.2 as it ships.
         DAG,
@@ -180,36 +191,43 @@ RUNS = [
         without("clusterrolebinding/mpi-operator-job-status"),
         in_ci=True,
     ),
-    alone(
-        "mpi-no-delete-on-pods",
+    Run(
+        "mpi-no-events-and-no-tidying",
         DAG,
-        dict.fromkeys(["M9 succeeds", "M9 fails", "M11 suspends"], 'cannot delete resource "pods"'),
-        without_verb(ROLE, "pods", "delete"),
-    ),
-    alone(
-        "mpi-no-create-on-events",
-        DAG,
-        dict.fromkeys([*both("M1", ""), *both("M6", ""), "M7 succeeds", "M8 fails"], 'cannot create resource "events"'),
-        without_verb(ROLE, "events", "create"),
+        [
+            Case(
+                "no create on events",
+                dict.fromkeys(ANNOUNCED, 'cannot create resource "events"'),
+                without_verb(ROLE, "events", "create"),
+            ),
+            Case(
+                "no delete on pods",
+                dict.fromkeys(["M9 succeeds", "M9 fails", "M11 suspends"], 'cannot delete resource "pods"'),
+                without_verb(ROLE, "pods", "delete"),
+            ),
+            Case("the launcher crashes", {"M12 pi": "exited with code 7"}, launcher_of_pi(command("exit 7"))),
+        ],
+        {"timeout": 30},
+        alone=True,
     ),
     alone(
         "mpi-no-create-on-secrets",
         DAG,
         never_started('cannot create resource "secrets"'),
         without_verb(ROLE, "secrets", "create"),
-        timeout=20,
+        **SHORT,
     ),
     alone(
         "mpi-no-create-on-jobs",
         DAG,
         never_started('cannot create resource "jobs"'),
         without_verb(ROLE, "jobs", "create"),
-        timeout=20,
+        **SHORT,
     ),
     alone(
         "mpi-scaled-to-zero",
         DAG,
-        never_started("is scaled to zero") | both("M1", "is scaled to zero"),
+        never_started("is scaled to zero") | each_of("M1", "is scaled to zero"),
         scaled_to_zero("mpi-operator/mpi-operator"),
         timeout=3,
     ),

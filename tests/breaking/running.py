@@ -4,14 +4,14 @@ import contextlib
 import json
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 from nightrig.checks.katib import INJECTION_LABEL
 from tests import clusters
 from tests.commands import Command, Result
 
-_SIDE_BY_SIDE = 3
+_AT_ONCE = 3
 _RECOVERY_SECONDS = 400  # Controllers that were refused try again after as long as they have been refused.
 
 
@@ -53,10 +53,10 @@ class Ending:
         return said
 
 
-def alone(name, dag_id, red, fault, *, files=None, own_namespace=True, in_ci=False, **conf):
+def alone(name, dag_id, red, fault, *, files=None, in_ci=False, **conf):
     """A run of one case, whose fault is cluster-wide."""
     case = Case(name, red, fault, files or {})
-    return Run(name, dag_id, [case], conf, alone=True, own_namespace=own_namespace, in_ci=in_ci)
+    return Run(name, dag_id, [case], conf, alone=True, own_namespace=True, in_ci=in_ci)
 
 
 def perform_all(runs, sandbox, nightrig):
@@ -64,13 +64,12 @@ def perform_all(runs, sandbox, nightrig):
     endings = {}
 
     def lane(dag_id):
-        ours = [each for each in runs if each.dag_id == dag_id]
-        for is_alone, width in ((False, _SIDE_BY_SIDE), (True, 1)):
-            with ThreadPoolExecutor(width) as pool:
-                for run in (each for each in ours if each.alone == is_alone):
-                    endings[run.name] = pool.submit(_perform, run, sandbox, nightrig)
+        for run in sorted((each for each in runs if each.dag_id == dag_id), key=lambda each: not each.alone):
+            endings[run.name] = pool.submit(_perform, run, sandbox, nightrig)
+            if run.alone:
+                wait([endings[run.name]])
 
-    with ThreadPoolExecutor() as lanes:
+    with ThreadPoolExecutor(_AT_ONCE) as pool, ThreadPoolExecutor() as lanes:
         list(lanes.map(lane, {each.dag_id for each in runs}))
     return endings
 

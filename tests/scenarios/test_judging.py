@@ -7,7 +7,11 @@ from nightrig.checks import appwrapper, mpijob
 from nightrig.errors import CheckFailed
 from nightrig.kube import manifests
 
-JOB = {"kind": "MPIJob", "metadata": {"name": "j", "uid": "1"}}
+JOB = {
+    "kind": "MPIJob",
+    "metadata": {"name": "j", "uid": "1"},
+    "spec": {"mpiReplicaSpecs": {"Worker": {"replicas": 2}}},
+}
 PI = "Rank 0 on host j-worker-0\nRank 1 on host j-worker-1.j.ns\npi is approximately 3.1410\n"
 PI_JOB = manifests.load(paths.include() / "manifests/mpijob_lifecycle/pi.yaml")[0].body
 PI_COMMAND = PI_JOB["spec"]["mpiReplicaSpecs"]["Launcher"]["template"]["spec"]["containers"][0]["command"]
@@ -34,6 +38,7 @@ def family(*replacements):
     parts = [
         *map(part, mpijob.parts_of("j")),
         part("Service/j", clusterIP="None", selector={"job": "j"}),
+        part("Secret/j-ssh") | {"data": {"ssh-privatekey": "", "ssh-publickey": ""}},
         config("j-worker-0.j.ns.svc slots=1\nj-worker-1.j.ns.svc slots=1\n"),
         pod("j-launcher-x", "launcher", SSH, CONFIG),
         *(pod(f"j-worker-{index}", "worker", SSH) for index in range(2)),
@@ -51,7 +56,10 @@ def family(*replacements):
         (mpijob.is_wired, pod("j-worker-0", "worker"), "no secret volume"),
         (mpijob.is_wired, pod("j-launcher-x", "launcher", SSH), "no configMap volume"),
         (mpijob.is_wired, pod("j-worker-0", "worker", SSH, subdomain="k"), "wrong hostname or subdomain"),
-        (mpijob.is_wired, config("j-worker-0.j.ns.svc slots=2"), "does not name Pod/j-worker-1"),
+        (mpijob.is_wired, config("j-worker-0.j.ns.svc slots=2"), "hostfile"),
+        (mpijob.is_wired, config("j-worker-0.j.ns.svc slots=1\nj-worker-1.k.ns.svc slots=1"), "hostfile"),
+        (mpijob.is_wired, config("j-worker-0.j.ns.svc slots=1\nj-worker-1.j.ns.svc slots=8"), "hostfile"),
+        (mpijob.is_wired, part("Secret/j-ssh"), "has no ssh-privatekey"),
     ],
 )
 def test_an_mpijob_with_a_wrong_part_fails(judge, altered, message):
@@ -62,10 +70,10 @@ def test_an_mpijob_with_a_wrong_part_fails(judge, altered, message):
 
 def test_at_the_end_the_workers_must_be_gone_and_the_rest_there():
     rest = [each for each in family() if "worker" not in each["metadata"]["name"]]
-    assert mpijob.keeps_the_rest(JOB, rest)
+    assert mpijob.keeps_only_the_rest(JOB, rest)
     with pytest.raises(CheckFailed, match="still has Pod/j-worker-0"):
-        mpijob.keeps_the_rest(JOB, [*rest, part("Pod/j-worker-0")])
-    with pytest.raises(CheckFailed, match="does not control Job/j-launcher"):
+        mpijob.keeps_only_the_rest(JOB, [*rest, part("Pod/j-worker-0")])
+    with pytest.raises(CheckFailed, match="has lost Job/j-launcher"):
         mpijob.keeps_the_rest(JOB, [each for each in rest if each["kind"] != "Job"])
 
 

@@ -126,7 +126,13 @@ def owns(job: Object, wrapper: Object) -> str:
 def ended_well(wrapper: Object) -> bool:
     """the phase Succeeded"""
     # MCAD stays Running for ever or, if asked to tell, may call a failed Job Completed. Only the Job can be believed.
-    return bool(wrapper["apiVersion"] != _CURRENT or wrapper["status"]["phase"] == "Succeeded")
+    if wrapper["apiVersion"] != _CURRENT:
+        return True
+    has_succeeded = bool(wrapper["status"]["phase"] == "Succeeded")
+    if has_succeeded and (objects.condition(wrapper, "QuotaReserved") or {}).get("status") == "True":
+        # The controller writes both at once, so this phase does not come from its having seen the pods succeed.
+        raise CheckFailed(f"{objects.title(wrapper)} is called Succeeded, but still holds its quota (QuotaReserved).")
+    return has_succeeded
 
 
 def trained_accurately(
@@ -144,7 +150,7 @@ def is_accurate(job: Object, logs: Mapping[str, str], params: Mapping[str, Any])
         raise CheckFailed(
             f"The log of {objects.title(job)} reports no accuracy between 0 and 1.",
             expected="a line such as accuracy=0.93",
-            last_seen="\n".join(log.splitlines()[-8:]) or "an empty log",
+            last_seen=workloads.end_of(log) or "an empty log",
         )
     accuracies = [float(each) for each in reported]
     if accuracies[-1] < floor:

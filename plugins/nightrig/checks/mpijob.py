@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nightrig import paths
-from nightrig.checks import workloads
+from nightrig.checks import mpijob_wiring, workloads
 from nightrig.errors import CheckFailed
 from nightrig.kube import manifests, objects
 from nightrig.kube.objects import Object
@@ -80,13 +80,6 @@ def insist_on_headless(service: Object) -> None:
         )
 
 
-def insist_on_selection(service: Object, title: str, pod: Object) -> None:
-    selector, labels = service["spec"].get("selector") or {}, objects.dig(pod, "metadata", "labels") or {}
-    if not selector or not selector.items() <= labels.items():
-        said = f"{objects.title(service)} does not select {title}."
-        raise CheckFailed(said, expected=str(selector), last_seen=str(labels))
-
-
 def controls_its_parts(job: Object, dependants: Sequence[Object]) -> str:
     name = objects.name(job)
     insist_on_headless(controlled(job, dependants, parts_of(name))[f"Service/{name}"])
@@ -94,21 +87,22 @@ def controls_its_parts(job: Object, dependants: Sequence[Object]) -> str:
 
 
 def is_wired(job: Object, dependants: Sequence[Object]) -> str:
-    name = objects.name(job)
-    wanted = [f"Service/{name}", f"ConfigMap/{name}-config"]
-    service, config = map(controlled(job, dependants, wanted).__getitem__, wanted)
+    parts = controlled(job, dependants, mpijob_wiring.shared_parts(objects.name(job)))
     pods = [each for each in dependants if each["kind"] == "Pod" and not objects.is_terminating(each)]
     roles = sorted(_role(pod) for pod in pods)
     if roles != ["launcher", "worker", "worker"]:
         raise CheckFailed("The job has the wrong pods.", expected="a launcher and two workers", last_seen=str(roles))
-    for pod in pods:
-        insist_on_selection(service, objects.title(pod), pod)
-        workloads.insist_on_mount(pod, "secret", f"{name}-ssh")
-        if _role(pod) == "launcher":
-            workloads.insist_on_mount(pod, "configMap", f"{name}-config")
-        else:
-            _insist_on_address(pod, name, config)
-    return "The Service selects all three pods, each mounts the Secret, and the launcher's hostfile names the workers."
+    return mpijob_wiring.insist_on(job, parts, pods)
+
+
+def lost_the_suspension(job: Object) -> bool:
+    """Raises if the patch that suspends the job has been undone."""
+    return _refuse_suspend(job, being=False)
+
+
+def lost_the_resumption(job: Object) -> bool:
+    """Raises if the patch that resumes the job has been undone."""
+    return _refuse_suspend(job, being=True)
 
 
 def has_the_jobs_reason(event: Object, job: Object) -> bool:
@@ -126,7 +120,12 @@ def keeps_only_the_rest(job: Object, dependants: Sequence[Object]) -> str:
 
 def keeps_the_rest(job: Object, dependants: Sequence[Object]) -> str:
     lasting = _lasting_parts(objects.name(job))
-    controlled(job, dependants, lasting)
+    live = {objects.title(each) for each in dependants if not objects.is_terminating(each)}
+    if lost := [title for title in lasting if title not in live]:
+        raise CheckFailed(
+            f"{objects.title(job)} has ended, and has lost {', '.join(lost)}, which should stay until it is deleted. "
+            "Look for a ttlSecondsAfterFinished, or for something else that tidies up."
+        )
     return f"Still there: {', '.join(lasting)}."
 
 
@@ -136,7 +135,7 @@ def computed_pi(job: Object, dependants: Sequence[Object], logs: Mapping[str, st
     for pod in launchers:
         workloads.insist_on_our_program(pod, submitted.body["spec"]["mpiReplicaSpecs"]["Launcher"]["template"]["spec"])
     log = "".join(logs.get(objects.name(each), "") for each in launchers)
-    ending = "\n".join(log.splitlines()[-8:]) or "an empty log"
+    ending = workloads.end_of(log) or "an empty log"
     ranks = sorted((int(rank), host.split(".")[0]) for rank, host in re.findall(r"Rank (\d+) on host (\S+)", log))
     workers = {f"{objects.name(job)}-worker-{index}" for index in range(2)}
     if [rank for rank, _ in ranks] != [0, 1] or {host for _, host in ranks} != workers:
@@ -151,29 +150,22 @@ def computed_pi(job: Object, dependants: Sequence[Object], logs: Mapping[str, st
     return Passed(f"{found}, from one rank on each worker.", [table])
 
 
+def _refuse_suspend(job: Object, *, being: bool) -> bool:
+    if bool(objects.dig(job, "spec", "runPolicy", "suspend")) == being:
+        raise CheckFailed(
+            f"The patch of {objects.title(job)} was undone: spec.runPolicy.suspend is {str(being).lower()}. "
+            "Look for a mutating admission policy or webhook, or for a queue that manages the job."
+        )
+    return False
+
+
 def _workers(name: str) -> list[str]:
     return [f"Pod/{name}-worker-{index}" for index in range(2)]
 
 
 def _lasting_parts(name: str) -> list[str]:
-    return [f"Service/{name}", f"ConfigMap/{name}-config", f"Secret/{name}-ssh", f"Job/{name}-launcher"]
+    return [*mpijob_wiring.shared_parts(name), f"Job/{name}-launcher"]
 
 
 def _role(pod: Object) -> str:
     return str(objects.dig(pod, "metadata", "labels", ROLE_LABEL))
-
-
-def _insist_on_address(worker: Object, service: str, config: Object) -> None:
-    """The launcher finds a worker by the name that its hostname and subdomain give it under the Service."""
-    address = f"{worker['spec'].get('hostname')}.{worker['spec'].get('subdomain')}"
-    wanted, hostfile = f"{objects.name(worker)}.{service}", objects.dig(config, "data", "hostfile") or ""
-    if address != wanted:
-        raise CheckFailed(
-            f"{objects.title(worker)} has the wrong hostname or subdomain.", expected=wanted, last_seen=address
-        )
-    if not re.search(rf"^{re.escape(wanted)}\b", hostfile, re.MULTILINE):
-        raise CheckFailed(
-            f"The hostfile in {objects.title(config)} does not name {objects.title(worker)}.",
-            expected=wanted,
-            last_seen=hostfile or "no hostfile",
-        )

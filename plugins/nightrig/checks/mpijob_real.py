@@ -3,11 +3,10 @@
 Such a job does not wait for us. It may be over before a check begins, so none relies on catching it at work.
 """
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from nightrig.checks import mpijob
+from nightrig.checks import mpijob, mpijob_wiring, workloads
 from nightrig.checks.mpijob_files import BUNDLED
 from nightrig.errors import CheckFailed
 from nightrig.kube import objects
@@ -32,47 +31,37 @@ def controls_its_parts(job: Object, dependants: Sequence[Object], get: Callable[
     name = objects.name(job)
     now = get(f"{objects.group_kind(job)}/{name}") or job  # Read after the dependants, so it accounts for them.
     is_idle = any(_is(each, state) for each in (job, now) for state in ("Succeeded", "Failed", "Suspended"))
-    wanted = [f"Service/{name}", f"ConfigMap/{name}-config", f"Secret/{name}-ssh"]
+    wanted = mpijob_wiring.shared_parts(name)
     if job["spec"].get("launcherCreationPolicy") != "WaitForWorkersReady":
         wanted.append(f"Job/{name}-launcher")
-    parts = mpijob.controlled(job, dependants, wanted + ([] if is_idle else [f"Pod/{each}" for each in _workers(job)]))
+    parts = mpijob.controlled(job, dependants, wanted + ([] if is_idle else _workers(job)))
     mpijob.insist_on_headless(parts[f"Service/{name}"])
-    pods = {objects.name(each) for each in parts.values() if each["kind"] == "Pod"}
+    pods = {title for title, each in parts.items() if each["kind"] == "Pod"}
     if surplus := sorted(pods - set(_workers(job))):
         raise CheckFailed(f"{objects.title(job)} has workers that it did not ask for: {', '.join(surplus)}.")
     return f"{objects.title(job)} controls {', '.join(wanted)}, and {len(pods)} worker pods."
 
 
 def is_wired(job: Object, dependants: Sequence[Object]) -> str:
-    name = objects.name(job)
-    parts = mpijob.controlled(job, dependants, [f"Service/{name}", f"ConfigMap/{name}-config"])
-    pods = {objects.title(each): each for each in dependants if each["kind"] == "Pod"}
-    pods |= {title: each["spec"]["template"] for title, each in parts.items() if each["kind"] == "Job"}
-    for title, pod in pods.items():
-        mpijob.insist_on_selection(parts[f"Service/{name}"], title, pod)
-        volumes = pod["spec"].get("volumes", [])
-        if not any(objects.dig(each, "secret", "secretName") == f"{name}-ssh" for each in volumes):
-            raise CheckFailed(f"{title} has no secret volume for {name}-ssh.")
-        is_launcher = title == f"Job/{name}-launcher"
-        if is_launcher and not any(objects.dig(each, "configMap", "name") == f"{name}-config" for each in volumes):
-            raise CheckFailed(f"{title} has no configMap volume for {name}-config.")
-    hosts = _insist_on_hosts(job, objects.dig(parts[f"ConfigMap/{name}-config"], "data", "hostfile") or "")
-    return f"The hostfile names its {hosts} hosts, the Service selects its pods, and they have their volumes."
+    """The launcher may have no pod yet, so its Job's template is judged too."""
+    parts = mpijob.controlled(job, dependants, mpijob_wiring.shared_parts(objects.name(job)))
+    pods = [each for each in dependants if each["kind"] == "Pod"]
+    templates = [_template_of(each) for each in parts.values() if each["kind"] == "Job"]
+    return mpijob_wiring.insist_on(job, parts, [*pods, *templates])
 
 
 def did_its_work(job: Object, dependants: Sequence[Object], logs: Mapping[str, str]) -> Passed:
     """Only of the bundled job do we know what it should print."""
     name = objects.name(job)
-    if name == BUNDLED:
-        return mpijob.computed_pi(job, dependants, logs)
     launcher = mpijob.controlled(job, dependants, [f"Job/{name}-launcher"])[f"Job/{name}-launcher"]
     if not _is(launcher, "Complete"):
         raise CheckFailed(
             "The job claims success, but its launcher is not complete.", last_seen=objects.state(launcher)
         )
+    if name == BUNDLED:
+        return mpijob.computed_pi(job, dependants, logs)
     pods = [each for each in objects.descendants([launcher], dependants) if _phase(each) == "Succeeded"]
-    lines = "".join(logs.get(objects.name(each), "") for each in pods).splitlines()[-_SHOWN_LINES:]
-    ending = "\n".join(objects.shortened(line, 300) for line in lines)
+    ending = workloads.end_of("".join(logs.get(objects.name(each), "") for each in pods), _SHOWN_LINES)
     log = Text(title=f"The end of the log of {objects.title(launcher)}", text=ending, verbatim=True)
     return Passed(f"{objects.title(job)} succeeded, and its launcher is complete.", [log] if ending else [])
 
@@ -103,24 +92,17 @@ def may_stay(pod: Object, job: Object) -> bool:
 
 def keeps_the_rest(job: Object, dependants: Sequence[Object]) -> str:
     if _policy(job) == "None":
-        mpijob.controlled(job, dependants, [f"Pod/{each}" for each in _workers(job)])
+        mpijob.controlled(job, dependants, _workers(job))
     return f"The workers follow cleanPodPolicy {_policy(job)}. {mpijob.keeps_the_rest(job, dependants)}"
 
 
-def _insist_on_hosts(job: Object, hostfile: str) -> int:
-    spec = job["spec"]
-    hosts = [f"{objects.name(job)}-launcher"] * bool(spec.get("runLauncherAsWorker")) + _workers(job)
-    separator = " slots=" if spec.get("mpiImplementation", "OpenMPI") == "OpenMPI" else ":"
-    wanted = [f"{host}{separator}{spec.get('slotsPerWorker', 1)}" for host in hosts]
-    found = [re.sub(r"\.[\w.-]+", "", line) for line in hostfile.splitlines()]  # The domain is the cluster's choice.
-    if found != wanted:
-        raise CheckFailed("The hostfile is wrong.", expected=objects.brief(wanted), last_seen=objects.brief(found))
-    return len(hosts)
+def _template_of(launcher: Object) -> Object:
+    template = launcher["spec"]["template"]
+    return {**template, "kind": "Job", "metadata": {**template.get("metadata", {}), "name": objects.name(launcher)}}
 
 
 def _workers(job: Object) -> list[str]:
-    count = objects.dig(job, "spec", "mpiReplicaSpecs", "Worker", "replicas") or 0
-    return [f"{objects.name(job)}-worker-{index}" for index in range(count)]
+    return [f"Pod/{each}" for each in mpijob_wiring.workers(job)]
 
 
 def _policy(job: Object) -> str:

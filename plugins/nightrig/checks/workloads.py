@@ -1,7 +1,7 @@
 """Whether a pod is the one that was asked for. Its log proves nothing if something else ran in it."""
 
 from nightrig.errors import CheckFailed
-from nightrig.kube import objects
+from nightrig.kube import evidence, objects
 from nightrig.kube.objects import Object
 
 _NAME_KEYS = {"secret": "secretName", "configMap": "name"}
@@ -21,6 +21,10 @@ def insist_on_our_program(pod: Object, submitted: Object) -> None:
     for volume in submitted.get("volumes", []):
         if name := objects.dig(volume, "configMap", "name"):
             insist_on_mount(pod, "configMap", name)
+
+
+def end_of(log: str, lines: int = 8) -> str:
+    return "\n".join(evidence.elided(line, 300) for line in log.splitlines()[-lines:])
 
 
 def insist_on_mount(pod: Object, kind: str, name: str) -> None:

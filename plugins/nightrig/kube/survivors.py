@@ -32,7 +32,8 @@ def _why(cluster: Cluster, obj: Object, doomed: set[str]) -> str:
         return f"{title} stays because it has another owner, {', '.join(others)}."
     path = cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj))
     try:
-        cluster.client.request("DELETE", path, body={"dryRun": ["All"]}, patience=0)
+        # In the query too, since a proxy may drop the body of a DELETE.
+        cluster.client.request("DELETE", path, query={"dryRun": "All"}, body={"dryRun": ["All"]}, patience=0)
     except ApiError as error:
         if error.from_admission:
             return f"{title} cannot be deleted: {error}"

@@ -16,11 +16,11 @@ _JUDGED_BY = (
     "objective.objectiveMetricName",
     "objective.goal",
 )
-_ADDED_BY_KATIB = ("parallelTrialCount", "resumePolicy")
 
 
 def is_as_submitted(stored: Object, manifest: Object) -> str:
-    fields = [each for each in _JUDGED_BY if each not in _ADDED_BY_KATIB or _field(manifest, each)]
+    """Admission may fill in what was left out, except a goal, which could end the search before it can resume."""
+    fields = [each for each in _JUDGED_BY if each == "objective.goal" or _field(manifest, each) not in (None, "")]
     _insist_on(stored, {each: _field(manifest, each) for each in fields})
     return f"{objects.title(stored)} was accepted, with its objective, algorithm, budget and resume policy."
 

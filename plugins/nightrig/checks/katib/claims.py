@@ -18,6 +18,13 @@ def names_the_best_trial(experiment: Object, dependants: Sequence[Object], name:
             f"The best trial, {best_name}, is not among the Trials that {objects.title(experiment)} owns.",
             last_seen=", ".join(found) or "no Trials",
         )
+    assigned = _parameters(found[best_name].get("spec"))
+    if _parameters(best) != assigned:
+        raise CheckFailed(
+            f"The best parameters are not those of the best trial, Trial/{best_name}.",
+            expected=objects.brief(assigned),
+            last_seen=objects.brief(_parameters(best)),
+        )
     # Only these had ended, and had their final values, when the status was written.
     ended = [each for each in experiment["status"].get("succeededTrialList") or [] if each in found]
     values = {each: trials.objective(experiment, objects.dig(found[each], "status", "observation")) for each in ended}
@@ -38,6 +45,10 @@ def ran_its_trials(experiment: Object, dependants: Sequence[Object]) -> str:
             last_seen="\n".join(f"{objects.title(each)}: {objects.state(each)}" for each in found) or "no Trials",
         )
     return summary
+
+
+def _parameters(holder: Object | None) -> dict[str, str]:
+    return {each.get("name"): each.get("value") for each in objects.dig(holder, "parameterAssignments") or []}
 
 
 def _trials(dependants: Sequence[Object]) -> dict[str, Object]:

@@ -26,26 +26,30 @@ def suspects(surveyed: Sequence[Object], seen: Sequence[Object], sought: str) ->
 def likely_causes(evidence: Evidence, namespace: str) -> list[str]:
     all_pods = [each for each in evidence.objects if each["kind"] == "Pod"]
     others = [each for each in evidence.objects if each["kind"] != "Pod"]
-    names = [objects.name(each) for each in others if not objects.owners(each)]
+    names = list(map(objects.name, evidence.objects))
     troubles = [found for pod in all_pods for found in pods.troubles(pod, evidence)]
+    # Each owner of a pod that has crashed says so again in its own words.
+    echoes = [each for each in others if any(map(pods.has_crashed, objects.descendants([each], evidence.objects)))]
+    explained = {*(each.subject for each in troubles), *map(objects.title, echoes)}
     causes = [
         *(cause for each in evidence.controllers for cause in controllers.not_running(each)),
         *once_each(troubles),
         *once_each(found for each in evidence.objects for found in states.held_by_finalizers(each)),
         *once_each(found for each in others for found in states.handed_over(each)),
         *(cause for each in evidence.controllers for cause in controllers.logged_errors(each, namespace, names)),
-        *once_each(states.warnings(evidence, explained={each.subject for each in troubles})),
-        *once_each(found for each in others for found in states.bad_conditions(each)),
+        *once_each(states.warnings(evidence, explained)),
+        *once_each(found for each in others if each not in echoes for found in states.bad_conditions(each)),
     ]
-    return list(dict.fromkeys(causes or _quiet_causes(evidence)))[:_MAX_CAUSES]
+    return list(dict.fromkeys(causes or _quiet_causes(evidence, namespace, names)))[:_MAX_CAUSES]
 
 
-def _quiet_causes(evidence: Evidence) -> list[str]:
+def _quiet_causes(evidence: Evidence, namespace: str, names: Sequence[str]) -> list[str]:
     """States that are no errors, and so count only if there is none."""
-    stalls = [
-        *(found for each in evidence.objects for found in states.standing_still(each)),
-        *(found for each in evidence.objects if each["kind"] == "Pod" for found in pods.stalls(each, evidence)),
-    ]
     if not evidence.objects:
         return []
-    return [*once_each(stalls), *controllers.accounted_for(evidence.controllers, is_all=not stalls)]
+    stalls = [
+        *once_each(found for each in evidence.objects for found in states.standing_still(each)),
+        *once_each(found for pod in evidence.objects if pod["kind"] == "Pod" for found in pods.stalls(pod, evidence)),
+        *(cause for each in evidence.controllers for cause in controllers.logged_waiting(each, namespace, names)),
+    ]
+    return [*stalls, *controllers.accounted_for(evidence.controllers, is_all=not stalls)]

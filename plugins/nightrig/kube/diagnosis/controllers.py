@@ -1,33 +1,34 @@
 """What a controller's Deployment and its log say."""
 
+import contextlib
+import json
 import re
 from collections.abc import Iterator, Sequence
 
-from nightrig.kube import objects
 from nightrig.kube.diagnosis.findings import gist
-from nightrig.kube.evidence import Controller
+from nightrig.kube.evidence import Controller, elided
 
 _REFUSAL = re.compile(r"is forbidden|denied (the )?request|failed calling webhook")  # Some log these as mere news.
 _ERROR_LINE = re.compile(r'^[EF]\d{4} |"level":"(?:error|fatal)"|level=(?:error|fatal)|\bERROR\b|^panic:')
 _ROUTINE = re.compile(r"the object has been modified|already exists(?! and is not managed)|not found")
 _LOG_PREFIX = re.compile(r"^[EFWI]\d{4} [\d:.]+ +\d+ \S+\] ")
-_JSON_NOISE = re.compile(r'"(?:level|ts|reconcileID|stacktrace)":(?:"(?:[^"\\]|\\.)*"|[\d.]+),?')
+_WAITING = re.compile(r"requeue|retrying|waiting for", re.IGNORECASE)
+_REPEATS = 5
 _LOST_EVENT = "Server rejected event"
 
 
 def not_running(controller: Controller) -> Iterator[str]:
     if controller.place and not controller.ready:
         state = f"has none of its {controller.wanted} pods ready" if controller.wanted else "is scaled to zero"
-        last = [line for log in controller.logs for line in log.text.splitlines() if line.strip()][-1:]
+        last = _lines(controller)[-1:]
         said = "".join(f" Its log ends: {_readable(line)}" for line in last if controller.wanted)
         yield f"{controller.name} is not running: Deployment {controller.place} {state}.{said}"
 
 
 def logged_errors(controller: Controller, namespace: str, names: Sequence[str]) -> Iterator[str]:
     """The latest errors about our objects or, failing those, about what keeps the controller from all its work."""
-    errors = [line for log in controller.logs for line in log.text.splitlines() if _is_error(line)]
-    here = [line for line in errors if namespace in line]
-    ours = [line for line in here if any(re.search(rf"\b{re.escape(name)}\b", line) for name in names)]
+    errors = list(filter(_is_error, _lines(controller)))
+    ours = _about(errors, namespace, names)
     at_home = f'in the namespace "{controller.place.partition("/")[0]}"'  # Where it takes its lease.
     general = [
         line
@@ -44,6 +45,14 @@ def logged_errors(controller: Controller, namespace: str, names: Sequence[str]) 
         yield f"{controller.name} logged: {line}"
 
 
+def logged_waiting(controller: Controller, namespace: str, names: Sequence[str]) -> Iterator[str]:
+    """What it says again and again while it waits for something, which it does not count as an error."""
+    waiting = [line for line in _lines(controller) if _WAITING.search(line) and not _ROUTINE.search(line)]
+    said = list(map(_readable, _about(waiting, namespace, names)))[-_REPEATS:]
+    if len(said) == _REPEATS and len(set(map(gist, said))) == 1:
+        yield f"{controller.name} keeps logging: {said[-1]}"
+
+
 def accounted_for(controllers: Sequence[Controller], *, is_all: bool) -> Iterator[str]:
     """For a failure that no error explains: which logs were not read and, if that `is_all`, what is left to suspect."""
     read = list(dict.fromkeys(each.name for each in controllers if each.place))
@@ -57,6 +66,16 @@ def accounted_for(controllers: Sequence[Controller], *, is_all: bool) -> Iterato
             yield f"As for {each.name}, {each.problem}."
 
 
+def _lines(controller: Controller) -> list[str]:
+    return [line for log in controller.logs for line in log.text.splitlines() if line.strip()]
+
+
+def _about(lines: Sequence[str], namespace: str, names: Sequence[str]) -> list[str]:
+    """With no names, as when the objects have been deleted since, all about the namespace."""
+    named = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, names))})(?![\w-])")
+    return [line for line in lines if namespace in line and (not names or named.search(line))]
+
+
 def _is_error(line: str) -> bool:
     if _REFUSAL.search(line):
         return "is being terminated" not in line
@@ -64,4 +83,13 @@ def _is_error(line: str) -> bool:
 
 
 def _readable(line: str) -> str:
-    return objects.shortened(_JSON_NOISE.sub("", _LOG_PREFIX.sub("", line)).replace('\\"', '"'), 700)
+    """Of a structured line, the message and the error. Its other fields would crowd them out."""
+    before, brace, rest = line.partition("{")
+    with contextlib.suppress(ValueError, RecursionError):
+        fields = json.loads(brace + rest)
+        message = fields.get("msg") or before.strip().rpartition("\t")[2]
+        if message and (error := fields.get("error") or fields.get("err")):
+            line = f"{message}: {error}"
+        elif message and not before:
+            line = str(message)
+    return elided(_LOG_PREFIX.sub("", line).replace('\\"', '"'), 700)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+_GENERATED = r"-[bcdfghjklmnpqrstvwxz2456789]{5,10}\b"  # Kubernetes leaves out vowels, and digits that look like them.
+
 
 class Finding(NamedTuple):
     """`text` names `subject`. Findings with the same `trouble` differ in nothing that would help."""
@@ -24,7 +26,7 @@ def gist(text: str, subject: str = "") -> str:
     """A message without what varies between its repeats: its subject's name, generated names and numbers."""
     name = subject.partition("/")[2]
     nameless = re.sub(rf"\b{re.escape(name)}\b", "", text) if name else text
-    return re.sub(r"-[a-z0-9]{5}\b|[0-9a-f-]{36}|\d+", "", nameless)
+    return re.sub(rf"{_GENERATED}|[0-9a-f-]{{36}}|\d+", "", nameless)
 
 
 def _with_count(first: Finding, others: int) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from nightrig.kube import objects
 from nightrig.kube.diagnosis.findings import Finding, gist
-from nightrig.kube.evidence import Evidence, container_statuses
+from nightrig.kube.evidence import Evidence, container_statuses, elided
 from nightrig.kube.objects import Object
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _ORDINARY_WAITING = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff")
+_OOM = "OOMKilled"
 _OWN_GATES = "nightrig.io/"
 
 
@@ -22,8 +23,17 @@ def troubles(pod: Object, evidence: Evidence) -> Iterator[Finding]:
     if reason := objects.dig(pod, "status", "reason"):
         text = f"{title} was ended: {reason}. {pod['status'].get('message', '')}".strip()
         yield Finding(title, ("ended", reason), text)
+    if muted := _muted_crash(pod, evidence):
+        yield muted
+        return
     for status in container_statuses(pod):
         yield from _container_troubles(pod, status, evidence)
+
+
+def has_crashed(pod: Object) -> bool:
+    """For good. One that has been restarted may be well again."""
+    is_over = objects.dig(pod, "status", "phase") == "Failed"
+    return is_over and any(_ending(each).get("exitCode") for each in container_statuses(pod))
 
 
 def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
@@ -44,18 +54,34 @@ def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
             yield Finding(title, ("running", status["name"]), text)
 
 
+def _muted_crash(pod: Object, evidence: Evidence) -> Finding | None:
+    """One crash in two containers: a sidecar such as Katib's takes the program's output, and exits when that does."""
+    endings = {each["name"]: _ending(each) for each in container_statuses(pod) if _ending(each).get("exitCode")}
+    said = {name: _last_lines(evidence, pod, name) or ended.get("message", "") for name, ended in endings.items()}
+    if sorted(map(bool, said.values())) != [False, True] or any(e.get("reason") == _OOM for e in endings.values()):
+        return None
+    title, (muted, sidecar) = objects.title(pod), sorted(said, key=said.__getitem__)
+    code = endings[muted]["exitCode"]
+    text = f"Container {muted} of {title} exited with code {code}. The log of {sidecar} ends:\n{said[sidecar]}"
+    return Finding(title, ("exit", muted, code, gist("\n".join(said[sidecar].splitlines()[-2:]), title)), text)
+
+
+def _ending(status: Object) -> Object:
+    return objects.dig(status, "state", "terminated") or objects.dig(status, "lastState", "terminated") or {}
+
+
 def _container_troubles(pod: Object, status: Object, evidence: Evidence) -> Iterator[Finding]:
     title, name = objects.title(pod), status["name"]
     waiting = objects.dig(status, "state", "waiting") or {}
-    ended = objects.dig(status, "state", "terminated") or objects.dig(status, "lastState", "terminated") or {}
+    ended = _ending(status)
     container, message = f"Container {name} of {title}", waiting.get("message", "")
     if waiting.get("reason") in _PULL_FAILURES:
-        image, detail = status.get("image"), objects.shortened(message, 400)
+        image, detail = status.get("image"), elided(message, 400)
         yield Finding(title, ("pull", image), f"{title} cannot pull the image {image} ({waiting['reason']}): {detail}")
     elif waiting and waiting.get("reason") not in _ORDINARY_WAITING:
         text = f"{container} cannot start ({waiting.get('reason')}): {message}"
         yield Finding(title, ("start", name, gist(message, title)), text)
-    elif ended.get("reason") == "OOMKilled":
+    elif ended.get("reason") == _OOM:
         yield Finding(title, ("memory", name), f"{container} ran out of memory (OOMKilled){_memory_limit(pod, name)}.")
     elif code := ended.get("exitCode"):
         said = _last_lines(evidence, pod, name) or ended.get("message", "")
@@ -74,4 +100,4 @@ def _last_lines(evidence: Evidence, pod: Object, container: str) -> str:
     lines = [line for line in text.splitlines() if line.strip()]
     # Launchers such as torchrun bury the program's own error under a page of theirs.
     first_error = [line for line in lines[:-8] if re.match(r"(\[\w+\]: )?[\w.]*(Error|Exception)\b", line)][:1]
-    return "\n".join(objects.shortened(line, 300) for line in [*first_error, *["…"] * len(first_error), *lines[-8:]])
+    return "\n".join(elided(line, 300) for line in [*first_error, *["…"] * len(first_error), *lines[-8:]])

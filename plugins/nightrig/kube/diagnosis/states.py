@@ -13,7 +13,7 @@ _BAD_WHEN_TRUE = re.compile(r"Fail|Error|Unhealthy|Unavailable|Degraded|Stalled|
 _BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established")
 _ROUTINE_WARNING = re.compile(r"the object has been modified|already exists(?! and is not managed)")
 _WHILE_STARTING = ("Unhealthy", "FailedScheduling", "FailedMount")
-_REPEATS_THE_STATUS = ("Failed", "BackOff", "FailedScheduling")
+_REPEATS_THE_STATUS = ("Failed", "BackOff", "FailedScheduling", "BackoffLimitExceeded")
 
 
 def held_by_finalizers(obj: Object) -> Iterator[Finding]:
@@ -31,14 +31,14 @@ def handed_over(obj: Object) -> Iterator[Finding]:
 
 
 def warnings(evidence: Evidence, explained: Collection[str]) -> Iterator[Finding]:
-    """`explained` are the pods whose status has told of their trouble already."""
+    """`explained` are the objects whose trouble a pod's status has told already."""
     latest = {(event.subject, event.reason): event for event in evidence.events if event.type == "Warning"}
     # A probe often fails while a healthy pod starts.
     ranked = sorted(latest.values(), key=lambda e: ("forbidden" not in e.message, e.reason == "Unhealthy", -e.time))
     starting = {objects.title(each) for each in evidence.objects if each["kind"] == "Pod" and not _has_started(each)}
     for event in ranked:
         is_over = event.reason in _WHILE_STARTING and event.subject.startswith("Pod/") and event.subject not in starting
-        is_repeat = event.reason in _REPEATS_THE_STATUS and event.subject in explained
+        is_repeat = event.reason.partition("/")[0] in _REPEATS_THE_STATUS and event.subject in explained
         if not (is_over or is_repeat or _ROUTINE_WARNING.search(event.message)):
             text = f"Warning {event.reason} on {event.subject}: {event.message}"
             yield Finding(event.subject, (event.reason, gist(event.message, event.subject)), text)
