@@ -2,6 +2,7 @@
 
 from tests.breaking.faults import (
     alters,
+    denies,
     drop,
     once_there_is,
     put,
@@ -53,6 +54,12 @@ RUNS = [
             ),
         ],
         {"timeout": 5},
+    ),
+    Run(
+        "wrapper-job-refused",
+        DAG,
+        [Case("admission refuses the Job", {"A4": "cannot create its"}, denies("CREATE", "jobs", "mnist"))],
+        {"timeout": 20},
     ),
     Run(
         "wrapper-success-too-soon",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nightrig.checks.katib import claims, judging, remains
+from nightrig.checks.katib import admission, claims, judging, remains
 from nightrig.errors import CheckFailed, NotApplicable
 from nightrig.kube.failures import ApiError
 
@@ -68,6 +68,15 @@ def test_the_best_trial_must_be_the_best_of_those_that_had_ended(trials, message
     assert claims.names_the_best_trial(finished, [trial("a", "0.5"), trial("later", "0.1")], "e", finished)
     with pytest.raises(CheckFailed, match=message):
         claims.names_the_best_trial(finished, trials, "e", finished)
+
+
+def test_admission_may_fill_in_anything_but_a_goal():
+    stored, submitted = experiment(), experiment()
+    stored["spec"] |= {"maxFailedTrialCount": 3, "resumePolicy": "Never"}
+    assert admission.is_as_submitted(stored, submitted)
+    del submitted["spec"]["objective"]["goal"]
+    with pytest.raises(CheckFailed, match=r"Admission changed spec\.objective\.goal"):
+        admission.is_as_submitted(stored, submitted)
 
 
 def test_the_counters_must_match_the_trials():

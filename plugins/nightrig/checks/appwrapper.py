@@ -109,6 +109,10 @@ def has_failed(wrapper_or_job: Object) -> bool:
     """MCAD's state flips between Failed and Pending, but its condition stays."""
     status = wrapper_or_job["status"]
     condition = objects.condition(wrapper_or_job, "Failed") or {}
+    unhealthy = objects.condition(wrapper_or_job, "Unhealthy") or {}
+    if status.get("phase") == "Failed" and unhealthy.get("status") == "True":
+        why = f"{unhealthy.get('reason')}: {objects.shortened(unhealthy.get('message', ''), 400)}".rstrip(": ")
+        raise CheckFailed(f"{objects.title(wrapper_or_job)} failed: {why}")
     return "Failed" in (status.get("phase"), status.get("state")) or condition.get("status") == "True"
 
 

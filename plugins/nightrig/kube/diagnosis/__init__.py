@@ -23,24 +23,33 @@ def suspects(surveyed: Sequence[Object], seen: Sequence[Object], sought: str) ->
     return list({objects.uid(each): each for family in related or named or families for each in family}.values())
 
 
-def likely_causes(evidence: Evidence, namespace: str) -> list[str]:
+def likely_causes(evidence: Evidence, namespace: str, sought: str = "") -> list[str]:
+    """`sought` is what the failed check says that it looked for, if that is known."""
+    lost = [cause for each in evidence.controllers for cause in controllers.lost_events(each, namespace)]
+    if lost and re.search(r"\bevent\b", sought):
+        return lost
+    names = list(map(objects.name, evidence.objects))
+    causes = _errors(evidence, namespace, names) or _quiet_causes(evidence, namespace, names)
+    return list(dict.fromkeys([*causes, *([] if sought else lost)]))[:_MAX_CAUSES]
+
+
+def _errors(evidence: Evidence, namespace: str, names: Sequence[str]) -> list[str]:
     all_pods = [each for each in evidence.objects if each["kind"] == "Pod"]
     others = [each for each in evidence.objects if each["kind"] != "Pod"]
-    names = list(map(objects.name, evidence.objects))
     troubles = [found for pod in all_pods for found in pods.troubles(pod, evidence)]
     # Each owner of a pod that has crashed says so again in its own words.
     echoes = [each for each in others if any(map(pods.has_crashed, objects.descendants([each], evidence.objects)))]
     explained = {*(each.subject for each in troubles), *map(objects.title, echoes)}
-    causes = [
+    return [
         *(cause for each in evidence.controllers for cause in controllers.not_running(each)),
         *once_each(troubles),
         *once_each(found for each in evidence.objects for found in states.held_by_finalizers(each)),
         *once_each(found for each in others for found in states.handed_over(each)),
+        *once_each(found for each in others for found in states.uncreated_components(each)),
         *(cause for each in evidence.controllers for cause in controllers.logged_errors(each, namespace, names)),
         *once_each(states.warnings(evidence, explained)),
         *once_each(found for each in others if each not in echoes for found in states.bad_conditions(each)),
     ]
-    return list(dict.fromkeys(causes or _quiet_causes(evidence, namespace, names)))[:_MAX_CAUSES]
 
 
 def _quiet_causes(evidence: Evidence, namespace: str, names: Sequence[str]) -> list[str]:

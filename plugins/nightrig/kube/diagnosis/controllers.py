@@ -35,14 +35,17 @@ def logged_errors(controller: Controller, namespace: str, names: Sequence[str]) 
         for line in errors
         if "at the cluster scope" in line or at_home in line.replace('\\"', '"') or line.startswith("panic:")
     ]
-    latest_first = (ours or general)[::-1]
-    # An event that could not be recorded explains a missing event, and nothing else.
-    ranked = sorted(latest_first, key=lambda line: _LOST_EVENT in line)
     distinct: dict[str, str] = {}
-    for line in map(_readable, ranked):
-        distinct.setdefault(_LOST_EVENT if _LOST_EVENT in line else gist(line), line)
+    for line in map(_readable, reversed(ours or general)):
+        distinct.setdefault(gist(line), line)
     for line in list(distinct.values())[:2]:
         yield f"{controller.name} logged: {line}"
+
+
+def lost_events(controller: Controller, namespace: str) -> Iterator[str]:
+    """An event that could not be recorded explains a missing event, and nothing else."""
+    for line in [each for each in _lines(controller) if _LOST_EVENT in each and namespace in each][-1:]:
+        yield f"{controller.name} logged: {_readable(line)}"
 
 
 def logged_waiting(controller: Controller, namespace: str, names: Sequence[str]) -> Iterator[str]:
@@ -77,6 +80,8 @@ def _about(lines: Sequence[str], namespace: str, names: Sequence[str]) -> list[s
 
 
 def _is_error(line: str) -> bool:
+    if _LOST_EVENT in line:
+        return False
     if _REFUSAL.search(line):
         return "is being terminated" not in line
     return bool(_ERROR_LINE.search(line)) and not _ROUTINE.search(line)
@@ -88,7 +93,7 @@ def _readable(line: str) -> str:
     with contextlib.suppress(ValueError, RecursionError):
         fields = json.loads(brace + rest)
         message = fields.get("msg") or before.strip().rpartition("\t")[2]
-        if message and (error := fields.get("error") or fields.get("err")):
+        if message and (error := fields.get("error") or fields.get("err") or fields.get("note")):
             line = f"{message}: {error}"
         elif message and not before:
             line = str(message)

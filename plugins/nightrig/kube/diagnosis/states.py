@@ -54,6 +54,16 @@ def bad_conditions(obj: Object) -> Iterator[Finding]:
             yield Finding(title, (kind, gist(why, title)), text)
 
 
+def uncreated_components(obj: Object) -> Iterator[Finding]:
+    """An AppWrapper that is refused keeps trying for a minute, and says why only when it gives up."""
+    parts = objects.dig(obj, "status", "componentStatus") if objects.dig(obj, "status", "phase") == "Resuming" else None
+    for part in parts or []:
+        if any(each.get("reason") == "ComponentCreationErrored" for each in part.get("conditions") or []):
+            title, kind = objects.title(obj), part.get("kind") or "component"
+            text = f"The controller of {title} cannot create its {kind}: it lacks the permission, or admission refuses."
+            yield Finding(title, ("uncreated", kind), text)
+
+
 def standing_still(obj: Object) -> Iterator[Finding]:
     title = objects.title(obj)
     custom = "." in obj["apiVersion"] and ".k8s.io/" not in obj["apiVersion"]
