@@ -6,7 +6,7 @@ from nightrig import paths
 from nightrig.kube import manifests
 
 # A trial that ends before its collector has found it can fail.
-_AWAIT_COLLECTOR = "until ls -l /proc/`pgrep -f ^./file-metrics`/fd 2>&- | grep -q metrics.log; do sleep 1; done"
+_AWAIT_COLLECTOR = "until ls -l /proc/*/fd 2>&- | grep -q inotify; do sleep 1; done"
 
 
 def experiment(name, *, then="true", objective=None, container=None, **spec):

@@ -8,6 +8,7 @@ from nightrig.kube import diagnosis
 from nightrig.kube.evidence import Controller, Event, Evidence, Log
 
 JOB = {"apiVersion": "x.io/v1", "kind": "Thing", "metadata": {"name": "job", "uid": "1"}, "status": {"phase": "Busy"}}
+STACK = "goroutine 1 [running]:\n" + "main.main()\n\tmain.go:1 +0x1\n" * 5
 
 
 def pod(name, **status):
@@ -55,7 +56,7 @@ def test_a_crash_is_not_told_again_by_its_sidecar_or_its_owners():
             owned({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, **failed}, "1"),
             owned(pod(f"{name}-pd", phase="Failed", containerStatuses=statuses), name),
         ]
-        evidence.logs.append(Log(pod=f"{name}-pd", container="tap", text=f"no such option\n{name} has failed"))
+        evidence.logs.append(Log(pod=f"{name}-pd", container="tap", text=f"no such option\n{name} has failed\n{STACK}"))
         evidence.events.append(warning(f"Job/{name}", "BackoffLimitExceeded", "Job has reached the backoff limit"))
     (cause,) = diagnosis.likely_causes(evidence, "ours")
     assert "main of Pod/job-x7k2mzqw-pd (and 1 more) exited with code 2. The log of tap ends:\nno such option" in cause

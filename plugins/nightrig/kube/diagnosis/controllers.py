@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from nightrig.kube.diagnosis.findings import gist
+from nightrig.kube.diagnosis.findings import gist, lines_of
 from nightrig.kube.evidence import Controller, elided
 
 _REFUSAL = re.compile(r"is forbidden|denied (the )?request|failed calling webhook")  # Some log these as mere news.
@@ -70,7 +70,7 @@ def accounted_for(controllers: Sequence[Controller], *, is_all: bool) -> Iterato
 
 
 def _lines(controller: Controller) -> list[str]:
-    return [line for log in controller.logs for line in log.text.splitlines() if line.strip()]
+    return [line for log in controller.logs for line in lines_of(log.text)]
 
 
 def _about(lines: Sequence[str], namespace: str, names: Sequence[str]) -> list[str]:

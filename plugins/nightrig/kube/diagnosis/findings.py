@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _GENERATED = r"-[bcdfghjklmnpqrstvwxz2456789]{5,10}\b"  # Kubernetes leaves out vowels, and digits that look like them.
+_GO_STACK = re.compile(r"^goroutine \d+ [^\n]*:\n(?:\S[^\n]*\n\t[^\n]*\n?)*", re.MULTILINE)
 
 
 class Finding(NamedTuple):
@@ -27,6 +28,11 @@ def gist(text: str, subject: str = "") -> str:
     name = subject.partition("/")[2]
     nameless = re.sub(rf"\b{re.escape(name)}\b", "", text) if name else text
     return re.sub(rf"{_GENERATED}|[0-9a-f-]{{36}}|\d+", "", nameless)
+
+
+def lines_of(log: str) -> list[str]:
+    """Without blank ones, and without the stack that a Go program prints after its last words."""
+    return [line for line in _GO_STACK.sub("", log).splitlines() if line.strip()]
 
 
 def _with_count(first: Finding, others: int) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nightrig.kube import objects
-from nightrig.kube.diagnosis.findings import Finding, gist
+from nightrig.kube.diagnosis.findings import Finding, gist, lines_of
 from nightrig.kube.evidence import Evidence, container_statuses, elided
 from nightrig.kube.objects import Object
 
@@ -97,7 +97,7 @@ def _memory_limit(pod: Object, name: str) -> str:
 
 def _last_lines(evidence: Evidence, pod: Object, container: str) -> str:
     text = "".join(log.text for log in evidence.logs if (log.pod, log.container) == (objects.name(pod), container))
-    lines = [line for line in text.splitlines() if line.strip()]
+    lines = lines_of(text)
     # Launchers such as torchrun bury the program's own error under a page of theirs.
     first_error = [line for line in lines[:-8] if re.match(r"(\[\w+\]: )?[\w.]*(Error|Exception)\b", line)][:1]
     return "\n".join(elided(line, 300) for line in [*first_error, *["…"] * len(first_error), *lines[-8:]])
