@@ -12,11 +12,12 @@ import os
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from waiting import trials, triggerer, waiters
-from waiting.stage import Stage
+from waiting.stage import GRACE_SECONDS, Stage
 from waiting.trials import Moment, Trial
 
 from nightrig.sandbox import Sandbox
@@ -47,12 +48,10 @@ def main() -> int:
         }
         met = []
         for name in args.parts or _PARTS:
+            began = time.monotonic()
             met.append(parts[name]())
-            loads = ", ".join(f"{each:.1f}" for each in os.getloadavg())
-            print(
-                f"Target {'met' if met[-1] else 'MISSED'}. Load average {loads} on {os.cpu_count()} cores.\n",
-                flush=True,
-            )
+            print(f"Target {'met' if met[-1] else 'MISSED'}, in {time.monotonic() - began:.0f} s.", end=" ")
+            print(f"Load over five minutes: {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores.\n", flush=True)
     return 0 if all(met) else 1
 
 
@@ -64,7 +63,7 @@ async def _side_by_side(
 
     async def play(number: int, waiter: waiters.Waiter) -> list[Trial]:
         planned = plan(waiter)
-        async with Stage(sandbox.kubeconfig, planned).set_up(folder / str(number)) as place:
+        async with Stage(sandbox.kubeconfig, planned, watches=not waiter.period).set_up(folder / str(number)) as place:
             ends = await waiter.run(programs, place, [each.name for each in planned])
         for each in planned:
             each.ended = ends[each.name]
@@ -83,11 +82,7 @@ def _states(play: Play, count: int) -> bool:
         for name, all_ in played.items():
             groups = ([each for each in all_ if (each.moment, each.length) == (moment, n)] for n in trials.LENGTHS)
             _row(name, [f"{statistics.mean(each.was_seen for each in group):.0%}" for group in groups])
-    real = [
-        statistics.median(each.lasted for all_ in played.values() for each in all_ if each.length == length)
-        for length in trials.LENGTHS
-    ]
-    _row("(they really lasted, median)", [f"{each * 1000:.0f} ms" for each in real])
+    _distortion([each for all_ in played.values() for each in all_ if each.length])
     print("Delay to notice a state that lasts")
     _row("", ["median", "worst", "by kubectl's"])
     delays = {name: [each.delay for each in all_ if not each.length] for name, all_ in played.items()}
@@ -97,13 +92,24 @@ def _states(play: Play, count: int) -> bool:
     return all(each.was_seen for each in played[waiters.OURS] if each.length)
 
 
+def _distortion(flashed: Sequence[Trial]) -> None:
+    """A loaded machine stretches short states, and could make a tool that saw one end too late to be credited."""
+    print("How long the states really lasted")
+    real = [sorted(each.lasted for each in flashed if each.length == length) for length in trials.LENGTHS]
+    for name, share in (("median", 0.5), ("90th percentile", 0.9)):
+        _row(name, [f"{each[int(len(each) * share)] * 1000:,.0f} ms" for each in real])
+    spare = min(each.lit_for_good - each.ended for each in flashed if each.was_seen)
+    print(f"  The slowest sighting had {spare:.1f} s to spare, of the {GRACE_SECONDS} s allowed.")
+
+
 def _requests(play: Play) -> bool:
-    played = play(lambda _: [Trial("trial-0000", Moment.DURING, length=0, after=60 * _IDLE_MINUTES)])
+    played = play(lambda _: [Trial("trial-0000", Moment.DURING, length=0, after=60 * _IDLE_MINUTES, is_metered=True)])
     rates = {name: trial.requests / _IDLE_MINUTES for name, (trial,) in played.items()}
-    print(f"API requests in a wait of {_IDLE_MINUTES} minutes, the opening ones included")
-    _row("", ["a minute", "by ours"])
-    for name, rate in rates.items():
-        _row(name, [f"{rate:,.1f}", f"{rate / rates[waiters.OURS]:,.1f}x"])
+    print(f"One wait of {_IDLE_MINUTES} minutes, its opening requests included")
+    _row("", ["requests/min", "by ours", "memory", "of a core"])
+    for name, (trial,) in played.items():
+        cost = [f"{trial.cost.megabytes:.0f} MB", f"{trial.cost.core_share:.2%}"]
+        _row(name, [f"{rates[name]:,.1f}", f"{rates[name] / rates[waiters.OURS]:,.1f}x", *cost])
     return rates[waiters.OURS] <= rates[waiters.CHAINSAW] / 100
 
 

@@ -24,6 +24,7 @@ from nightrig.kube.kinds import Kind
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 from nightrig.kube.waits.spec import Ending, Outcome, Wait
+from nightrig.runner import database
 from nightrig.triggers.wait import WaitTrigger
 
 _UNTIL = "jsonpath={.data.state}=lit"
@@ -46,8 +47,8 @@ def prepare(home: Path) -> Path:
     (home / "dags").mkdir(parents=True, exist_ok=True)
     (home / "dags/held.py").write_text(_DAG)
     airflow = Path(sys.executable).with_name("airflow")
-    for words in (["db", "migrate"], ["dags", "reserialize"]):
-        subprocess.run([airflow, *words], check=True, capture_output=True)
+    database.create(home / "airflow.db")
+    subprocess.run([airflow, "dags", "reserialize"], check=True, capture_output=True)
     return airflow
 
 

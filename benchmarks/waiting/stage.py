@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import aiohttp
 
 from nightrig.kube import kubeconfig
+from waiting import processes
 from waiting.trials import Moment, Trial
 
-_GRACE_SECONDS = 2  # For a tool to end after a state, before the state returns for good.
+GRACE_SECONDS = 3  # For a tool to end after a state, before the state returns for good.
 _TRIAL = re.compile(rb"trial-\d{4}")
 
 
@@ -27,24 +28,28 @@ class Place(NamedTuple):
 
 
 class Stage:
-    def __init__(self, cluster: Path, trials: Sequence[Trial]) -> None:
+    def __init__(self, cluster: Path, trials: Sequence[Trial], *, watches: bool) -> None:
+        self._sign_of_waiting = b"watch=true" if watches else b"GET "
         self._endpoint = kubeconfig.open_cluster(cluster).client.endpoint
         self._namespace = f"waits-{uuid.uuid4().hex[:8]}"
         self._trials = {each.name: each for each in trials}
-        self._asked_for: dict[str, asyncio.Event] = {}  # By the trials whose ConfigMap exists.
-        self._plays: list[asyncio.Task[None]] = []
+        self._waiting: dict[str, asyncio.Event] = {}  # By the trials whose ConfigMap exists.
+        self._plays: dict[str, asyncio.Task[None]] = {}
         self._requests = 0
 
     @contextlib.asynccontextmanager
     async def set_up(self, folder: Path) -> AsyncIterator[Place]:
+        self._folder = folder
         connector = aiohttp.TCPConnector(ssl=self._endpoint.tls)
         async with aiohttp.ClientSession(connector=connector, raise_for_status=True) as self._session:
             await self._send("POST", "", {"metadata": {"name": self._namespace}})
             server = await asyncio.start_server(self._relay, "127.0.0.1", 0)
             try:
                 yield Place(folder, _kubeconfig_for(server.sockets[0].getsockname()[1], folder), self._namespace)
-                await asyncio.gather(*self._plays)
+                await asyncio.gather(*(play for name, play in self._plays.items() if self._waiting[name].is_set()))
             finally:
+                for play in self._plays.values():  # A tool that saw its state at once has never begun to watch.
+                    play.cancel()
                 server.close()
                 await self._send("DELETE", f"/{self._namespace}", {})
 
@@ -75,24 +80,28 @@ class Stage:
         if not named:
             return
         trial = self._trials[named[0].decode()]
-        if trial.name in self._asked_for:
-            self._asked_for[trial.name].set()
-        elif request.startswith(b"POST") and b"dryRun" not in request:
-            self._asked_for[trial.name] = asyncio.Event()
+        line = request.partition(b"\r\n")[0]
+        if trial.name in self._waiting:
+            if self._sign_of_waiting in line:
+                self._waiting[trial.name].set()
+        elif line.startswith(b"POST") and b"/configmaps" in line and b"dryRun" not in line:
+            self._waiting[trial.name] = asyncio.Event()
             if trial.moment is Moment.BETWEEN:  # The tool cannot begin its wait before it has this reply.
                 await self._flash(trial)
-            self._plays.append(asyncio.create_task(self._play(trial)))
+            self._plays[trial.name] = asyncio.create_task(self._play(trial))
 
     async def _play(self, trial: Trial) -> None:
         requests_before = self._requests
         if trial.moment is Moment.AT_THE_WRITE:
             await self._flash(trial)
-        await self._asked_for[trial.name].wait()
+        await self._waiting[trial.name].wait()
         if trial.moment is Moment.DURING:
+            meter = processes.Meter(processes.started_in(self._folder)) if trial.is_metered else None
             await asyncio.sleep(trial.after)
+            trial.cost = meter.read() if meter else None
             if trial.length:
                 await self._flash(trial)
-        await asyncio.sleep(_GRACE_SECONDS if trial.length else 0)
+        await asyncio.sleep(GRACE_SECONDS if trial.length else 0)
         trial.requests, trial.lit_for_good = self._requests - requests_before, time.time()
         await self._set(trial, "lit")
 

@@ -5,8 +5,10 @@ import random
 from dataclasses import dataclass
 from enum import Enum
 
+from waiting.processes import Cost
+
 LENGTHS = (0.01, 0.2, 2.0)
-_SETTLING_SECONDS = 0.5  # From a wait's first request, so that a tool which makes several is really waiting.
+_SETTLING_SECONDS = 0.3  # For the tool to take in the first reply of its wait.
 
 
 class Moment(Enum):
@@ -22,11 +24,14 @@ class Trial:
     name: str
     moment: Moment
     length: float  # 0 for only the lasting state.
-    after: float = 0  # Seconds from the wait's first request, for a state during the wait.
+    after: float = 0  # Seconds from the wait's first poll or its watch, for a state during the wait.
+    is_metered: bool = False
+
     lasted: float = 0
     lit_for_good: float = math.inf
     ended: float = math.inf
     requests: int = 0
+    cost: Cost | None = None
 
     @property
     def was_seen(self) -> bool:

@@ -3,14 +3,15 @@
 import contextlib
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
 import time
+import urllib.parse
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
@@ -18,18 +19,19 @@ from nightrig.kube import kubeconfig
 from nightrig.kube.client import Client
 from nightrig.kube.kinds import NAMESPACE, Kind
 from nightrig.sandbox import Sandbox
+from waiting import processes
 
 _MAPS = Kind("v1", "ConfigMap", "configmaps")
 _HOLD_SECONDS = 60
 _PATIENCE_SECONDS = 900
-_WATCHES = re.compile(
-    r'^apiserver_longrunning_requests\{.*resource="configmaps",scope="resource".*"WATCH".*\} (\d+)', re.M
-)
+_SINGLES = 20
+_SECONDS_APART = 1.05  # Over twenty, they meet the triggerer's loop of one second at every point.
 
 
 def measure(sandbox: Sandbox, folder: Path, count: int) -> bool:
     _configure_airflow(folder / "airflow", sandbox.kubeconfig)
-    from waiting import deferring  # Airflow reads its settings as it is imported.
+    with mock.patch.dict(os.environ, AIRFLOW__LOGGING__LOGGING_LEVEL="ERROR"):  # Ours, not the triggerer's.
+        from waiting import deferring  # Airflow reads its settings as it is imported.
 
     client = kubeconfig.open_cluster(sandbox.kubeconfig).client
     names = [f"held-{number}" for number in range(count)]
@@ -37,31 +39,34 @@ def measure(sandbox: Sandbox, folder: Path, count: int) -> bool:
         dark = ({"metadata": {"name": name}, "data": {"state": "dark"}} for name in names)
         made = [_MAPS.complete(client.json("POST", _MAPS.path(namespace), body=each)) for each in dark]
         _until(deferring.triggerer_is_up, "the triggerer")
-        others = _watches(client)
-        print("One triggerer: memory (PSS of its processes) and CPU, over a minute")
+        print("One triggerer, over a minute")
         idle = _observe(triggerer, "idle")
-        for first, last in ((0, 1), (1, count)):
+        for first, last in ((0, 1), (1, count)):  # The first wait imports what all share.
             deferring.defer(_MAPS, made[first:last])
-            _until(lambda last=last: _watches(client) >= others + last, f"{last} watches")
+            _until(lambda last=last: _connections(triggerer, client) >= last, f"{last} watches")
             _observe(triggerer, f"holding {last}", idle)
         held = count - len(deferring.resumed())
-        lit = {}
-        for name in names:
-            lit[name], change = time.time(), {"data": {"state": "lit"}}
-            client.request(
-                "PATCH", _MAPS.path(namespace, name), body=change, content_type="application/merge-patch+json"
-            )
+        singly = _light(client, namespace, names[:_SINGLES], _SECONDS_APART)
+        together = _light(client, namespace, names[_SINGLES:], 0)
         with contextlib.suppress(TimeoutError):
             _until(lambda: len(deferring.resumed()) == count, "the waits to end")
-    met = {name: each for name, each in deferring.resumed().items() if each.was_met}
-    print(
-        f"  {held} of {count} were still held. After writes over {lit[names[-1]] - lit[names[0]]:.1f} s, {len(met)} fired as met."
-    )
-    if delays := [each.scheduled - lit[name] for name, each in met.items()]:
-        print(
-            f"  From a write until its task was scheduled: median {statistics.median(delays):.1f} s, worst {max(delays):.1f} s"
-        )
+    met = {name: each.scheduled for name, each in deferring.resumed().items() if each.was_met}
+    print(f"  {held} of {count} were still held. Once written to, {len(met)} ended as met.")
+    for manner, lit in (("one at a time", singly), ("all at once", together)):
+        if delays := [met[name] - written for name, written in lit.items() if name in met]:
+            found = f"median {statistics.median(delays):.1f} s, worst {max(delays):.1f} s"
+            print(f"  From a write until its task was scheduled, {len(lit)} {manner}: {found}")
     return held == len(met) == count
+
+
+def _light(client: Client, namespace: str, names: Sequence[str], apart: float) -> dict[str, float]:
+    """Returns when each was written."""
+    lit, change = {}, {"data": {"state": "lit"}}
+    for name in names:
+        lit[name] = time.time()
+        client.request("PATCH", _MAPS.path(namespace, name), body=change, content_type="application/merge-patch+json")
+        time.sleep(max(0, lit[name] + apart - time.time()))
+    return lit
 
 
 def _configure_airflow(home: Path, cluster: Path) -> None:
@@ -93,25 +98,25 @@ def _triggerer(folder: Path, airflow: Path) -> Iterator[psutil.Process]:
     except TimeoutError as error:
         sys.exit(f"{error} The triggerer's log ends:\n{(folder / 'triggerer.log').read_text()[-3000:]}")
     finally:
-        for each in (*process.children(recursive=True), process):
+        for each in processes.family([process]):
             each.kill()
         process.wait()
 
 
 def _observe(triggerer: psutil.Process, state: str, idle: float = 0) -> float:
     """Returns the memory, in MB."""
-    family = [triggerer, *triggerer.children(recursive=True)]
-    before = sum(sum(each.cpu_times()[:2]) for each in family)
+    meter = processes.Meter([triggerer])
     time.sleep(_HOLD_SECONDS)
-    share = (sum(sum(each.cpu_times()[:2]) for each in family) - before) / _HOLD_SECONDS
-    memory = sum(each.memory_full_info().pss for each in family) / 1e6
+    memory, share = meter.read()
     print(f"  {state:<14}{memory:5.0f} MB, {memory / (idle or memory):.2f}x idle; {share:.1%} of a core", flush=True)
     return memory
 
 
-def _watches(client: Client) -> int:
-    """Of single ConfigMaps, as the API server counts them."""
-    return sum(map(int, _WATCHES.findall(client.request("GET", "/metrics", accept="text/plain").decode())))
+def _connections(triggerer: psutil.Process, client: Client) -> int:
+    """To the API server. A wait has one."""
+    port = urllib.parse.urlsplit(client.endpoint.server).port
+    found = (each for process in processes.family([triggerer]) for each in process.net_connections("tcp"))
+    return sum(each.status == psutil.CONN_ESTABLISHED and each.raddr.port == port for each in found)
 
 
 def _until(probe: Callable[[], bool], what: str) -> None:

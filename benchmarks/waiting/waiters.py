@@ -30,7 +30,7 @@ class Programs(NamedTuple):
 class Waiter(NamedTuple):
     name: str
     run: Callable[[Programs, Place, list[str]], Awaitable[Ends]]
-    period: float = 0.05  # At which it polls; for one that watches, any will do.
+    period: float = 0  # At which it polls; 0 if it watches.
 
 
 async def install_chainsaw() -> Path:
@@ -109,6 +109,6 @@ ALL = (
     Waiter("PythonSensor, 60 s (default)", functools.partial(_poke, 60), period=60),
     Waiter("PythonSensor, 1 s", functools.partial(_poke, 1), period=1),
     Waiter(KUBECTL, _kubectl),
-    Waiter(CHAINSAW, functools.partial(_chainsaw, "assert")),
+    Waiter(CHAINSAW, functools.partial(_chainsaw, "assert"), period=0.05),
     Waiter("Chainsaw wait", functools.partial(_chainsaw, "wait")),
 )

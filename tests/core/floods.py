@@ -33,6 +33,7 @@ def loud_pod(flood):
     noise = f"yes {'x' * (flood.line_bytes - 1)}" if flood.line_bytes else "tr '\\0' x < /dev/zero"
     script = f"{noise} | head -c {flood.log_bytes}; printf 'the end: %d' $((6 * 7)); exit 3"
     main = {"name": "main", "image": "busybox", "command": ["sh", "-c", script]}
+    main["resources"] = {"requests": {"cpu": "200m"}}  # With none, a busy node gives it next to no time.
     spec = {"restartPolicy": "Never", "containers": [main]}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "loud"}, "spec": spec}
 
