@@ -106,7 +106,7 @@ class Run:
         roots = [*stored, *(each for each in everything if self.owner.marked(each))]
         known = {objects.uid(each): each for each in (*roots, *objects.descendants(roots, everything))}
         gathered = self.evidence_on(namespace, diagnosis.suspects(list(known.values()), stored, sought))
-        return diagnosis.likely_causes(gathered, namespace), gathered
+        return diagnosis.likely_causes(gathered, namespace, sought), gathered
 
     def _declared_secrets(self) -> list[Object]:
         found: list[Object] = []

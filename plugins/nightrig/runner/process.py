@@ -77,7 +77,9 @@ class Child:
 
     def crash_report(self) -> str:
         last_lines = self.log.read_text(errors="replace").strip().splitlines()[-1:]
-        return "Airflow ended without a verdict. Its log, beside the report, ends: " + "".join(last_lines)[-500:]
+        said = "Airflow ended without a verdict. Its log, beside the report, ends: " + "".join(last_lines)[-500:]
+        is_full = "disk is full" in said or shutil.disk_usage(self._home).free < 2**20
+        return f"{said}\nMake room in {self._home.parent}, or set TMPDIR." if is_full else said
 
     def discard(self) -> None:
         self.kill()

@@ -11,6 +11,7 @@ from nightrig.sandbox.node import users
 
 ROOT = Path("/sys/fs/cgroup")
 _NEEDED = {"cpu", "memory", "pids"}
+_V1_CPU_SHARES = 4 * 1024  # By default the whole cluster would weigh as much as one process beside it.
 
 # For each mounted hierarchy, the node's cgroup in it.
 Groups = dict[str, str]
@@ -56,6 +57,8 @@ def join(group: Path) -> None:
         for inherited in ("cpuset.cpus", "cpuset.mems"):  # A new v1 cpuset is empty and refuses processes.
             if (group / inherited).exists():
                 (group / inherited).write_text((group.parent / inherited).read_text())
+        if (group / "cpu.shares").exists():
+            (group / "cpu.shares").write_text(str(_V1_CPU_SHARES))
     (group / "cgroup.procs").write_text("0")
 
 

@@ -9,6 +9,8 @@ spec:
     spec:
       containers:
         - name: manager
+          livenessProbe:
+            timeoutSeconds: 10 # One second is too short on a busy machine.
           readinessProbe:
             initialDelaySeconds: 0
             periodSeconds: 1

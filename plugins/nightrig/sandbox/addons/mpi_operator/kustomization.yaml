@@ -5,3 +5,8 @@ resources:
 images:
   - name: mpioperator/mpi-operator
     newTag: "${tag}"
+patches:
+  # With no request it starves behind the jobs on a busy machine, loses its lease and exits.
+  - target: {kind: Deployment, name: mpi-operator}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/resources, value: {requests: {cpu: 100m}}}
