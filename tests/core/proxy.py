@@ -43,6 +43,16 @@ class Proxy(ThreadingHTTPServer):
         self.logins += 1
         return Endpoint(self.address, self._tls, {})
 
+    def write_kubeconfig(self, file, user):
+        config = {
+            "clusters": [{"name": "proxy", "cluster": {"server": self.address}}],
+            "users": [{"name": "proxy", "user": user}],
+            "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
+            "current-context": "proxy",
+        }
+        file.write_text(json.dumps(config))
+        return file
+
     def fault_for(self, verb, headers):
         fault = self.faults[verb].pop(0) if self.faults[verb] else None
         return fault() if callable(fault) else fault

@@ -1,7 +1,6 @@
 """A proxy that draws its faults by lot, for whole runs."""
 
 import collections
-import json
 import random
 import secrets
 import threading
@@ -39,15 +38,9 @@ class Weather(Proxy):
         self._lots = {group: random.Random(f"{seed} {group}") for group in _ODDS}
         self._lock = threading.Lock()
         self._burst_ends, self._burst_status = 0, 503
-        self._token_file, self.kubeconfig = folder / "token", folder / "kubeconfig"
+        self._token_file = folder / "token"
         self._renew_token()
-        config = {
-            "clusters": [{"name": "proxy", "cluster": {"server": self.address}}],
-            "users": [{"name": "proxy", "user": {"tokenFile": str(self._token_file)}}],
-            "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
-            "current-context": "proxy",
-        }
-        self.kubeconfig.write_text(json.dumps(config))
+        self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig", {"tokenFile": str(self._token_file)})
 
     def fault_for(self, verb, headers):
         with self._lock:
