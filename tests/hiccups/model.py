@@ -39,8 +39,9 @@ class Server:
         self.log = [Revision(START, {}, None)]
         self.listable_from = self.watchable_from = 0
         self.away_until, self.excuse = 0, 503
-        self.stalls_to_come = 0
-        self.has_withheld_history = False
+        self.stalls_to_come, self.stalled_at = 0, []
+        self.has_refused_a_list = False
+        self.refused_watches = []  # Of which name, and from which version.
         self.watches = []
 
     def write(self, name, phase):
@@ -57,6 +58,12 @@ class Server:
         self.log.append(Revision(self.clock(), pods, change))
         self.befall_watches("news")
 
+    @property
+    def has_withheld_history(self):
+        """Lists can stand in for a watch, but find an object's earlier states only through its later ones."""
+        gaps = (name not in each.pods for name, version in self.refused_watches for each in self.log[version:])
+        return self.has_refused_a_list or any(gaps)
+
     def befall_watches(self, what):
         for inbox in self.watches:
             inbox.put_nowait(what)
@@ -72,7 +79,7 @@ class Stream:
         server = await self._answering()
         version = int(at or len(server.log) - 1)
         if version < server.listable_from:
-            server.has_withheld_history = True
+            server.has_refused_a_list = True
             raise ApiError(410, "compacted")
         found = list(filter(self._selects, server.log[version].pods.values()))
         return Listing(found, str(version), max((pod["written"] for pod in found), default=0))
@@ -80,7 +87,7 @@ class Stream:
     async def watch(self, after, seconds):
         server, sent, inbox = await self._answering(), int(after), asyncio.Queue()
         if sent < server.watchable_from:
-            server.has_withheld_history |= self._cannot_be_retraced(sent)
+            server.refused_watches.append((self._target.name, sent))
             raise ApiError(410, "too old")
         ends, what = server.clock() + seconds, "stall" if server.stalls_to_come else "news"
         server.stalls_to_come = max(0, server.stalls_to_come - 1)
@@ -98,13 +105,10 @@ class Stream:
         finally:
             server.watches.remove(inbox)
         if what == "stall":
+            server.stalled_at.append(server.clock())
             await asyncio.sleep(ends + 5 - server.clock())
         if what != "end":
             raise ApiError(0, what)
-
-    def _cannot_be_retraced(self, version):
-        """A list finds an object's earlier states only through its later ones."""
-        return any(self._target.name not in each.pods for each in self._server.log[version:])
 
     async def _answering(self):
         await asyncio.sleep(0)

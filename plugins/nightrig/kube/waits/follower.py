@@ -45,7 +45,7 @@ class Follower:
         # The watch may have been dead for a while. Look once more before blaming the platform.
         await self._look_again()
         if not progress.outcome and progress.hold_ends and progress.may_hold_in_time:  # We heard of it late.
-            await self._follow_until(progress.hold_ends)
+            await self._follow_until(progress.hold_ends + 0.01)  # A timer may go off a shade early.
             await self._look_again()
         return progress.outcome or progress.time_out()
 
