@@ -16,7 +16,7 @@ import pytest
 import yaml
 
 from nightrig import paths
-from nightrig.kube import kubeconfig, manifests
+from nightrig.kube import evidence, kubeconfig, manifests
 from tests import clusters
 from tests.hiccups import ledger, traces
 from tests.hiccups.weather import Weather
@@ -84,6 +84,16 @@ def outcome_of(result, record):
     return {"verdict": record.verdict.value, "code": result.code, "checks": sorted(troubled), "errors": errors}
 
 
+def operators_restarts(sandbox):
+    """On a starved machine an operator loses its lease and ends. A run that is red then may well be right."""
+    pods = [
+        pod
+        for namespace in ("mpi-operator", "kubeflow", "appwrapper-system")
+        for pod in clusters.get(sandbox, "pods", "-n", namespace)["items"]
+    ]
+    return sum(each["restartCount"] for pod in pods for each in evidence.container_statuses(pod))
+
+
 def commit():
     described = subprocess.run(["git", "describe", "--always", "--dirty"], capture_output=True, text=True)
     return described.stdout.strip() or "unknown"
@@ -98,6 +108,7 @@ def test_hiccups_change_no_verdict_and_nothing_is_left(sandbox, nightrig, result
     if any(ledger.is_right(run) and ledger.is_clean(run) for run in earlier):
         pytest.skip(f"{results} has this run")
     upstream, mark, began = kubeconfig.open_cluster(sandbox.kubeconfig).client.endpoint, uuid.uuid4().hex, time.time()
+    restarts = operators_restarts(sandbox)
     with (
         SCENARIOS[dag_id](sandbox, tmp_path, seed, seed in SEEDS_OF_FAILING_INPUT) as (conf, red),
         # After a gap, a wait that times out rightly says that it cannot tell, where these runs expect a failure.
@@ -119,10 +130,11 @@ def test_hiccups_change_no_verdict_and_nothing_is_left(sandbox, nightrig, result
         "requests": proxy.requests.total(),
         "faults": proxy.injected,
         "pods": len(pods),
+        "restarts_of_operators": operators_restarts(sandbox) - restarts,
         "left": {**left, "objects": [each for each in left["objects"] if each != QUOTA]},
     }
     ledger.append(results, run)
-    assert run["outcome"] == run["expected"]
+    assert run["outcome"] == run["expected"], f"operators restarted {run['restarts_of_operators']} times meanwhile"
     assert run["left"] == {"objects": [], "processes": [], "mounts": []}
     assert proxy.injected
     assert pods or red
