@@ -108,6 +108,7 @@ def test_routine_errors_and_those_of_others_are_no_cause():
     [
         '{"level":"error","msg":"Cannot sync","namespace":"ours","name":"job","error":"no room","stacktrace":"main"}',
         '2026-01-01T00:00:00Z\tERROR\tCannot sync\t{"namespace": "ours", "name": "job", "error": "no room"}',
+        'E0101 00:00:00.0 1 a.go:1] "Cannot sync" err="no room" job="ours/job"',
     ],
 )
 def test_a_structured_line_is_cut_down_to_its_message_and_error(line):

@@ -12,6 +12,7 @@ _REFUSAL = re.compile(r"is forbidden|denied (the )?request|failed calling webhoo
 _ERROR_LINE = re.compile(r'^[EF]\d{4} |"level":"(?:error|fatal)"|level=(?:error|fatal)|\bERROR\b|^panic:')
 _ROUTINE = re.compile(r"the object has been modified|already exists(?! and is not managed)|not found")
 _LOG_PREFIX = re.compile(r"^[EFWI]\d{4} [\d:.]+ +\d+ \S+\] ")
+_KLOG_ERROR = re.compile(r'"([^"]*)" err="((?:[^"\\]|\\.)*)"')
 _WAITING = re.compile(r"requeue|retrying|waiting for", re.IGNORECASE)
 _REPEATS = 5
 _LOST_EVENT = "Server rejected event"
@@ -37,7 +38,7 @@ def logged_errors(controller: Controller, namespace: str, names: Sequence[str]) 
     ]
     distinct: dict[str, str] = {}
     for line in map(_readable, reversed(ours or general)):
-        distinct.setdefault(gist(line), line)
+        distinct.setdefault(gist(line.rpartition(": ")[2]), line)  # Each caller logs an error again, with a prefix.
     for line in list(distinct.values())[:2]:
         yield f"{controller.name} logged: {line}"
 
@@ -89,6 +90,9 @@ def _is_error(line: str) -> bool:
 
 def _readable(line: str) -> str:
     """Of a structured line, the message and the error. Its other fields would crowd them out."""
+    line = _LOG_PREFIX.sub("", line)
+    if klog := _KLOG_ERROR.match(line):
+        line = f"{klog[1]}: {klog[2]}"
     before, brace, rest = line.partition("{")
     with contextlib.suppress(ValueError, RecursionError):
         fields = json.loads(brace + rest)
@@ -97,4 +101,4 @@ def _readable(line: str) -> str:
             line = f"{message}: {error}"
         elif message and not before:
             line = str(message)
-    return elided(_LOG_PREFIX.sub("", line).replace('\\"', '"'), 700)
+    return elided(line.replace('\\"', '"'), 700)

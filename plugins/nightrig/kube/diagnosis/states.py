@@ -9,7 +9,7 @@ from nightrig.kube.diagnosis.findings import Finding, gist
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 
-_BAD_WHEN_TRUE = re.compile(r"Fail|Error|Unhealthy|Unavailable|Degraded|Stalled|Backoff|Remaining")
+_BAD_WHEN_TRUE = re.compile(r"Fail(?!ureTarget)|Error|Unhealthy|Unavailable|Degraded|Stalled|Backoff|Remaining")
 _BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established")
 _ROUTINE_WARNING = re.compile(r"the object has been modified|already exists(?! and is not managed)")
 _WHILE_STARTING = ("Unhealthy", "FailedScheduling", "FailedMount")
