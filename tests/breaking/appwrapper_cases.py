@@ -2,10 +2,10 @@
 
 from tests.breaking.faults import (
     alters,
-    denies,
     drop,
     once_there_is,
     put,
+    quota,
     scaled_to_zero,
     served_only_as,
     without_verb,
@@ -58,7 +58,7 @@ RUNS = [
     Run(
         "wrapper-job-refused",
         DAG,
-        [Case("admission refuses the Job", {"A4": "cannot create its"}, denies("CREATE", "jobs", "mnist"))],
+        [Case("a quota of no Jobs", {"A4": "cannot create its"}, quota("count/jobs.batch=0"))],
         {"timeout": 20},
     ),
     Run(

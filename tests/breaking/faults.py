@@ -58,10 +58,10 @@ def served_only_as(definition, version):
     return fault
 
 
-def pod_quota(pods):
+def quota(limit):
     @contextlib.contextmanager
     def fault(sandbox, namespace):
-        sandbox.kubectl("create", "quota", "few", "-n", namespace, f"--hard=pods={pods}")
+        sandbox.kubectl("create", "quota", "few", "-n", namespace, f"--hard={limit}")
         yield
         sandbox.kubectl("delete", "quota", "few", "-n", namespace)
 

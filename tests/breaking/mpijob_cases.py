@@ -6,8 +6,8 @@ from tests.breaking.faults import (
     drop,
     has_condition,
     in_condition,
-    pod_quota,
     put,
+    quota,
     scaled_to_zero,
     without,
     without_verb,
@@ -183,7 +183,7 @@ RUNS = [
         ],
         {"timeout": 30},
     ),
-    Run("mpi-quota", DAG, [Case("a pod quota of 1", never_started("exceeded quota: few"), pod_quota(1))], SHORT),
+    Run("mpi-quota", DAG, [Case("a pod quota of 1", never_started("exceeded quota: few"), quota("pods=1"))], SHORT),
     alone(
         "mpi-no-update-on-job-status",  # v0.8.2 as it ships.
         DAG,
@@ -204,6 +204,11 @@ RUNS = [
                 "no delete on pods",
                 dict.fromkeys(["M9 succeeds", "M9 fails", "M11 suspends"], 'cannot delete resource "pods"'),
                 without_verb(ROLE, "pods", "delete"),
+            ),
+            Case(
+                "the launcher loses its environment",
+                {"M3 pi": "No environment variable of [^ ]*pi-launcher.* where the hostfile is"},
+                alters("jobs", "pi-launcher", drop("/spec/template/spec/containers/0/env"), on=["CREATE"]),
             ),
             Case("the launcher crashes", {"M12 pi": "exited with code 7"}, launcher_of_pi(command("exit 7"))),
         ],

@@ -26,6 +26,7 @@ def part(title, owner="1", labels=None, **spec):
 
 def pod(name, role, *volumes, command=PI_COMMAND, **spec):
     containers = [{"name": role, "command": command, "volumeMounts": [{"name": each["name"]} for each in volumes]}]
+    containers[0]["env"] = [{"name": "HOSTS", "value": "/etc/mpi/hostfile"}]
     spec = {"volumes": volumes, "containers": containers, "hostname": name, "subdomain": "j", **spec}
     return part(f"Pod/{name}", labels={"job": "j", "training.kubeflow.org/job-role": role}, **spec)
 

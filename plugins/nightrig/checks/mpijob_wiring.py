@@ -29,6 +29,7 @@ def insist_on(job: Object, parts: Mapping[str, Object], pods: Iterable[Object]) 
         workloads.insist_on_mount(pod, "secret", objects.name(secret))
         if objects.name(pod).startswith(f"{name}-launcher"):
             workloads.insist_on_mount(pod, "configMap", objects.name(config))
+            _insist_on_hostfile_variable(pod)
         else:
             _insist_on_address(pod, name)
     if missing := [key for key in _KEYS if key not in (secret.get("data") or {})]:
@@ -42,6 +43,17 @@ def _insist_on_selection(service: Object, pod: Object) -> None:
     if not selector or not selector.items() <= labels.items():
         said = f"{objects.title(service)} does not select {objects.title(pod)}."
         raise CheckFailed(said, expected=str(selector), last_seen=str(labels))
+
+
+def _insist_on_hostfile_variable(launcher: Object) -> None:
+    """The bundled job names its hostfile itself, so its success does not show that other jobs would find theirs."""
+    variables = [each for container in launcher["spec"]["containers"] for each in container.get("env") or []]
+    if not any(each.get("value", "").endswith("/hostfile") for each in variables):
+        raise CheckFailed(
+            f"No environment variable of {objects.title(launcher)} tells MPI where the hostfile is.",
+            expected="one such as OMPI_MCA_orte_default_hostfile",
+            last_seen=", ".join(each["name"] for each in variables) or "no variables",
+        )
 
 
 def _insist_on_address(worker: Object, service: str) -> None:
