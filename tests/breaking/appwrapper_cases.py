@@ -6,6 +6,7 @@ from tests.breaking.faults import (
     once_there_is,
     put,
     quota,
+    restarted,
     scaled_to_zero,
     served_only_as,
     without_verb,
@@ -73,11 +74,23 @@ RUNS = [
             forged("true"),
         ],
     ),
-    alone(
+    Run(
         "wrapper-no-create-on-jobs",
         DAG,
-        {"A4": 'CreateFailed.*cannot create resource "jobs"'},
-        without_verb(ROLE, "jobs", "create"),
+        [
+            Case(
+                "no create on jobs",
+                {"A4": 'CreateFailed.*cannot create resource "jobs"'},
+                without_verb(ROLE, "jobs", "create"),
+            ),
+            Case(
+                "the controller restarts meanwhile",
+                {"A4": "appwrapper started anew during the run"},
+                once_there_is("appwrappers", "mnist", restarted(CONTROLLER)),
+            ),
+        ],
+        {"timeout": 300},
+        alone=True,
     ),
     Run(
         "wrapper-no-delete-on-jobs",

@@ -47,6 +47,16 @@ def scaled_to_zero(place):
     return fault
 
 
+def restarted(place):
+    @contextlib.contextmanager
+    def fault(sandbox, namespace):
+        with scaled_to_zero(place)(sandbox, namespace):
+            pass
+        yield
+
+    return fault
+
+
 def served_only_as(definition, version):
     @contextlib.contextmanager
     def fault(sandbox, namespace):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nightrig.kube import diagnosis
+from nightrig.kube import diagnosis, restarts
 from nightrig.kube.evidence import Controller, Event, Evidence, Log
 
 JOB = {"apiVersion": "x.io/v1", "kind": "Thing", "metadata": {"name": "job", "uid": "1"}, "status": {"phase": "Busy"}}
@@ -131,3 +131,22 @@ def test_a_lost_event_explains_a_missing_event_and_hides_no_other_cause():
     assert causes_from_log(line, objects=queued, sought="some Normal event Created") == [f"op logged: {line}"]
     (cause,) = causes_from_log(line, objects=queued, sought="Thing/job to meet: Running")
     assert "has suspend set" in cause
+
+
+def test_kueue_is_named_only_for_a_job_in_a_queue():
+    held = JOB | {"spec": {"suspend": True}}
+    queued = held | {"metadata": {**JOB["metadata"], "labels": {"kueue.x-k8s.io/queue-name": "gpus"}}}
+    assert "Kueue" not in causes_from_log(objects=[held])[0]
+    assert "Kueue has not admitted it from the queue gpus" in causes_from_log(objects=[queued])[0]
+
+
+def test_a_controllers_restart_counts_only_if_it_came_during_the_run():
+    status = {
+        "state": {"running": {"startedAt": "1970-01-01T00:01:00Z"}},
+        "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
+    }
+    restarted = pod("op-x", containerStatuses=[status])
+    (cause,) = restarts.of_pod("op", restarted, since=59)
+    assert "after exit code 137 (OOMKilled)" in cause
+    assert diagnosis.likely_causes(Evidence(objects=[JOB]), "ours", restarts=[cause])[0] == cause
+    assert not list(restarts.of_pod("op", restarted, since=61))

@@ -12,7 +12,7 @@ from airflow.sdk import DAG
 
 from nightrig import paths
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube import access, diagnosis, evidence, objects
+from nightrig.kube import access, diagnosis, evidence, objects, restarts
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
@@ -106,7 +106,8 @@ class Run:
         roots = [*stored, *(each for each in everything if self.owner.marked(each))]
         known = {objects.uid(each): each for each in (*roots, *objects.descendants(roots, everything))}
         gathered = self.evidence_on(namespace, diagnosis.suspects(list(known.values()), stored, sought))
-        return diagnosis.likely_causes(gathered, namespace, sought), gathered
+        restarted = restarts.causes(self.cluster, gathered.controllers, self.started)
+        return diagnosis.likely_causes(gathered, namespace, sought, restarted), gathered
 
     def _declared_secrets(self) -> list[Object]:
         found: list[Object] = []

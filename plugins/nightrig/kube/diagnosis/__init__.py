@@ -23,13 +23,14 @@ def suspects(surveyed: Sequence[Object], seen: Sequence[Object], sought: str) ->
     return list({objects.uid(each): each for family in related or named or families for each in family}.values())
 
 
-def likely_causes(evidence: Evidence, namespace: str, sought: str = "") -> list[str]:
+def likely_causes(evidence: Evidence, namespace: str, sought: str = "", restarts: Sequence[str] = ()) -> list[str]:
     """`sought` is what the failed check says that it looked for, if that is known."""
     lost = [cause for each in evidence.controllers for cause in controllers.lost_events(each, namespace)]
     if lost and re.search(r"\bevent\b", sought):
         return lost
     names = list(map(objects.name, evidence.objects))
-    causes = _errors(evidence, namespace, names) or _quiet_causes(evidence, namespace, names)
+    errors = _errors(evidence, namespace, names)
+    causes = [*errors, *restarts, *([] if errors else _quiet_causes(evidence, namespace, names))]
     return list(dict.fromkeys([*causes, *([] if sought else lost)]))[:_MAX_CAUSES]
 
 

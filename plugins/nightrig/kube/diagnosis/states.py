@@ -12,6 +12,7 @@ from nightrig.kube.objects import Object
 _BAD_WHEN_TRUE = re.compile(r"Fail(?!ureTarget)|Error|Unhealthy|Unavailable|Degraded|Stalled|Backoff|Remaining")
 _BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established")
 _ROUTINE_WARNING = re.compile(r"the object has been modified|already exists(?! and is not managed)")
+_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _WHILE_STARTING = ("Unhealthy", "FailedScheduling", "FailedMount")
 _REPEATS_THE_STATUS = ("Failed", "BackOff", "FailedScheduling", "BackoffLimitExceeded")
 
@@ -70,8 +71,9 @@ def standing_still(obj: Object) -> Iterator[Finding]:
     if (custom or obj["kind"] == "Job") and not obj.get("status"):
         yield Finding(title, ("ignored",), f"{title} has no status: no controller has acted on it.")
     elif _run_setting(obj, "suspend"):
-        text = f"{title} has suspend set in its spec. A queue, such as Kueue, sets it until it admits the work."
-        yield Finding(title, ("suspended",), text)
+        queue = objects.dig(obj, "metadata", "labels", _QUEUE_LABEL)
+        why = f": Kueue has not admitted it from the queue {queue}" if queue else ", so nothing of it runs"
+        yield Finding(title, ("suspended", queue), f"{title} has suspend set in its spec{why}.")
 
 
 def _run_setting(obj: Object, key: str) -> Any:
