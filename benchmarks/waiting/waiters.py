@@ -9,15 +9,19 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 from nightrig.sandbox import tasks
 from nightrig.sandbox.packages import golang
+from nightrig.sandbox.packages.conda import Environment
 from waiting.stage import Place
 
 OURS, KUBECTL, CHAINSAW = "nightrig ConditionSensor", "kubectl wait", "Chainsaw assert"
 
 _HERE = Path(__file__).resolve().parent
 _TIMEOUT = "10m"
+# The one in its go.mod. It implements an inner interface of package testing, which the sandbox's Go has changed.
+_CHAINSAWS_GO = Environment("go", "60 MB, about 10 s", ("go-nocgo=1.23",))
 
 Ends = dict[str, float]
 
@@ -35,9 +39,9 @@ class Waiter(NamedTuple):
 
 async def install_chainsaw() -> Path:
     # `build` joins a module and a package in it, and Chainsaw's program is its module's root. No source is wanted.
-    await golang.GO.ensure()
-    source = golang.Source("github.com/kyverno", "v0.2.12", folder=golang.GO.path)
-    return await golang.build(source, {"chainsaw": "chainsaw"}, "Chainsaw; about 6 minutes on two cores") / "chainsaw"
+    source = golang.Source("github.com/kyverno", "v0.2.12", folder=await _CHAINSAWS_GO.ensure())
+    with mock.patch.object(golang, "GO", _CHAINSAWS_GO):
+        return await golang.build(source, {"chainsaw": "chainsaw"}, "Chainsaw; about 8 minutes of CPU") / "chainsaw"
 
 
 async def _nightrig(programs: Programs, place: Place, names: list[str]) -> Ends:

@@ -59,7 +59,7 @@ def test_a_run_whose_airflow_has_no_room_is_not_green(disk):
     disk.leave_room(2**18)
     result = disk.nightrig("run", "local.py", env={"TMPDIR": str(disk.inside)})
     assert (result.code, result.record("local").verdict) == (2, "error")
-    assert "disk is full" in result.output
+    assert f"Make room in {disk.inside}, or set TMPDIR" in result.output
     assert "Traceback" not in result.output
     assert disk.files() == {}
 
