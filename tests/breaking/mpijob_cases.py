@@ -114,7 +114,7 @@ RUNS = [
             ),
             Case(
                 "a failure is called a success",
-                {"M8 fails": "Succeeded=True .BackoffLimitExceeded"},
+                {"M8 fails": "Succeeded=True .BackoffLimitExceeded.*mutating admission policy"},
                 alters(STATUS, "fails", in_condition("Failed", "type", "Succeeded"), when=has_condition("Failed")),
             ),
             Case(
@@ -145,8 +145,13 @@ RUNS = [
             ),
             Case(
                 "the Secret may not be deleted",
-                {"M10 fails": "Secret/fails-ssh cannot be deleted.*not on this platform"},
+                {"M10 fails": "Secret/fails-ssh cannot be deleted, because admission refuses"},
                 denies("DELETE", "secrets", "fails"),
+            ),
+            Case(
+                "nor may the ConfigMap",
+                {"M10 fails": "ConfigMap/fails-config cannot be deleted[^\n]*not on this platform"},
+                denies("DELETE", "configmaps", "fails"),
             ),
             Case(
                 "the launcher hangs",

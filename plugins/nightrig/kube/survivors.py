@@ -35,6 +35,6 @@ def _why(cluster: Cluster, obj: Object, doomed: set[str]) -> str:
         # In the query too, since a proxy may drop the body of a DELETE.
         cluster.client.request("DELETE", path, query={"dryRun": "All"}, body={"dryRun": ["All"]}, patience=0)
     except ApiError as error:
-        if error.from_admission:
-            return f"{title} cannot be deleted: {error}"
+        if error.from_admission or error.status in (400, 422):  # For a Secret, the reply's own words are withheld.
+            return f"{title} cannot be deleted, because admission refuses: {error}"
     return f"{title} has outlived its owner: the garbage collector is not running, is behind, or may not delete it."

@@ -38,8 +38,9 @@ def _errors(evidence: Evidence, namespace: str, names: Sequence[str]) -> list[st
     all_pods = [each for each in evidence.objects if each["kind"] == "Pod"]
     others = [each for each in evidence.objects if each["kind"] != "Pod"]
     troubles = [found for pod in all_pods for found in pods.troubles(pod, evidence)]
-    # Each owner of a pod that has crashed says so again in its own words.
-    echoes = [each for each in others if any(map(pods.has_crashed, objects.descendants([each], evidence.objects)))]
+    # Each owner of a pod that has failed says so again in its own words.
+    failed = list(filter(pods.explains_its_owners, all_pods))
+    echoes = [each for each in others if any(pod in failed for pod in objects.descendants([each], evidence.objects))]
     explained = {*(each.subject for each in troubles), *map(objects.title, echoes)}
     return [
         *(cause for each in evidence.controllers for cause in controllers.not_running(each)),

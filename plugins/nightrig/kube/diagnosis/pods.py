@@ -30,10 +30,11 @@ def troubles(pod: Object, evidence: Evidence) -> Iterator[Finding]:
         yield from _container_troubles(pod, status, evidence)
 
 
-def has_crashed(pod: Object) -> bool:
-    """For good. One that has been restarted may be well again."""
-    is_over = objects.dig(pod, "status", "phase") == "Failed"
-    return is_over and any(_ending(each).get("exitCode") for each in container_statuses(pod))
+def explains_its_owners(pod: Object) -> bool:
+    """It has crashed for good, or the scenario has made it fail. One that was restarted may be well again."""
+    is_driven = any(each["name"].startswith(_OWN_GATES) for each in objects.dig(pod, "spec", "schedulingGates") or [])
+    has_crashed = any(_ending(each).get("exitCode") for each in container_statuses(pod))
+    return objects.dig(pod, "status", "phase") == "Failed" and (is_driven or has_crashed)
 
 
 def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
