@@ -13,11 +13,15 @@ from tests.service.rest import eventually
 pytestmark = pytest.mark.soak
 
 IN_TRIGGERER, IN_WORKER = "lamp_in_triggerer", "lamp_in_worker"
+# By default Airflow takes five minutes to miss a worker, and by then the sandbox's etcd may have compacted.
+OWN_SETTINGS = "[scheduler]\ntask_instance_heartbeat_timeout = 120\n"
 
 
 @pytest.fixture(scope="module")
 def service(sandbox, tmp_path_factory):
     home, dags = tmp_path_factory.mktemp("service"), local.DAGS.with_name("disturbed_dags")
+    (home / "service/airflow").mkdir(parents=True)
+    (home / "service/airflow/airflow.cfg").write_text(OWN_SETTINGS)
     with local.running(home, "--kubeconfig", sandbox.kubeconfig, "--dags", dags, NIGHTRIG_SCHEDULE="off") as service:
         yield service
 
