@@ -28,6 +28,7 @@ _SINGLES = 20
 _SECONDS_APART = 1.05  # Over twenty, they meet the triggerer's loop of one second at every point.
 
 
+@mock.patch.dict(os.environ)  # Put back afterwards, for the other tools.
 def measure(sandbox: Sandbox, folder: Path, count: int) -> bool:
     _configure_airflow(folder / "airflow", sandbox.kubeconfig)
     with mock.patch.dict(os.environ, AIRFLOW__LOGGING__LOGGING_LEVEL="ERROR"):  # Ours, not the triggerer's.
