@@ -102,7 +102,7 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
         check="K5",
         resource=raised.output,
         until=judging.restarted,
-        fail_on=judging.has_failed,
+        fail_on=judging.failed_without_restarting,
         **PROMPT,
     )
     again = ConditionSensor(

@@ -19,4 +19,6 @@ def experiment(name, *, then="true", objective=None, container=None, **spec):
     shell = {"image": "busybox", "command": ["sh", "-c", f"({_AWAIT_COLLECTOR}; sleep 2; {report} && {then})"]}
     (trainer,) = body["spec"]["trialTemplate"]["trialSpec"]["spec"]["template"]["spec"]["containers"]
     trainer |= shell | {"resources": {}} | (container or {})
+    if trainer["command"] is None:
+        del trainer["command"]
     return {f"experiments/{name}.yaml": yaml.safe_dump(body)}

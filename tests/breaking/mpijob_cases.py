@@ -18,6 +18,8 @@ DAG, ROLE, STATUS = "mpijob_lifecycle", "mpi-operator", "mpijobs/status"
 HAS_WORKERS = "has(object.status.replicaStatuses) && has(object.status.replicaStatuses.Worker)"
 SHORT = {"timeout": 15}  # For runs in which only the first event comes.
 ANNOUNCED = ["M1 succeeds", "M1 fails", "M1 pi", "M6 succeeds", "M6 fails", "M7 succeeds", "M8 fails"]
+# Only a headless Service may have none.
+ADD_A_PORT = put("/spec/ports", [{"port": 2222}])
 FORGED = "echo Rank 0 on host pi-worker-0; echo Rank 1 on host pi-worker-1; echo pi is approximately 3.1416"
 
 
@@ -62,7 +64,7 @@ RUNS = [
             Case(
                 "the Service gets an address",
                 {"M2 pi": "Service/pi is not headless"},
-                alters("services", "pi", drop("/spec/clusterIP"), on=["CREATE"]),
+                alters("services", "pi", drop("/spec/clusterIP"), ADD_A_PORT, on=["CREATE"]),
             ),
             Case(
                 "the Service's selector is altered",

@@ -67,3 +67,9 @@ def test_an_experiment_is_not_blamed_for_its_neighbours(run, ending):
     statuses = ending.result.statuses(run.dag_id)
     assert [statuses[f"{check} easy-goal"] for check in ("K8", "K9", "K13")] == ["not_applicable", "passed", "passed"]
     assert "crashing" not in ending.red["K3 silent"]
+    assert ending.red["K3 crashing"].count("Likely cause") == 1
+
+
+@only("katib-specs")
+def test_nor_is_one_that_admission_refuses(run, ending):
+    assert "Likely cause" not in ending.red["K2 refused"]

@@ -27,6 +27,17 @@ def test_the_success_from_before_a_resume_does_not_count():
         judging.succeeded_again(experiment(trials=2, restarted=True), before)
 
 
+def test_a_failure_after_the_restart_is_not_the_restarts():
+    def failed(**options):
+        body = experiment(**options)
+        body["status"]["conditions"][0]["type"] = "Failed"
+        return body
+
+    assert not judging.failed_without_restarting(failed(restarted=True))
+    with pytest.raises(CheckFailed, match="Experiment/e failed"):
+        judging.failed_without_restarting(failed())
+
+
 def test_an_experiments_claims_are_checked():
     with pytest.raises(CheckFailed, match="no value for loss"):
         judging.has_its_metric(experiment(best="unavailable"), [], "e", experiment())

@@ -54,6 +54,11 @@ def restarted(experiment: Object) -> bool:
     return (condition.get("status"), condition.get("reason")) == ("True", "ExperimentRestarting")
 
 
+def failed_without_restarting(experiment: Object) -> bool:
+    """A failure after the restart belongs to the next check, however late this one looks."""
+    return not restarted(experiment) and has_failed(experiment)
+
+
 def succeeded_again(experiment: Object, before: Object) -> bool:
     """Succeeded=True, with more trials than before the resume"""
     if not (restarted(experiment) and is_true(experiment, "Succeeded")):  # Until it restarts, the old success stands.

@@ -10,6 +10,7 @@ from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 
 _MAX_CAUSES = 6
+_NEVER_STORED = re.compile(r"Admission refused|An admission webhook does not answer")
 
 
 def suspects(surveyed: Sequence[Object], seen: Sequence[Object], sought: str) -> list[Object]:
@@ -20,17 +21,20 @@ def suspects(surveyed: Sequence[Object], seen: Sequence[Object], sought: str) ->
     uids = {objects.uid(each) for each in seen}
     related = [family for family in families if uids & set(map(objects.uid, family))]
     named = [family for family in families if re.search(rf"(?<![\w-]){re.escape(objects.name(family[0]))}\b", sought)]
-    return list({objects.uid(each): each for family in related or named or families for each in family}.values())
+    rest = [] if _NEVER_STORED.match(sought) else families  # Its neighbours say nothing of an object that was refused.
+    return list({objects.uid(each): each for family in related or named or rest for each in family}.values())
 
 
 def likely_causes(evidence: Evidence, namespace: str, sought: str = "", restarts: Sequence[str] = ()) -> list[str]:
     """`sought` is what the failed check says that it looked for, if that is known."""
+    if _NEVER_STORED.match(sought) and not evidence.objects:
+        return [*(cause for each in evidence.controllers for cause in controllers.not_running(each)), *restarts]
     lost = [cause for each in evidence.controllers for cause in controllers.lost_events(each, namespace)]
     if lost and re.search(r"\bevent\b", sought):
         return lost
     names = list(map(objects.name, evidence.objects))
     errors = _errors(evidence, namespace, names)
-    causes = [*errors, *restarts, *([] if errors else _quiet_causes(evidence, namespace, names))]
+    causes = [*errors, *restarts, *([] if errors else _quiet_causes(evidence, namespace, names, sought))]
     return list(dict.fromkeys([*causes, *([] if sought else lost)]))[:_MAX_CAUSES]
 
 
@@ -54,13 +58,15 @@ def _errors(evidence: Evidence, namespace: str, names: Sequence[str]) -> list[st
     ]
 
 
-def _quiet_causes(evidence: Evidence, namespace: str, names: Sequence[str]) -> list[str]:
+def _quiet_causes(evidence: Evidence, namespace: str, names: Sequence[str], sought: str) -> list[str]:
     """States that are no errors, and so count only if there is none."""
     if not evidence.objects:
         return []
+    is_overdue = not sought or "timed out" in sought.lower()  # Or a pod that is at work is just that.
+    overdue = [each for each in evidence.objects if each["kind"] == "Pod" and is_overdue]
     stalls = [
         *once_each(found for each in evidence.objects for found in states.standing_still(each)),
-        *once_each(found for pod in evidence.objects if pod["kind"] == "Pod" for found in pods.stalls(pod, evidence)),
+        *once_each(found for pod in overdue for found in pods.stalls(pod, evidence)),
         *(cause for each in evidence.controllers for cause in controllers.logged_waiting(each, namespace, names)),
     ]
     return [*stalls, *controllers.accounted_for(evidence.controllers, is_all=not stalls)]
