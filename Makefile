@@ -35,6 +35,7 @@ test-fast: setup
 
 soak: setup
 	$(BIN)/pytest -m soak $(ARGS)
+	$(if $(ARGS),,$(BIN)/python benchmarks/alternatives.py)
 
 lock:
 	.tools/bin/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -132,8 +132,8 @@ def mpijob_lifecycle() -> None:
         finish("fails", job, ended)
 
     with TaskGroup("suspends"):
-        job = ApplyOperator(task_id="submit", check="M11", manifest=lambda: mpijob.gated("suspends")).output
-        job = VerifyOperator(task_id="not_queued", check="M11", resource=job, verify=queueing.is_ours_to_suspend).output
+        new = ApplyOperator(task_id="submit", check="M11", manifest=lambda: mpijob.gated("suspends")).output
+        job = VerifyOperator(task_id="not_queued", check="M11", resource=new, verify=queueing.is_ours_to_suspend).output
         of: dict[str, Any] = {"args": {"job": job}}
         workers = {"selector": pods_of("suspends", "worker"), **of}
         chain(
@@ -152,6 +152,7 @@ def mpijob_lifecycle() -> None:
             wait("workers_back", "M11", "pods", "create", count=2, **workers),
             wait("launcher_back", "M11", "job/suspends-launcher", "condition=Suspended=False", **of),
             wait("launcher_pod_back", "M11", "pods", "create", count=1, selector=pods_of("suspends", "launcher"), **of),
+            DeleteOperator(task_id="delete", resource=new),  # Its pods never get ready, which can hold up a queue.
         )
 
     real.expand_kwargs(PrepareOperator(task_id="prepare", prepare=mpijob_files.planned).output)

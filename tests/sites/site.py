@@ -11,8 +11,8 @@ from tests import clusters
 
 RBAC = paths.include() / "rbac"
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
-# With these in a quota, a container without requests and limits is refused.
-QUOTA = "pods=60,requests.cpu=20,requests.memory=40Gi,limits.cpu=60,limits.memory=80Gi"
+# What the docs call enough. It also refuses a container without requests and limits.
+QUOTA = "pods=30,requests.cpu=2,requests.memory=4Gi,limits.cpu=22,limits.memory=24Gi,requests.storage=11Gi"
 
 
 @contextlib.contextmanager

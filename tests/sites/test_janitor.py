@@ -127,16 +127,22 @@ def test_a_failed_run_keeps_its_objects_until_they_expire_and_says_how_to_see_th
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize(
-    ("scenario", "kind", "name"), [("mcad_mnist", "ConfigMap", "mnist-mcad"), ("mpijob_lifecycle", "Secret", "pi-ssh")]
-)
-def test_a_namesake_that_is_somebody_elses_is_never_touched(sandbox, command, scenario, kind, name):
+def test_a_namesake_that_is_somebody_elses_is_named_and_never_touched(sandbox, command):
     with clusters.new_namespace(sandbox) as shared:
-        clusters.create(sandbox, {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": shared}})
-        before = clusters.get(sandbox, "-n", shared, kind, name)
-        result = command(scenario, AT_ONCE, namespace=shared, timeout=60).finish()
-        assert result.code != 0
-        assert name in result.output
+        sandbox.kubectl("create", "configmap", "mnist-mcad", "-n", shared)
+        before = clusters.get(sandbox, "-n", shared, "configmap/mnist-mcad")
+        result = command("mcad_mnist", AT_ONCE, namespace=shared).finish()
+        assert (result.code, "ConfigMap/mnist-mcad already exists" in result.output) == (2, True)
         assert command("janitor", namespace=shared).finish().code == 0
-        assert clusters.get(sandbox, "-n", shared, kind, name) == before
-        assert clusters.leftovers(sandbox, result.record(scenario)) == [f"{kind}/{name}"]
+        assert clusters.get(sandbox, "-n", shared, "configmap/mnist-mcad") == before
+
+
+@pytest.mark.soak
+def test_nor_is_one_that_is_in_the_operators_way(sandbox, command):
+    with clusters.new_namespace(sandbox) as shared:
+        sandbox.kubectl("create", "secret", "generic", "pi-ssh", "-n", shared)
+        before = clusters.get(sandbox, "-n", shared, "secret/pi-ssh")
+        result = command("mpijob_lifecycle", namespace=shared, timeout=60).finish()
+        assert (result.code, "pi-ssh" in result.output) == (1, True)
+        assert clusters.get(sandbox, "-n", shared, "secret/pi-ssh") == before
+        assert clusters.leftovers(sandbox, result.record("mpijob_lifecycle")) == ["Secret/pi-ssh"]

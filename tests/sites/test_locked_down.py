@@ -82,8 +82,9 @@ def test_doctor_says_for_each_scenario_what_is_missing_and_creates_nothing(
     fewer = json.dumps({"rules": [each for each in rules if "appwrappers" not in each["resources"]]})
     sandbox.kubectl("patch", "-n", namespace, "role/nightrig", "--type=merge", "--patch", fewer)
     before = sandbox.kubectl("get", "-n", namespace, "all,configmaps,secrets", "-oname")
+    absent = {"pull_secrets": "absent", "priority_class": "absent"}
 
-    result = nightrig("doctor", *site.profile(tmp_path, namespace=namespace, pull_secrets="absent"), *as_tenant)
+    result = nightrig("doctor", *site.profile(tmp_path, namespace=namespace, **absent), *as_tenant)
 
     assert result.code == 2
     sections = result.output.replace("\n        ", " | ").splitlines()
@@ -94,6 +95,7 @@ def test_doctor_says_for_each_scenario_what_is_missing_and_creates_nothing(
     assert "resources: [appwrappers], verbs: [create" in said["mcad_mnist"]
     assert POD_STATUS in said["mpijob_lifecycle"]
     assert "There is no Secret/absent" in said["parallel_search"]
+    assert "Check yourself that there is PriorityClass/absent" in said["parallel_search"]
     assert sandbox.kubectl("get", "-n", namespace, "all,configmaps,secrets", "-oname") == before
 
 

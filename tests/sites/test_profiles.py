@@ -60,6 +60,7 @@ def test_it_reads_the_same_however_it_was_saved(read, saved):
         ("labels: {cost: 12}", "Put it in quotes"),
         ("labels: {nightrig.io/run: mine}", "nightrig's own"),
         ("registry_mirror: https://mirror.example.com", "without https://"),
+        ("registry_mirror: {dockerhub: mirror.example.com}", "a registry's host name"),
         ("package_index: {ca: absent.pem}", "cannot read"),
         ("package_index: {ca: p.yaml}", "no valid certificate"),
         ("labels: {a: [", "p.yaml:"),
@@ -79,6 +80,8 @@ def test_a_mistake_is_named_with_its_line_and_spoils_no_other_cluster(read, line
         "package_index: {url: 'https://me:hunter22@packages.example.com'}",
         "package_index: {proxy: 'http://me:hunter22@proxy.example.com'}",
         "env: {HTTPS_PROXY: 'http://me:hunter22@proxy.example.com'}",
+        "package_index: {url: 'https://me:[hunter22]@packages.example.com'}",
+        "env: {HTTPS_PROXY: 'http://me:a/hunter22@proxy.example.com'}",
         "env: {API_TOKEN: hunter22}",
         "password: hunter22",
     ],
@@ -92,6 +95,16 @@ def test_credentials_are_refused_and_not_repeated(read, line):
 def test_a_broken_profile_keeps_its_time_and_its_scenarios(read):
     broken = read("clusters:\n  a: {connection: a, schedule: '5 4 * * *', scenarios: mcad_mnist, kep: never}\n")["a"]
     assert (broken.settings.schedule, broken.settings.scenarios) == ("5 4 * * *", ["mcad_mnist"])
+
+
+def test_broken_yaml_elsewhere_never_leaves_the_plain_dags_without_their_settings(read):
+    profiles = read("clusters:\n  default: {namespace: ours}\n  a:\n    connection: [a\n")
+    assert (profiles["default"].settings.namespace, profiles["default"].problem) == ("ours", "")
+    assert read(f"clusters:\n  default\n    namespace: ours\n{SOUND}")["default"].problem
+
+
+def test_a_switch_is_not_taken_for_a_credential(read):
+    assert not read("clusters:\n  default: {env: {TOKENIZERS_PARALLELISM: 'false'}}")["default"].problem
 
 
 def test_a_cluster_without_a_connection_is_not_taken_for_the_default_one(read):

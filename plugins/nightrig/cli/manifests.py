@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -68,6 +69,7 @@ def execute(args: argparse.Namespace) -> int:
                 remarks += [_KATIBS_OWN] if objects.group_kind(body) == "Experiment.kubeflow.org" else []
     if args.images:
         print("".join(f"{source} {used}\n" for source, used in sorted(images)), end="")
+        print("".join(f"note: {each}\n" for each in dict.fromkeys(remarks)), end="", file=sys.stderr)
         return 0
     listed = [source if source == used else f"{source} -> {used}" for source, used in sorted(images)]
     closing = [*(["Images to mirror:"] if listed else []), *(f"  {each}" for each in listed), *dict.fromkeys(remarks)]

@@ -71,7 +71,13 @@ def by_run(found: Iterable[Object]) -> list[Remains]:
 def delete_roots(cluster: Cluster, doomed: Sequence[Object]) -> None:
     """Some controllers copy our labels to what they create, and would create it again while its owner lasts."""
     owned = set(map(objects.uid, objects.descendants(doomed, doomed)))
-    removal.delete(cluster, [each for each in doomed if objects.uid(each) not in owned])
+    for root in (each for each in doomed if objects.uid(each) not in owned and not objects.is_terminating(each)):
+        try:
+            removal.delete(cluster, [root])
+        except ApiError as error:
+            # Its owner is gone. We may not delete every kind, and the garbage collector will.
+            if error.status != 403 or error.from_admission or not objects.owners(root):
+                raise
 
 
 def still_there(cluster: Cluster, doomed: Sequence[Object]) -> list[Object]:

@@ -51,15 +51,16 @@ class CleanupOperator(StepOperator):
 
 
 def _how_to_inspect(run: Run) -> Text:
-    kubectl = f"kubectl --namespace {shlex.quote(run.namespace)}"
-    made = [each for each in run.belongings(run.namespace) if run.owner.marked(each)]
-    names = " ".join(f"{objects.group_kind(each).lower()}/{objects.name(each)}" for each in made)
+    """By label, since a later run may have made namesakes by the time that somebody pastes them."""
+    kubectl, everything = f"kubectl --namespace {shlex.quote(run.namespace)}", run.belongings(run.namespace)
+    made = [each for each in everything if run.owner.marked(each) and not objects.owners(each)]
+    ours = f"{','.join(sorted({objects.group_kind(each).lower() for each in made}))} --selector {run.owner.selector}"
     commands = [f"{kubectl} get pods", f"{kubectl} events"]
-    commands += [f"{kubectl} describe {names}", f"{kubectl} delete {names}"] if made else []
+    commands += [f"{kubectl} describe {ours}", f"{kubectl} delete {ours}"] if made else []
     commands += [f"kubectl delete namespace {run.namespace}"] if run.has_own_namespace else []
-    hours = settings.lifetime().total_seconds() / 3600
+    hours, server = settings.lifetime().total_seconds() / 3600, run.cluster.client.endpoint.server
     return Text(
-        title=f"The run's objects are kept for {hours:g} hours. To inspect them, or remove them now:",
+        title=f"The run's objects are kept for {hours:g} hours, on {server}. To inspect them, or remove them now:",
         text="\n".join(commands),
         verbatim=True,
     )

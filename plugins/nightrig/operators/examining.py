@@ -74,6 +74,7 @@ def _notes(run: Run, platform: Platform) -> Iterator[str]:
         yield f"Reports will lack the operator's state and log. {access.how_to_grant(CONTROLLER_RULES)}"
     else:
         yield from (f"As for {each.name}, {each.problem}." for each in platform.controllers if each.problem)
+    yield from _unverifiable(run)
     if run.named_namespace and run.outline.creates:
         yield from (each.complaint for each in site_needs.of_pulls(run) if each.is_unmet(run))
     elif run.has_own_namespace:
@@ -81,3 +82,9 @@ def _notes(run: Run, platform: Platform) -> Iterator[str]:
         yield from (f"Something must put {each.target} into each new namespace; or name one." for each in needs)
     if QUEUE_LABEL in run.site.labels and run.outline.creates and not run.served("LocalQueue.kueue.x-k8s.io"):
         yield "The profile names a Kueue queue, but the cluster has no Kueue."
+
+
+def _unverifiable(run: Run) -> Iterator[str]:
+    for target, setting in site_needs.of_pods(run):
+        if rules := access.missing(run.cluster, [Permission(target.kind, "", target.namespace, "get")]):
+            yield f"Check yourself that there is {target}, the profile's {setting}. Looking for it takes {rules[0]}."

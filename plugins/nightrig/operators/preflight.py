@@ -78,6 +78,7 @@ def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
         other_way = "" if run.named_namespace else "\nOr name an existing namespace in the `namespace` param."
         listed = "".join(f"\n- {rule}" for rule in rules)
         raise SetupError(f"The connection's user lacks permissions. Grant these rules in a {role}:{listed}{other_way}")
+    yield from site_needs.names_in_use(run, submitted)
     for task in [] if lacking else steps_of(run):
         with _in(task):
             if not task.inapplicability(run):

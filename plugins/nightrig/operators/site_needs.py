@@ -1,10 +1,13 @@
-"""The objects that a profile names, and that somebody else must have made."""
+"""What a run needs of a site: the objects that its profile names, and room for its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from nightrig.kube import objects
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import SECRET, Kind
+from nightrig.kube.manifests import Manifest
+from nightrig.kube.ownership import RUN_ANNOTATION
 from nightrig.kube.targets import Target
 from nightrig.operators.run import Run
 from nightrig.profiles.model import QUEUE_LABEL
@@ -50,3 +53,15 @@ def of_pods(run: Run) -> Iterator[Need]:
 def of_pulls(run: Run) -> list[Need]:
     """Kubernetes tries without these."""
     return [Need(Target(SECRET, run.namespace, name), "pull_secrets") for name in run.site.pull_secrets]
+
+
+def names_in_use(run: Run, submitted: Iterable[Manifest]) -> Iterator[str]:
+    """In a namespace that the user named, where a kept or killed run may have left namesakes."""
+    wanted = {(run.cluster.kinds.of(each.body), objects.name(each.body)): None for each in submitted}
+    for kind, name in wanted if run.named_namespace else ():
+        there = run.cluster.get(kind, run.namespace, name) if kind.namespaced and name else None
+        if there and not run.owner.marked(there):
+            earlier = objects.dig(there, "metadata", "annotations", RUN_ANNOTATION)
+            removal = f"kubectl --namespace {run.namespace} delete {kind.group_kind.lower()}/{name}"
+            cure = f"It is of the run {earlier}. Once that is over: {removal}" if earlier else "Use another namespace."
+            yield f"{objects.title(there)} already exists in namespace {run.namespace}, and is left alone. {cure}"

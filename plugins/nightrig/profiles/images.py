@@ -2,9 +2,7 @@
 
 import re
 
-from nightrig.profiles.model import Settings
-
-_HUB = "docker.io"
+from nightrig.profiles.model import HUB, Settings
 
 
 def at_site(image: str, settings: Settings) -> str:
@@ -31,7 +29,7 @@ def _parts(image: str) -> tuple[str, str]:
     name = image[: version.start()] if version else image
     first, slash, rest = name.partition("/")
     if not (slash and (re.search(r"[.:]", first) or first == "localhost")):
-        first, rest = _HUB, name
-    if first in (_HUB, f"index.{_HUB}"):
-        first, rest = _HUB, rest if "/" in rest else f"library/{rest}"
+        first, rest = HUB, name
+    if first in (HUB, f"index.{HUB}"):
+        first, rest = HUB, rest if "/" in rest else f"library/{rest}"
     return f"{first}/{rest}", image[len(name) :]

@@ -1,7 +1,6 @@
 """What a profile may say."""
 
 import re
-import urllib.parse
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -10,6 +9,7 @@ DEFAULT_NAME = "default"  # The cluster of the DAGs that have no suffix.
 DEFAULT_CONNECTION = "nightrig"
 SCENARIOS = ("katib_e2e", "mcad_mnist", "mpijob_lifecycle", "parallel_search")
 JANITOR = "janitor"
+HUB = "docker.io"  # Where an image is from if its name does not say.
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
@@ -26,11 +26,11 @@ def _text(pattern: str, cure: str) -> AfterValidator:
 
 
 def _without_credentials(url: str) -> str:
-    address = urllib.parse.urlsplit(url)
-    if address.scheme not in ("http", "https") or not address.hostname or re.search(r"\s", url):
-        raise ValueError("Give an address that starts with https:// or http://.")
-    if "@" in url or address.query:
+    """Not by urlsplit, whose errors quote the address."""
+    if re.search(r"[@?]", url):
         raise ValueError("It must hold no credentials, since manifests and reports show it. Put it in `secret`.")
+    if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?(/\S*)?", url, re.ASCII):
+        raise ValueError("Give an address that starts with https:// or http://.")
     return url
 
 
@@ -50,6 +50,11 @@ _Registry = Annotated[
     str,
     _text(r"(?!.*://)[A-Za-z0-9][\w.:/-]*", "Give a host and perhaps a path, without https://."),
     AfterValidator(lambda text: text.rstrip("/")),
+]
+_Source = Annotated[
+    str,
+    _text(r"\*|localhost|[a-z0-9-]+([.:][a-z0-9-]+)+", "Give a registry's host name, or '*' for all others."),
+    AfterValidator(lambda host: HUB if host.endswith(f".{HUB}") else host),
 ]
 _Url = Annotated[str, AfterValidator(_without_credentials)]
 _Variable = Annotated[str, _text(r"[A-Za-z_]\w*", "A variable's name has letters, digits and '_'.")]
@@ -94,7 +99,7 @@ class Settings(_Section):
     namespace: _Namespace | None = None
     namespace_labels: dict[_OwnKey, _Value] = {}
     registry_mirror: Annotated[
-        dict[str, _Registry], BeforeValidator(lambda value: {"*": value} if isinstance(value, str) else value)
+        dict[_Source, _Registry], BeforeValidator(lambda value: {"*": value} if isinstance(value, str) else value)
     ] = {}
     images: dict[_Image, _Image] = {}
     pull_secrets: Annotated[list[_Name], _OneOrMore] = []

@@ -84,6 +84,9 @@ def _one_by_one(path: Path, error: SetupError) -> Iterator[Profile]:
             profiles = _profiles(yamlfile.parse(alone, str(path)), path)
             found = next((each for each in profiles if each.name == name), found)
         yield found
+    # Left out, the plain DAGs would run as if they had no settings.
+    if blocks and DEFAULT_NAME not in blocks and any(re.match(rf"\s+\W?{DEFAULT_NAME}\b", line) for line in lines):
+        yield Profile(name=DEFAULT_NAME, place=str(path), problem=str(error))
 
 
 def _blocks(lines: list[str]) -> dict[str, list[int]]:
@@ -92,7 +95,7 @@ def _blocks(lines: list[str]) -> dict[str, list[int]]:
     current: list[int] = []
     is_inside, indent = False, ""
     for number, line in enumerate(lines):
-        key = re.fullmatch(rf"""( *)["']?({_NAME.pattern})["']?:\s*(&\S+\s*)?(#.*)?""", line)
+        key = re.fullmatch(rf"""( *)["']?({_NAME.pattern})["']?:(\s.*)?""", line)
         if key and not key[1] and (key[2] in _TOP_KEYS or key[2].startswith("x-")):
             is_inside, current = key[2] == "clusters", []
         elif key and is_inside and key[1] and indent in ("", key[1]) and key[2] not in Settings.model_fields:

@@ -87,7 +87,8 @@ def _vet_scenarios(settings: Settings, refuse: _Refuse) -> None:
 
 def _vet_variables(settings: Settings, refuse: _Refuse) -> None:
     for name, value in settings.env.items():
-        if CREDENTIAL_NAME.search(name) or re.search(r"[^\s/]:[^\s/]*@|://[^\s/]*@", value):
+        is_switch = value.lower() in ("", "true", "false", "0", "1")  # As in TOKENIZERS_PARALLELISM.
+        if (CREDENTIAL_NAME.search(name) and not is_switch) or re.search(r"[^\s/]:[^\s/]*@|://\S*@", value):
             cure = "manifests and reports show it, so it must hold no credentials. Put it in package_index.secret."
             raise refuse(cure, "env", name)
 

@@ -61,6 +61,8 @@ def _defaults(launch: Launch) -> _Settings:
         ("dag_processor", "min_file_process_interval"): 300,  # A file that changes is read sooner.
         ("dag_processor", "refresh_interval"): 15,
         ("logging", "colored_console_log"): False,
+        # So that a killed worker's wait is taken up within the five minutes of history that etcd keeps.
+        ("scheduler", "task_instance_heartbeat_timeout"): 120,
         ("workers", "execution_api_timeout"): 30,  # The API server shares its cores with the tasks.
     }
 

@@ -9,14 +9,18 @@ from nightrig.kube.objects import Object
 EVENTS = "events?reason=FailedCreate"
 
 # A full quota is not among these, since it may have room again soon.
-_FOR_GOOD = re.compile(r"violates PodSecurity|must specify|denied (the )?request")
+_FOR_GOOD = re.compile(r"violates PodSecurity|must specify")
+_DENIAL = re.compile(r"denied (the )?request")
+_DENIALS_FOR_GOOD = 3  # A webhook whose cache lags may deny a pod once, and admit it a second later.
 _CONFIG = "In the ConfigMap katib-config"
 
 
 def has_a_refused_pod(event: Object, submitted: Object) -> bool:
     """Raises if the event says that a pod of the Experiment will never be admitted."""
     subject, message = event.get("involvedObject") or {}, event.get("message") or ""
-    if not (subject.get("name", "").startswith(f"{objects.name(submitted)}-") and _FOR_GOOD.search(message)):
+    times = event.get("count") or objects.dig(event, "series", "count") or 1
+    is_final = _FOR_GOOD.search(message) or (_DENIAL.search(message) and times >= _DENIALS_FOR_GOOD)
+    if not (is_final and subject.get("name", "").startswith(f"{objects.name(submitted)}-")):
         return False
     whose = "its Suggestion's" if subject["kind"] == "ReplicaSet" else "a trial's"
     raise CheckFailed(
