@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 from nightrig.checks.katib import INJECTION_LABEL
+from nightrig.sandbox.tasks import CommandFailed
 from tests import clusters
 from tests.commands import Command, Result
 
 _AT_ONCE = 3
-_RECOVERY_SECONDS = 400  # Controllers that were refused try again after as long as they have been refused.
+_RECOVERY_SECONDS = 400
 
 
 @dataclass
@@ -103,4 +104,7 @@ def _leftovers(run, sandbox, record):
         left = [each for each in clusters.leftovers(sandbox, record) if not each.startswith(orphans)]
         if not left or time.monotonic() > give_up:
             return left
+        # A controller that was refused for long would wait as long again, unless something changes.
+        with contextlib.suppress(CommandFailed):  # Some may have gone meanwhile.
+            sandbox.kubectl("annotate", "--overwrite", "-n", record.namespace, *left, f"nudged={time.time()}")
         time.sleep(5)

@@ -73,3 +73,8 @@ def test_an_experiment_is_not_blamed_for_its_neighbours(run, ending):
 @only("katib-specs")
 def test_nor_is_one_that_admission_refuses(run, ending):
     assert "Likely cause" not in ending.red["K2 refused"]
+
+
+@only("katib-remains")
+def test_nor_is_one_that_is_gone(run, ending):
+    assert "not on this platform" not in ending.red["K13 claim-orphaned"]

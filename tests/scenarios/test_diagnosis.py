@@ -116,7 +116,8 @@ def test_a_structured_line_is_cut_down_to_its_message_and_error(line):
 
 
 def test_the_log_still_explains_an_object_that_has_been_deleted():
-    assert causes_from_log("ERROR ours/job: no room", objects=[]) == ["op logged: ERROR ours/job: no room"]
+    lines = ["ERROR ours/job: no room", "ERROR ours/neighbour: no time"]
+    assert causes_from_log(*lines, objects=[], sought="Thing/job is gone.") == ["op logged: ERROR ours/job: no room"]
 
 
 def test_waiting_is_a_cause_only_once_it_goes_on():

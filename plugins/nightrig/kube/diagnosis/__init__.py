@@ -10,6 +10,7 @@ from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 
 _MAX_CAUSES = 6
+_TITLE = re.compile(r"\b[A-Z]\w*/([\w.-]*\w)")
 _NEVER_STORED = re.compile(r"Admission refused|An admission webhook does not answer")
 
 
@@ -32,7 +33,7 @@ def likely_causes(evidence: Evidence, namespace: str, sought: str = "", restarts
     lost = [cause for each in evidence.controllers for cause in controllers.lost_events(each, namespace)]
     if lost and re.search(r"\bevent\b", sought):
         return lost
-    names = list(map(objects.name, evidence.objects))
+    names = list(map(objects.name, evidence.objects)) or _TITLE.findall(sought)  # They may have been deleted since.
     errors = _errors(evidence, namespace, names)
     causes = [*errors, *restarts, *([] if errors else _quiet_causes(evidence, namespace, names, sought))]
     return list(dict.fromkeys([*causes, *([] if sought else lost)]))[:_MAX_CAUSES]

@@ -75,7 +75,7 @@ def _lines(controller: Controller) -> list[str]:
 
 
 def _about(lines: Sequence[str], namespace: str, names: Sequence[str]) -> list[str]:
-    """With no names, as when the objects have been deleted since, all about the namespace."""
+    """With no names, all about the namespace."""
     named = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, names))})(?![\w-])")
     return [line for line in lines if namespace in line and (not names or named.search(line))]
 
