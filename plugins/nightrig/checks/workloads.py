@@ -10,7 +10,7 @@ _NAME_KEYS = {"secret": "secretName", "configMap": "name"}
 def insist_on_our_program(pod: Object, submitted: Object) -> None:
     """Admission may add sidecars, mirror the image, or put a program of its own in front of the command."""
     (wanted,) = submitted["containers"]
-    found = next((each for each in pod["spec"]["containers"] if each["name"] == wanted["name"]), {})
+    found: Object = next((each for each in pod["spec"]["containers"] if each["name"] == wanted["name"]), {})
     words = [*found.get("command", []), *found.get("args", [])]
     if " ".join(wanted["command"]) not in " ".join(words):
         raise CheckFailed(
