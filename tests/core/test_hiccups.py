@@ -126,6 +126,14 @@ def test_a_burst_that_does_not_end_is_met_ever_more_slowly_and_fails_no_check(pr
     assert proxy.requests["list"] <= 6
 
 
+def test_a_token_that_expires_as_patience_runs_out_is_still_renewed(proxy):
+    proxy.faults["list"] = [lambda: time.sleep(0.3) or 401]
+    assert Cluster(proxy.connect).client.json("GET", "/api", patience=0.1)
+    proxy.faults["list"] = [lambda: time.sleep(0.3) or 401, 401]
+    with pytest.raises(ApiError, match="401"):
+        Cluster(proxy.connect).client.json("GET", "/api", patience=0.1)
+
+
 def test_credentials_are_read_again_after_a_401(cluster, proxy, lamp):
     proxy.faults["list"] = [401]
     assert wait(proxy, lamp, "create").ending is Ending.MET

@@ -59,7 +59,7 @@ class Client:
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         length = {"Content-Length": str(len(content))} if content else {}
         headers = {"Accept": accept, "Content-Type": content_type, **length, **(headers or {})}
-        failures = itertools.count()
+        failures, earlier_status = itertools.count(), 0
         while True:
             try:
                 return self._send(method, address, headers, content)
@@ -70,8 +70,11 @@ class Client:
                 is_forbidden = error.status == 403 and not error.from_admission
                 is_premature = is_forbidden and time.monotonic() < self._restart_ends
                 is_hopeless = error.from_conversion or not (error.transient or is_premature)
-                if is_hopeless or time.monotonic() + error.retry_after >= give_up:
+                # However late it is, the credentials are not to blame until fresh ones have been refused too.
+                may_renew = error.status == 401 != earlier_status and patience != 0
+                if is_hopeless or (time.monotonic() + error.retry_after >= give_up and not may_renew):
                     raise
+                earlier_status = error.status
                 _log.info("%s %s: %s; trying again in %.1f s", method, path, error, pause)
                 time.sleep(pause)
                 if error.status in (0, 401):  # An expired client certificate shows as a broken connection.
