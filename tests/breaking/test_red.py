@@ -46,7 +46,7 @@ def test_the_check_fails_and_names_the_cause(ending, check, words):
     assert re.search(words, ending.red[check], re.DOTALL), ending.red[check]
 
 
-@pytest.mark.parametrize("run", map(row, RUNS))
+@pytest.mark.parametrize("run", [row(each) for each in RUNS])
 def test_nothing_else_fails_and_nothing_is_left(run, ending):
     assert ending.red.keys() == {check for case in run.cases for check in case.red}
     assert {step.status for step in ending.record.troubles} == {"failed"}
