@@ -3,7 +3,6 @@
 import base64
 import logging
 import os
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -103,17 +102,6 @@ def lamp_after(cluster, *states, **metadata):
     return lamp
 
 
-def answers_to(question, stop):
-    """All that tasks would be told, if one began at every moment."""
-    answers = []
-    while not stop.wait(0.02):
-        try:
-            answers.append(question())
-        except Exception as error:
-            answers.append(repr(error))
-    return answers
-
-
 @pytest.fixture(scope="module")
 def past(plane, connect):
     """Some lamps are switched, etcd compacts, others are switched, and the API server is killed and started again."""
@@ -127,7 +115,6 @@ def past(plane, connect):
     def user():
         return Cluster(connect, patience=300)
 
-    stop = threading.Event()
     permission = access.Permission(WIDGET, "", "default", "get")
     questions = {
         "exists": lambda: user().get(WIDGET, "default", "widget") is not None,
@@ -135,18 +122,14 @@ def past(plane, connect):
         "is served": lambda: user().kinds.named("widgets") == WIDGET,
         "is permitted": lambda: not access.missing(user(), [permission]),
     }
-    with ThreadPoolExecutor(len(questions) + 1) as pool:
+    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(len(questions) + 1) as pool:
+        patch.setattr(ApiError, "pause", lambda self, failures: 0.03)  # To meet the server before it is ready.
         options = {"fail_on": [BLOWN], "since": objects.version(widget), "seconds": 600}
         spanning = pool.submit(wait, user().client, Target.of(WIDGET, widget), **options)
-        asked = {name: pool.submit(answers_to, question, stop) for name, question in questions.items()}
-        try:
-            plane.kill("kube-apiserver")
-            plane.start_api_server()
-            switch(admin, widget, "on", "off")
-            spanning.result()
-        finally:
-            stop.set()
-    answers = {name: set(each.result()) for name, each in asked.items()}
+        plane.kill("kube-apiserver")
+        answers = {name: pool.submit(question) for name, question in questions.items()}
+        plane.start_api_server()
+        switch(admin, widget, "on", "off")
     return SimpleNamespace(compacted=compacted, kept=kept, spanning=spanning.result(), answers=answers)
 
 
@@ -159,7 +142,7 @@ def test_a_wait_outlasts_a_restart(past):
 
 
 def test_requests_outlast_a_restart(past):
-    assert past.answers == {name: {True} for name in past.answers}
+    assert [name for name, answer in past.answers.items() if not answer.result()] == []
 
 
 def test_states_from_before_a_restart_still_count(plane, past, caplog):

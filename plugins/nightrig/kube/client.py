@@ -35,6 +35,10 @@ class Client:
         self._has_logged_in = True
         return endpoint
 
+    @property
+    def suspects_a_restart(self) -> bool:
+        return time.monotonic() < self._restart_ends
+
     def json(self, method: str, path: str, **options: Any) -> Any:
         reply = self.request(method, path, **options)
         try:
@@ -68,7 +72,7 @@ class Client:
                 if error.suggests_a_restart:
                     self._restart_ends = time.monotonic() + RESTART_SECONDS
                 is_forbidden = error.status == 403 and not error.from_admission
-                is_premature = is_forbidden and time.monotonic() < self._restart_ends
+                is_premature = is_forbidden and self.suspects_a_restart
                 is_hopeless = error.from_conversion or not (error.transient or is_premature)
                 # However late it is, the credentials are not to blame until fresh ones have been refused too.
                 may_renew = error.status == 401 != earlier_status and patience != 0

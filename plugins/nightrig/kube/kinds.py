@@ -1,11 +1,13 @@
 """The kinds that a cluster serves, found by discovery and named as kubectl names them."""
 
+import contextlib
 import urllib.parse
 from dataclasses import dataclass
 from functools import cached_property
 
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.kube.client import Client
+from nightrig.kube.failures import RESTART_SECONDS, ApiError
 from nightrig.kube.objects import Object
 
 _ROOTS = ("/api", "/apis")
@@ -112,10 +114,17 @@ class Discovery:
     def refresh(self) -> None:
         vars(self).pop("_served", None)
 
+    def _documents(self) -> list[Object]:
+        return [self._client.json("GET", root, accept=f"{_AGGREGATED},application/json") for root in _ROOTS]
+
     @cached_property
     def _served(self) -> list[_Served]:
         """In the server's order of preference."""
-        documents = [self._client.json("GET", root, accept=f"{_AGGREGATED},application/json") for root in _ROOTS]
+        documents = self._documents()
+        if self._client.suspects_a_restart:  # A server answers before it is ready, and then leaves its CRDs out.
+            with contextlib.suppress(ApiError):
+                self._client.request("GET", "/readyz", accept="*/*", patience=3 * RESTART_SECONDS)
+            documents = self._documents()
         if any(document.get("kind") != "APIGroupDiscoveryList" for document in documents):
             raise SetupError("The cluster has no aggregated discovery. nightrig needs Kubernetes 1.27 or later.")
         return [
