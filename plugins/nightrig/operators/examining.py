@@ -13,6 +13,8 @@ from nightrig.operators.run import CONTROLLER_RULES, Run
 from nightrig.profiles.model import QUEUE_LABEL
 from nightrig.reports.record import Platform
 
+_PATIENCE_SECONDS = 10  # Somebody is waiting for the answer.
+
 
 @dataclass
 class Examination:
@@ -26,6 +28,7 @@ class Examination:
 def examine(run: Run) -> Examination:
     platform, found = Platform(), Examination()
     try:
+        run.cluster.client.patience = _PATIENCE_SECONDS
         found.problems += preflight.obstacles(run, platform)
         if platform.kubernetes:
             needs = [need.split("|") for need in run.outline.needs]

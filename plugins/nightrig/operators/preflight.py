@@ -19,7 +19,6 @@ from nightrig.operators.resources import ResourceOperator
 from nightrig.operators.run import Run
 from nightrig.reports.record import Platform
 
-_PATIENCE_SECONDS = 10
 _TO_OWN = ("create", "get", "list", "watch", "delete")
 
 
@@ -65,7 +64,6 @@ def obstacles(run: Run, platform: Platform) -> list[str]:
 
 def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
     cluster = run.cluster
-    cluster.client.patience = _PATIENCE_SECONDS
     platform.kubernetes, platform.server = kubeconfig.insist_on_reply(cluster), cluster.client.endpoint.server
     lacking = _lacking_at_the_site(run)
     yield from lacking
