@@ -200,4 +200,4 @@ def test_a_spec_that_only_the_operator_refuses_fails_m1_with_its_reason(sandbox,
     result, record = run(nightrig, sandbox, jobs="job.yaml", timeout=30)
     assert result.code == 1
     (step,) = [each for each in record.troubles if (each.check, each.subject) == ("M1", "invalid")]
-    assert "spec.runPolicy.backoffLimit" in step.summary
+    assert "spec.runPolicy.backoffLimit" in step.causes[0]
