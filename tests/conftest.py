@@ -44,6 +44,17 @@ def sandbox(tmp_path_factory):
             cluster.down(purge=True)
 
 
+@pytest.fixture(scope="module")
+def bare(sandbox, tmp_path_factory):
+    """A second cluster, with no operator."""
+    cluster = Sandbox(tmp_path_factory.mktemp("bare") / "sandbox")
+    try:
+        cluster.up()
+        yield cluster
+    finally:
+        cluster.down(purge=True)
+
+
 @pytest.fixture
 def nightrig(tmp_path):
     """The installed command, working in the test's own folder."""

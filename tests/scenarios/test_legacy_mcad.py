@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nightrig.sandbox import Sandbox
 from tests import clusters
 from tests.scenarios import legacy_mcad
 
@@ -22,16 +21,6 @@ OTHERS = {
     "rejected-template": ("A4", "ItemCreationFailure"),
     "too-large": ("A4", "Insufficient resources"),
 }
-
-
-@pytest.fixture(scope="module")
-def bare(sandbox, tmp_path_factory):
-    cluster = Sandbox(tmp_path_factory.mktemp("legacy") / "sandbox")
-    try:
-        cluster.up()
-        yield cluster
-    finally:
-        cluster.down(purge=True)
 
 
 def replayed(cluster, nightrig, group, history):

@@ -9,7 +9,6 @@ import yaml
 
 from nightrig import paths
 from nightrig.kube.ownership import DAG_LABEL
-from nightrig.sandbox import Sandbox
 from tests import clusters
 from tests.service import local
 from tests.service.rest import eventually
@@ -26,24 +25,14 @@ CLUSTERS = {
 
 
 @pytest.fixture(scope="module")
-def west(sandbox, tmp_path_factory):
-    cluster = Sandbox(tmp_path_factory.mktemp("west") / "sandbox")
-    try:
-        cluster.up()
-        yield cluster
-    finally:
-        cluster.down(purge=True)
-
-
-@pytest.fixture(scope="module")
-def service(sandbox, west, tmp_path_factory):
+def service(sandbox, bare, tmp_path_factory):
     home = tmp_path_factory.mktemp("service")
     (home / "own").mkdir()
     for file in (*paths.dags().parent.glob("examples/web*"), Path(__file__).parents[1] / "core/scenarios/waiting.py"):
         shutil.copy(file, home / "own")
     (home / "profiles.yaml").write_text(yaml.safe_dump({"clusters": CLUSTERS}))
     settings = {"NIGHTRIG_PROFILES": "profiles.yaml", "NIGHTRIG_SCHEDULE": "off", "NIGHTRIG_EXPIRY_HOURS": "0.0001"}
-    for name, cluster in (("EAST", sandbox), ("WEST", west)):
+    for name, cluster in (("EAST", sandbox), ("WEST", bare)):
         extra = {"kube_config_path": str(cluster.kubeconfig)}
         settings[f"AIRFLOW_CONN_{name}"] = json.dumps({"conn_type": "kubernetes", "extra": extra})
     with local.running(home, "--kubeconfig", sandbox.kubeconfig, "--dags", "own", **settings) as service:
@@ -72,9 +61,9 @@ def test_each_cluster_has_its_own_verdicts_and_rows(service):
     assert ["side: west" in reports[side] for side in ("east", "west")] == [False, True]
 
 
-def test_the_janitor_spares_an_expired_run_that_is_still_going(service, west):
+def test_the_janitor_spares_an_expired_run_that_is_still_going(service, bare):
     def waited_for():
-        return clusters.get(west, "configmaps", "--all-namespaces", "-l", f"{DAG_LABEL}=waiting__west")["items"]
+        return clusters.get(bare, "configmaps", "--all-namespaces", "-l", f"{DAG_LABEL}=waiting__west")["items"]
 
     airflow = service.airflow
     airflow.trigger("waiting__west")
