@@ -2,12 +2,14 @@
 
 import ssl
 import urllib.parse
-import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import urllib3
+
 from nightrig.errors import SetupError
+from nightrig.kube import proxies
 from nightrig.kube.failures import ApiError
 
 
@@ -15,12 +17,14 @@ from nightrig.kube.failures import ApiError
 class Endpoint:
     server: str
     tls: ssl.SSLContext
-    headers: dict[str, str] = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)  # Read it with items(), which repeats a name for each of its values.
     server_name: str | None = None
     proxy: str | None = field(default=None, repr=False)
 
     @classmethod
-    def from_configuration(cls, configuration: Any) -> "Endpoint":
+    def from_configuration(
+        cls, configuration: Any, *, proxy_url: str = "", extra_headers: Iterable[tuple[str, str]] = ()
+    ) -> "Endpoint":
         """From the official client's `Configuration`, which kubeconfig and in-cluster loaders fill."""
         address = urllib.parse.urlsplit(configuration.host)
         if address.scheme not in ("http", "https") or not address.hostname:
@@ -32,15 +36,15 @@ class Endpoint:
             tls.verify_mode = ssl.CERT_NONE
         if configuration.cert_file:
             tls.load_cert_chain(configuration.cert_file, configuration.key_file)
-        headers = {each["key"]: each["value"].strip() for each in configuration.auth_settings().values()}
-        # Like kubectl, never go to loopback through a proxy.
-        direct = address.hostname in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(address.netloc)
+        login = [(each["key"], each["value"].strip()) for each in configuration.auth_settings().values()]
+        if not proxy_url and not proxies.is_exempt(configuration.host):
+            proxy_url = configuration.proxy or proxies.from_environment(configuration.host) or ""
         return cls(
             server=configuration.host.rstrip("/"),
             tls=tls,
-            headers={"User-Agent": "nightrig", **headers},
+            headers=urllib3.HTTPHeaderDict([("User-Agent", "nightrig"), *login, *extra_headers]),
             server_name=configuration.tls_server_name,
-            proxy=None if direct else configuration.proxy,
+            proxy=proxies.normalize(proxy_url, "proxy-url") if proxy_url else None,
         )
 
     def no_reply(self, error: BaseException) -> ApiError | SetupError:
@@ -48,12 +52,13 @@ class Endpoint:
         root = error
         while cause := root.__cause__ or root.__context__:
             root = cause
+        route = f"{self.server} through the proxy {self.proxy}" if self.proxy else self.server
         if isinstance(root, ssl.SSLCertVerificationError):
             return SetupError(
-                f"The certificate of {self.server} is not trusted: {root.verify_message}. "
+                f"The certificate of {proxies.without_credentials(route)} is not trusted: {root.verify_message}. "
                 "Get a current kubeconfig for this cluster, or correct its certificate-authority."
             )
-        return ApiError(0, f"cannot reach {self.server}: {str(root) or 'no reply in time'}")
+        return ApiError(0, proxies.without_credentials(f"cannot reach {route}: {str(root) or 'no reply in time'}"))
 
 
 Connect = Callable[[], Endpoint]

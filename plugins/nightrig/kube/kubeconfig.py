@@ -4,20 +4,31 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from nightrig import yamlfile
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.kube import objects
+from nightrig.kube import impersonation, objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.endpoint import Endpoint
 from nightrig.kube.failures import ApiError
 
 _LOGIN_SECONDS = 20
 _CURE = "Check it with: kubectl --kubeconfig FILE version"
+
+
+@dataclass(frozen=True)
+class Context:
+    """The context that kubectl would choose. The official loader merges files differently, and drops some keys."""
+
+    name: str
+    files: str = ""  # Those that are not empty, joined as in KUBECONFIG.
+    cluster: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    user: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
 
 def kubectls_own() -> Path | None:
@@ -51,32 +62,68 @@ def insist_on_reply(cluster: Cluster) -> str:
 
 def vet(path: Path, context: str = "") -> None:
     """Refuse a file for which the official loader has only a traceback, or an error that quotes its keys."""
-    if os.pathsep in str(path) and not path.exists():  # Several files, of which none need be complete.
-        for part in str(path).split(os.pathsep):
-            yamlfile.read(Path(part))
-        return
-    documents = yamlfile.read(path)
-    content = documents[0].value if documents else None
-    listed = objects.dig(content, "contexts")
-    names = [str(objects.dig(each, "name")) for each in listed] if isinstance(listed, list) else []
-    if not names:
-        raise SetupError(f"{path}: not a kubeconfig, since it has no contexts. Give the file that kubectl uses.")
-    chosen = context or objects.dig(content, "current-context")
-    if chosen not in names:
-        problem = (
-            f"has no context {chosen!r}.{did_you_mean(str(chosen), names)}" if chosen else "has no current-context."
-        )
-        raise SetupError(f"{path} {problem} Choose one of: {', '.join(names)}.")
+    read_context(path, context)
 
 
-def loaded(source: str, load: Callable[[], Any]) -> Endpoint:
+def read_context(path: Path, name: str = "") -> Context:
+    """Read a context, by default the current one, from a file or from several that are joined as in KUBECONFIG."""
+    is_list = os.pathsep in str(path) and not path.exists()
+    files = [Path(each).expanduser() for each in str(path).split(os.pathsep) if each] if is_list else [path]
+    contents = {str(file): documents[0].value for file in files if (documents := yamlfile.read(file))}
+    return _select_context(list(contents.values()), name, str(path), os.pathsep.join(contents))
+
+
+def parse_context(config: Any, name: str, source: str) -> Context:
+    """Read a context from a kubeconfig's text, or from the same as a dict."""
+    contents = [each.value for each in yamlfile.parse(config, source)] if isinstance(config, str) else [config]
+    return _select_context(contents[:1], name, source)
+
+
+def _select_context(contents: Sequence[Any], name: str, source: str, files: str = "") -> Context:
+    contexts = _merge_section(contents, "context")
+    if not contexts:
+        raise SetupError(f"{source}: not a kubeconfig, since it has no contexts. Give the file that kubectl uses.")
+    chosen = str(name or next(filter(None, (objects.dig(each, "current-context") for each in contents)), ""))
+    if chosen not in contexts:
+        problem = f"has no context {chosen!r}.{did_you_mean(chosen, contexts)}" if chosen else "has no current-context."
+        raise SetupError(f"{source} {problem} Choose one of: {', '.join(contexts)}.")
+    cluster = _merge_section(contents, "cluster").get(str(contexts[chosen].get("cluster")), {})
+    user = _merge_section(contents, "user").get(str(contexts[chosen].get("user")), {})
+    return Context(chosen, files, cluster, user)
+
+
+def _merge_section(contents: Sequence[Any], kind: str) -> dict[str, Mapping[str, Any]]:
+    """Return the clusters, users or contexts by name. The first file that has a name wins."""
+    merged: dict[str, Mapping[str, Any]] = {}
+    for content in contents:
+        entries = objects.dig(content, f"{kind}s")
+        for entry in entries if isinstance(entries, list) else []:
+            body = objects.dig(entry, kind)
+            merged.setdefault(str(objects.dig(entry, "name")), body if isinstance(body, dict) else {})
+    return merged
+
+
+def new_configuration() -> Any:
+    """Return an empty `Configuration` that takes no proxy.
+
+    Each release of the official client chooses a proxy in its own way, and fails on some that kubectl accepts.
+    """
+    from kubernetes.client import Configuration
+
+    no_proxy = property(lambda self: None, lambda self, value: None)
+    return type("Configuration", (Configuration,), {"proxy": no_proxy})()
+
+
+def loaded(source: str, load: Callable[[], Any], context: Context | None = None) -> Endpoint:
     """`load` returns the official client's configuration. It has no deadline of its own for an exec plugin."""
+    cluster, user = (context.cluster, context.user) if context else ({}, {})
     result: Future[Endpoint] = Future()
 
     def work() -> None:
         try:
             with _explaining(source):
-                result.set_result(Endpoint.from_configuration(load()))
+                proxy_url, headers = str(cluster.get("proxy-url") or ""), impersonation.headers(user)
+                result.set_result(Endpoint.from_configuration(load(), proxy_url=proxy_url, extra_headers=headers))
         except SetupError as error:
             result.set_exception(error)
 
@@ -107,15 +154,16 @@ def _explaining(source: str) -> Iterator[None]:
 
 
 def _endpoint(path: Path | None, context: str) -> Endpoint:
-    from kubernetes import client, config
+    from kubernetes import config
+
+    chosen = read_context(path, context) if path else None
 
     def load() -> Any:
-        configuration = client.Configuration()
-        if path:
-            vet(path, context)
-            config.load_kube_config(str(path), context or None, configuration, persist_config=False)
+        configuration = new_configuration()
+        if chosen:
+            config.load_kube_config(chosen.files, chosen.name, configuration, persist_config=False)
         else:
             config.load_incluster_config(configuration)
         return configuration
 
-    return loaded(str(path or "The pod's service account"), load)
+    return loaded(str(path or "The pod's service account"), load, chosen)

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 import aiohttp
 
-from nightrig.kube import objects
+from nightrig.kube import objects, proxies
 from nightrig.kube.client import with_query
 from nightrig.kube.cluster import PAGE_SIZE, exactly_at
 from nightrig.kube.endpoint import Connect, Endpoint, renewed
 from nightrig.kube.failures import ApiError
 from nightrig.kube.objects import Object
+from nightrig.kube.session import CONNECTION_ERRORS, open_session
 from nightrig.kube.targets import Target
 
 _GRACE_SECONDS = 5  # Silence for this long after the server should have ended a watch means a dead connection.
@@ -86,15 +87,20 @@ class Stream:
         # In a thread: an exec plugin may take seconds, and a triggerer's loop is shared.
         endpoint = self._endpoint = self._endpoint or await asyncio.to_thread(self._login)
         self._login, asked = functools.partial(renewed, self._connect), time.time()
+        # SOCKS is a setting of a session's connector, so it cannot go through the shared session.
+        is_socks = proxies.is_socks(endpoint.proxy)
         try:
-            async with self._session.get(
-                endpoint.server + with_query(self._target.path, {**self._target.query, **query}),
-                headers=endpoint.headers,
-                ssl=endpoint.tls,
-                server_hostname=endpoint.server_name,
-                proxy=endpoint.proxy,
-                timeout=aiohttp.ClientTimeout(sock_connect=_GRACE_SECONDS, sock_read=silence),
-            ) as reply:
+            async with (
+                open_session(endpoint) if is_socks else contextlib.nullcontext(self._session) as session,
+                session.get(
+                    endpoint.server + with_query(self._target.path, {**self._target.query, **query}),
+                    headers=list(endpoint.headers.items()),
+                    ssl=True if is_socks else endpoint.tls,
+                    server_hostname=endpoint.server_name,
+                    proxy=None if is_socks else endpoint.proxy,
+                    timeout=aiohttp.ClientTimeout(sock_connect=_GRACE_SECONDS, sock_read=silence),
+                ) as reply,
+            ):
                 if reply.status >= 300:
                     refusal = ApiError.from_reply(reply.status, await reply.read(), reply.headers.get("Retry-After"))
                     self._endpoint = None if refusal.status == 401 else endpoint
@@ -102,6 +108,6 @@ class Stream:
                 date = email.utils.parsedate_tz(reply.headers.get("Date"))  # It lacks the fraction of its second.
                 self._server_is_ahead = email.utils.mktime_tz(date) + 1 - asked if date else None
                 yield reply
-        except (aiohttp.ClientError, OSError, json.JSONDecodeError) as error:
+        except (*CONNECTION_ERRORS, json.JSONDecodeError) as error:
             self._endpoint = None
             raise endpoint.no_reply(error) from None
