@@ -41,7 +41,7 @@ def bare(tmp_path_factory):
     except SetupError as error:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
     try:
-        cluster.prepare(map(AddonRequest, registry.ADDONS))
+        cluster.prepare(map(AddonRequest, registry.DEFAULT_ADDONS))
         cluster.up()
         yield cluster
     finally:
@@ -78,7 +78,7 @@ def follow_the_cure(cluster, message):
     assert installed_by_us(cluster) == []
 
 
-@pytest.mark.parametrize("name", registry.ADDONS)
+@pytest.mark.parametrize("name", registry.DEFAULT_ADDONS)
 def test_an_operator_that_is_there_is_not_overwritten(sandbox, only_kubectl, name):
     message = refusal(sandbox, name)
     assert f"already has {name}, or parts of it: CustomResourceDefinition/" in message
@@ -149,7 +149,7 @@ def test_a_checkout_is_tested_as_it_is_and_a_half_finished_install_goes_on(bare,
 @pytest.mark.soak
 def test_a_mac_with_only_kubectl_installs_all_three_and_runs_green(bare, nightrig, tmp_path, request):
     """The Mac is simulated. The download from the Go proxy is real."""
-    for name in registry.ADDONS:
+    for name in registry.DEFAULT_ADDONS:
         hold_images(bare, name, tmp_path / f"{name}.tar")
     request.getfixturevalue("only_kubectl")
     (tmp_path / "mac").mkdir()
@@ -161,7 +161,7 @@ def test_a_mac_with_only_kubectl_installs_all_three_and_runs_green(bare, nightri
         "NIGHTRIG_CACHE": str(tmp_path / "cache"),
     }
     assert "this is macOS" in nightrig("sandbox", "up", env=mac).output
-    flags = ["--kubeconfig", bare.kubeconfig, *(f"--with={name}" for name in registry.ADDONS)]
+    flags = ["--kubeconfig", bare.kubeconfig, *(f"--with={name}" for name in registry.DEFAULT_ADDONS)]
 
     result = nightrig("run", "mpijob_lifecycle", "katib_e2e", "mcad_mnist", *flags, env=mac)
 
@@ -173,7 +173,7 @@ def test_a_mac_with_only_kubectl_installs_all_three_and_runs_green(bare, nightri
     # A second time, what is there stays as it is, even if it has been broken since.
     bare.kubectl("delete", "clusterrolebinding/mpi-operator-job-status")
     before = installed_by_us(bare)
-    throwaway.install(bare.kubeconfig, "", list(map(AddonRequest, registry.ADDONS)))
+    throwaway.install(bare.kubeconfig, "", list(map(AddonRequest, registry.DEFAULT_ADDONS)))
     other = nightrig("run", "mpijob_lifecycle", "--kubeconfig", bare.kubeconfig, "--with=mpi-operator@v0.6.0", env=mac)
     assert other.code == 2
     assert "nightrig installed them, as v0.8.2" in other.output

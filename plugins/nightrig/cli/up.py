@@ -83,7 +83,7 @@ def _vet_profiles() -> None:
 
 def _start(args: argparse.Namespace, layout: Layout) -> None:
     control.stop(layout)  # What a crash has left may still hold the port.
-    addons = registry.one_each(map(parse_addon, [*args.addons, *registry.ADDONS]))
+    addons = registry.one_each(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
     own_dags = Path(_absolute(args.dags)) if args.dags else layout.airflow / "dags"
     chosen = vetting.settings_for_service(own_dags)
     port = control.free_port(_PORT if args.port is None else args.port)
@@ -121,7 +121,7 @@ def _insist_on_same(args: argparse.Namespace, running: Launch) -> None:
     for name in filter(differences.get, differences):
         raise SetupError(f"nightrig is already up, with another {name}. Run `nightrig down` first.")
     if running.on_sandbox:  # It may have been stopped by itself.
-        Sandbox().up(map(parse_addon, [*args.addons, *registry.ADDONS]))
+        Sandbox().up(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
     if unhealthy := health.unhealthy_parts(running):
         print(f"warning: not healthy: {', '.join(unhealthy)}. See the logs in {Layout().logs}.", file=sys.stderr)
 

@@ -142,7 +142,7 @@ class Sandbox:
             raise
 
     async def _install(self, requests: list[AddonRequest]) -> None:
-        await self._while_alive(tasks.together(*(installing.install(self._layout, each) for each in requests)))
+        await self._while_alive(installing.install_all(self._layout, requests))
 
     async def _while_alive(self, step: Coroutine[Any, Any, object]) -> None:
         """Fail at once if the node dies, where `step` would wait for it until its patience ran out."""

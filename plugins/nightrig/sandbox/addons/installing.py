@@ -1,6 +1,7 @@
 """Put an add-on on the running cluster and wait until it works."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,7 +31,19 @@ def installed(layout: Layout, name: str) -> Installed | None:
         return None
 
 
-async def install(layout: Layout, request: registry.AddonRequest) -> None:
+async def install_all(layout: Layout, requests: Sequence[registry.AddonRequest]) -> None:
+    """Side by side, except that an add-on which integrates with others comes after them."""
+    late = [each for each in requests if registry.find(each.name).integrates_with]
+    for stage in ([each for each in requests if each not in late], late):
+        changes = await tasks.together(*(install(layout, each) for each in stage))
+        new = {each.name for each, is_new in zip(stage, changes, strict=True) if is_new}
+        for addon in registry.ADDONS.values():
+            if new.intersection(addon.integrates_with):
+                await _restart_if_installed(layout, addon)
+
+
+async def install(layout: Layout, request: registry.AddonRequest) -> bool:
+    """Return False if it was there already."""
     addon, api = registry.find(request.name), Api(layout)
     source = await building.source_of(request)
     is_explicit = bool(request.version or request.checkout)
@@ -41,11 +54,11 @@ async def install(layout: Layout, request: registry.AddonRequest) -> None:
         return present is not None and (present.version == source.version or not is_explicit)
 
     if is_met():
-        return
+        return False
     prepared = await building.prepare(addon, source)
     async with locked(layout.locks / f"addon-{addon.name}"):
         if is_met():
-            return
+            return False
         with progress.step(f"starting {addon.name} {source.version}"):
             record, applied = layout.addons / f"{addon.name}.json", layout.addons / f"{addon.name}.objects"
             layout.addons.mkdir(exist_ok=True)
@@ -58,6 +71,20 @@ async def install(layout: Layout, request: registry.AddonRequest) -> None:
             await Readiness(api, addon, json.loads(objects)).wait(tasks.patience())
             layout.new_kinds.touch()
             _record(record, {"version": source.version, "source": str(source.folder)})
+    return True
+
+
+async def _restart_if_installed(layout: Layout, addon: Addon) -> None:
+    """Left alone, it would take minutes to notice a new kind."""
+    async with locked(layout.locks / f"addon-{addon.name}"):
+        if not installed(layout, addon.name):
+            return
+        with progress.step(f"restarting {addon.name}"):
+            api, deployments = Api(layout), ("deployment", f"--namespace={addon.namespace}")
+            await api.kubectl("rollout", "restart", *deployments)
+            await api.kubectl("rollout", "status", *deployments, f"--timeout={tasks.patience()}s")
+            objects = json.loads((layout.addons / f"{addon.name}.objects").read_text())
+            await Readiness(api, addon, objects).wait(tasks.patience())
 
 
 async def _remove(api: Api, addon: Addon, objects: list[Object]) -> None:

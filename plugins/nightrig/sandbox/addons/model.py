@@ -37,6 +37,7 @@ class Public:
     image: str  # The controller's, without a tag.
     is_tagged_on_release: bool = False  # The module's manifests say `latest`, and releasing puts the version there.
     rivals: tuple[str, ...] = ()  # Kinds of another generation of it, which would contend for the same work.
+    staging_image: str = ""  # What the module's manifests name in place of `image`, if anything.
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,9 @@ class Addon:
     unused: tuple[str, ...] = ()
     # Grants what the default version's own role lacks. Any other version, and a checkout, is tested as it is.
     missing_permission: Path | None = None
+    # Add-ons whose kinds it looks for as it starts. It is installed after them, and restarted if one comes later.
+    integrates_with: tuple[str, ...] = ()
+    is_default: bool = True  # Whether `nightrig up` installs it unasked.
 
     def additions(self, version: str) -> list[dict[str, Any]]:
         file = self.missing_permission if version == self.default_version else None

@@ -23,6 +23,11 @@ class Readiness:
             for each in objects
             if each["kind"] == "Deployment" and each["metadata"]["name"] not in addon.unused
         }
+        self._aggregated_apis = [
+            f"/apis/{each['spec']['group']}/{each['spec']['version']}"
+            for each in objects
+            if each["kind"] == "APIService"
+        ]
         self._nudged = 0.0
         self._excused_restarts: dict[str, int] = {}
         self._unpullable_since: dict[str, float] = {}
@@ -52,6 +57,8 @@ class Readiness:
         if addon.lease and not await api.get(f"/apis/coordination.k8s.io/v1/{self._namespace}/leases/{addon.lease}"):
             return False
         if addon.late_listener and not await api.is_listening(addon.namespace, addon.late_listener):
+            return False
+        if not all([await api.get(path) for path in self._aggregated_apis]):
             return False
         return not addon.sample or await api.gets_a_ruling(addon.sample.path, addon.sample.body)
 

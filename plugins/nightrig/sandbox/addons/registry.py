@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nightrig.errors import SetupError
-from nightrig.sandbox.addons import appwrapper, katib, mpi_operator
+from nightrig.sandbox.addons import appwrapper, katib, kueue, mpi_operator
 from nightrig.sandbox.addons.model import Addon
 
-ADDONS = {addon.name: addon for addon in (mpi_operator.ADDON, katib.ADDON, appwrapper.ADDON)}
+ADDONS = {addon.name: addon for addon in (mpi_operator.ADDON, katib.ADDON, appwrapper.ADDON, kueue.ADDON)}
+DEFAULT_ADDONS = [name for name, addon in ADDONS.items() if addon.is_default]
 
 _VERSION = re.compile(r"v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?")
 

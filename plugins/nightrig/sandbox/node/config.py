@@ -99,6 +99,14 @@ def _commands() -> dict[str, list[str]]:
             "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
             f"--service-account-key-file={_PKI}/service-accounts.key",
             f"--service-account-signing-key-file={_PKI}/service-accounts.key",
+            # The aggregation layer: how the API server tells an extension's server who is asking.
+            f"--proxy-client-cert-file={_PKI}/front-proxy.crt",
+            f"--proxy-client-key-file={_PKI}/front-proxy.key",
+            f"--requestheader-client-ca-file={_PKI}/front-proxy-ca.crt",
+            f"--requestheader-allowed-names={pki.FRONT_PROXY}",
+            "--requestheader-username-headers=X-Remote-User",
+            "--requestheader-group-headers=X-Remote-Group",
+            "--requestheader-extra-headers-prefix=X-Remote-Extra-",
             "--feature-gates=MutatingAdmissionPolicy=true",
             "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
             "--watch-cache=false",  # The cache needs progress notifications, which this etcd is too old to send.

@@ -14,12 +14,13 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from nightrig.sandbox.layout import API_SERVICE_ADDRESS, NODE_ADDRESS, NODE_NAME
 
 CONTEXT = "nightrig-sandbox"
+FRONT_PROXY = "front-proxy-client"
 
-_AUTHORITY = x509.Name.from_rfc4514_string("CN=nightrig-sandbox")
 _API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
 
 # Each holder's subject, host names and addresses.
-_HOLDERS: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
+_Holders = dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]]
+_HOLDERS: _Holders = {
     "admin": ("CN=admin,O=system:masters", (), ()),
     "apiserver": ("CN=kube-apiserver", ("localhost", *_API_NAMES), ("127.0.0.1", NODE_ADDRESS, API_SERVICE_ADDRESS)),
     "kubelet": (f"CN=system:node:{NODE_NAME},O=system:nodes", (NODE_NAME,), (NODE_ADDRESS,)),
@@ -27,21 +28,30 @@ _HOLDERS: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
 
 
 def ensure(folder: Path) -> None:
-    """Issue everything once, so that a copy of the kubeconfig outlives a restart."""
-    if (folder / "service-accounts.key").exists():
-        return
+    """Issue what is missing and keep the rest, so that a copy of the kubeconfig outlives a restart or an upgrade."""
     folder.mkdir(mode=0o700, exist_ok=True)
+    if not (folder / "service-accounts.key").exists():
+        _issue(folder, "ca", "CN=nightrig-sandbox", _HOLDERS)
+        _new_key(folder / "service-accounts.key")
+    # Kubernetes wants a separate authority for this one, or any client could claim to be the proxy.
+    if not (folder / "front-proxy.crt").exists():
+        _issue(folder, "front-proxy-ca", "CN=nightrig-front-proxy", {"front-proxy": (f"CN={FRONT_PROXY}", (), ())})
+
+
+def _issue(folder: Path, authority_file: str, authority_subject: str, holders: _Holders) -> None:
+    """Write a new authority's certificate, and a key and a certificate for each holder."""
+    issuer = x509.Name.from_rfc4514_string(authority_subject)
     authority_key = ec.generate_private_key(ec.SECP256R1())  # Never stored: nothing more is ever signed.
     signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
     authority = (
-        _draft(_AUTHORITY, authority_key, authority_key)
+        _draft(issuer, authority_key, issuer, authority_key)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
     )
-    _sign(authority, authority_key, folder / "ca.crt")
-    for holder, (subject, hosts, addresses) in _HOLDERS.items():
+    _sign(authority, authority_key, folder / f"{authority_file}.crt")
+    for holder, (subject, hosts, addresses) in holders.items():
         certificate = _draft(
-            x509.Name.from_rfc4514_string(subject), _new_key(folder / f"{holder}.key"), authority_key
+            x509.Name.from_rfc4514_string(subject), _new_key(folder / f"{holder}.key"), issuer, authority_key
         ).add_extension(
             x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]), critical=False
         )
@@ -49,7 +59,6 @@ def ensure(folder: Path) -> None:
             names = [*map(x509.DNSName, hosts), *(x509.IPAddress(ipaddress.ip_address(each)) for each in addresses)]
             certificate = certificate.add_extension(x509.SubjectAlternativeName(names), critical=False)
         _sign(certificate, authority_key, folder / f"{holder}.crt")
-    _new_key(folder / "service-accounts.key")
 
 
 def write_kubeconfig(file: Path, folder: Path, holder: str, port: int) -> None:
@@ -78,12 +87,12 @@ def _new_key(file: Path) -> ec.EllipticCurvePrivateKey:
 
 
 def _draft(
-    subject: x509.Name, key: ec.EllipticCurvePrivateKey, authority_key: ec.EllipticCurvePrivateKey
+    subject: x509.Name, key: ec.EllipticCurvePrivateKey, issuer: x509.Name, authority_key: ec.EllipticCurvePrivateKey
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     return (
         x509.CertificateBuilder(
-            issuer_name=_AUTHORITY,
+            issuer_name=issuer,
             subject_name=subject,
             public_key=key.public_key(),
             serial_number=x509.random_serial_number(),

@@ -44,7 +44,9 @@ async def _install(cluster: Cluster, requests: Sequence[registry.AddonRequest], 
         _insist_on_permissions(cluster, each)
     for each in wanted:
         _announce(each, is_due=each in due)
-    await tasks.together(*(_start(cluster, each, seconds, kubectl) for each in due))
+    late = [each for each in due if each.addon.integrates_with]
+    for stage in ([each for each in due if each not in late], late):
+        await tasks.together(*(_start(cluster, each, seconds, kubectl) for each in stage))
 
 
 async def _prepare(request: registry.AddonRequest) -> Installation:

@@ -23,7 +23,7 @@ async def render(addon: Addon, source: golang.Source) -> list[Object]:
             raise _unfamiliar(addon, source, f"{addon.public.manifests} has no {kind}")
     if addon.public.is_tagged_on_release and not source.is_checkout:
         for container in (container for each in found for container in containers(each)):
-            if repository(container["image"]) == addon.public.image:
+            if repository(container["image"]) in (addon.public.image, addon.public.staging_image):
                 container["image"] = f"{addon.public.image}:{source.version}"
     return [*found, *addon.additions(source.version)]
 

@@ -17,6 +17,8 @@ OPTUNA = conda.Environment(
     wheels=("kubeflow-katib==0.19.0",),  # For the protocol's message classes.
 )
 
+_SUGGESTION_USER = "1000:1000"  # In the image and not in katib-config, so that a cluster may choose another.
+
 # Upstream's name for the image of each program.
 _IMAGE_NAMES = {
     "katib-controller": "katib-controller",
@@ -33,6 +35,7 @@ def _images(build: Build) -> list[Image]:
             files={f"/app/{program}": build.link_to(program)},
             entrypoint=(f"./{program}",),
             workdir="/app",
+            user=_SUGGESTION_USER if name.startswith("suggestion") else "",
         )
         for program, name in _IMAGE_NAMES.items()
     ]
@@ -53,6 +56,7 @@ def _images(build: Build) -> list[Image]:
         programs=OPTUNA.mounted / "bin",
         variables={"OPENBLAS_NUM_THREADS": "1"},
         entrypoint=("python3", "/app/suggestion.py"),
+        user=_SUGGESTION_USER,
     )
     return [*upstreams, postgres, suggestions, pytorch_mnist.image()]
 

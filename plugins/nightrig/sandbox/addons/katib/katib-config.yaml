@@ -28,7 +28,6 @@ runtime:
         timeoutSeconds: 5
       securityContext: &restricted
         runAsNonRoot: true
-        runAsUser: 1000
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}
         seccompProfile: {type: RuntimeDefault}

@@ -40,7 +40,7 @@ def _pi_image() -> Image:
             "/usr/bin/ssh": f'#!/bin/sh\nexec {programs}/ssh {ssh_options} "$@"\n',
             "/usr/sbin/sshd": f'#!/bin/sh\nexec {programs}/sshd -f /etc/ssh/sshd_config -o SetEnv=PATH={path} "$@"\n',
             "/var/empty": Folder(),
-            _HOME: Folder(owner=1000),
+            _HOME: Folder(mode=0o700, owner=1000),  # As Debian 13 makes it: no other user can run the program.
             f"{_HOME}/.sshd_config": f"{server_settings}HostKey {_HOME}/.ssh/id_rsa\nPidFile {_HOME}/sshd.pid\n",
             f"{_HOME}/pi": _HERE / "image/pi.py",
         },
