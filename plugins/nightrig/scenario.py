@@ -35,6 +35,7 @@ def scenario(
     cleanup_check: str = "",
     cluster: bool = True,
     creates: bool = True,
+    dependant_kinds: Sequence[str] | None = None,
     **dag_arguments: Any,
 ) -> Callable[[Callable[[], Any]], Callable[[], DAG]]:
     """Make a function that creates tasks into one that builds a scenario's DAG, named after it.
@@ -50,10 +51,18 @@ def scenario(
     :param cleanup_check: the id of a check that the closing cleanup serves.
     :param cluster: False for a scenario that needs none. It gets only the verdict and the report.
     :param creates: False for a scenario that creates nothing in its cluster. It gets no namespace and no cleanup.
+    :param dependant_kinds: the custom kinds, beside `needs`, that the run's objects may own. With it, even empty, steps
+        that look for dependants list no other custom kind. The closing cleanup always lists them all.
     :param dag_arguments: anything else that Airflow's `DAG` takes.
     """
     declared = Outline(
-        dict(checks), tuple(needs), dict(controllers or {}), dict(namespace_labels or {}), cluster, creates
+        checks=dict(checks),
+        needs=tuple(needs),
+        controllers=dict(controllers or {}),
+        namespace_labels=dict(namespace_labels or {}),
+        cluster=cluster,
+        creates=creates,
+        dependant_kinds=None if dependant_kinds is None else tuple(dependant_kinds),
     )
 
     def decorate(body: Callable[[], Any]) -> Callable[[], DAG]:

@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nightrig import paths
 from nightrig.checks import mpijob_wiring, workloads
-from nightrig.errors import CheckFailed
+from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import manifests, objects
 from nightrig.kube.objects import Object
 from nightrig.reports.exhibits import Passed, Table
@@ -30,6 +30,19 @@ EVENT_SOURCE = "mpi-job-controller"
 JOB_LABEL, ROLE_LABEL = "training.kubeflow.org/job-name", "training.kubeflow.org/job-role"
 
 _PI_TOLERANCE = 0.01  # Many times the sampling error of the example program.
+
+
+def require_mpi_operator(served: Callable[[str], str | None]) -> str:
+    """Return the MPIJob's API version, or refuse a cluster where another operator has taken that kind's name."""
+    version = served("MPIJob.kubeflow.org")
+    if version and not served("MPIJob.v2beta1.kubeflow.org"):
+        whose = "Kubeflow's training-operator" if version == "kubeflow.org/v1" else "some other operator"
+        raise SetupError(
+            f"The cluster's MPIJob is {version}, which belongs to {whose} and not to mpi-operator "
+            "(kubeflow.org/v2beta1). Their CRDs have the same name, so a cluster has only one of them. "
+            "Install mpi-operator in its place, or leave mpijob_lifecycle out of the profile's scenarios."
+        )
+    return "kubeflow.org/v2beta1"
 
 
 def gated(name: str) -> Object:

@@ -1,10 +1,12 @@
 """Ask the cluster what we may do, before doing any of it."""
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from nightrig.errors import SetupError
 from nightrig.kube.cluster import Cluster
+from nightrig.kube.concurrency import map_concurrently
 from nightrig.kube.kinds import Kind
 
 
@@ -22,8 +24,11 @@ class NotPermitted(SetupError):
 def missing(cluster: Cluster, wanted: Iterable[Permission]) -> list[str]:
     """The RBAC rules to add, one line of YAML each."""
     verbs: dict[tuple[str, str], list[str]] = {}
-    for each in dict.fromkeys(wanted):
-        if not _allowed(cluster, each):
+    distinct = list(dict.fromkeys(wanted))
+    for each, is_allowed in zip(
+        distinct, map_concurrently(functools.partial(_allowed, cluster), distinct), strict=True
+    ):
+        if not is_allowed:
             resource = f"{each.kind.plural}/{each.subresource}".rstrip("/")
             verbs.setdefault((each.kind.group, resource), []).append(each.verb)
     return [rule(group, resource, lacking) for (group, resource), lacking in verbs.items()]

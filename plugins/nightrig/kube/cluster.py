@@ -3,10 +3,11 @@
 import base64
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from nightrig.kube import objects
 from nightrig.kube.client import JSON, Client
+from nightrig.kube.concurrency import map_concurrently
 from nightrig.kube.endpoint import Connect
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import POD, SECRET, Discovery, Kind
@@ -26,7 +27,7 @@ class Cluster:
         self.client = Client(connect, patience)
         self.kinds = Discovery(self.client)
         self.declared_secrets: Callable[[], list[Object]] = list  # Secrets to hide even once they are deleted.
-        self._unlistable: set[Kind] = set()
+        self.broken_kinds: set[Kind] = set()  # Their conversion webhook or their APIService does not answer.
 
     def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
         try:
@@ -48,28 +49,42 @@ class Cluster:
 
     def survey(self, namespace: str, labels: str = "") -> list[Object]:
         """The metadata of all that we may list in a namespace or, given none, outside any."""
+        kinds = [kind for kind in self.kinds.deletable() if kind.namespaced == bool(namespace)]
+        return self.list_kinds(kinds, namespace, labels)
+
+    def survey_related(self, namespace: str, custom_kinds: Collection[str]) -> list[Object]:
+        """Like `survey`, but of Kubernetes' own kinds, of `custom_kinds`, and of the kinds that own any of these.
+
+        A cluster may serve hundreds of others. `custom_kinds` are written `Kind.group`.
+        """
+        unlisted = {kind.group_kind: kind for kind in self.kinds.deletable() if kind.namespaced}
+        wanted = {name for name, kind in unlisted.items() if kind.is_built_in or name in custom_kinds}
         found: list[Object] = []
-        for kind in self.kinds.deletable():
-            if kind.namespaced == bool(namespace) and kind not in self._unlistable:
-                try:
-                    found += self.each(Target(kind, namespace, labels=labels), metadata_only=True)
-                except ApiError as error:
-                    if error.from_conversion:  # Somebody's broken CRD must not keep us from cleaning up.
-                        _log.warning("Leaving %s out: %s", kind.resource, error)
-                        self._unlistable.add(kind)
-                    elif error.status not in (403, 404, 405):
-                        raise
+        while kinds := [unlisted.pop(name) for name in list(unlisted) if name in wanted]:
+            found += self.list_kinds(kinds, namespace)
+            wanted = {objects.group_kind(owner) for each in found for owner in objects.owners(each)}
         return found
+
+    def list_kinds(self, kinds: Iterable[Kind], namespace: str, labels: str = "") -> list[Object]:
+        """The metadata of the objects of these kinds. One that is forbidden is left out, and so is a broken one."""
+        targets = [Target(kind, namespace, labels=labels) for kind in kinds if kind not in self.broken_kinds]
+        return [each for listed in map_concurrently(self._metadata, targets) for each in listed]
 
     def whole(self, surveyed: list[Object]) -> list[Object]:
         """The surveyed objects in full, without those that have gone since."""
-        found = (self.get(self.kinds.of(each), objects.namespace(each), objects.name(each)) for each in surveyed)
-        return [each for each in found if each]
+        places = [(self.kinds.of(each), objects.namespace(each), objects.name(each)) for each in surveyed]
+        return [each for each in map_concurrently(lambda place: self.get(*place), places) if each]
 
-    def dependants(self, ancestors: list[Object]) -> list[Object]:
-        """The metadata of all that `ancestors` own, directly or not, in their own namespaces."""
-        namespaces = sorted({objects.namespace(each) for each in ancestors})
-        return objects.descendants(ancestors, [each for namespace in namespaces for each in self.survey(namespace)])
+    def dependants(self, ancestors: list[Object], custom_kinds: Collection[str] | None = None) -> list[Object]:
+        """The metadata of all that `ancestors` own, directly or not, in their own namespaces.
+
+        With `custom_kinds`, it looks only where `survey_related` does.
+        """
+        around: list[Object] = []
+        for namespace in sorted({objects.namespace(each) for each in ancestors}):
+            is_full = custom_kinds is None or not namespace
+            around += self.survey(namespace) if is_full else self.survey_related(namespace, custom_kinds or ())
+        return objects.descendants(ancestors, around)
 
     def log(self, pod: Object, container: str, *, lines: int, max_bytes: int, since: str = "") -> str:
         """The end of a container's log, as the container wrote it: it may show Secret values."""
@@ -103,6 +118,30 @@ class Cluster:
         names = " ".join([namespace, *map(objects.name, public)])
         values = {text.strip() for secret in secrets for text in _spellings(secret)}
         return sorted((each for each in values if len(each) >= _SHORTEST_SECRET and each not in names), key=len)[::-1]
+
+    def _metadata(self, target: Target) -> list[Object]:
+        try:
+            return list(self.each(target, metadata_only=True))
+        except ApiError as error:
+            # Somebody's broken CRD or APIService must not keep us from cleaning up.
+            if error.from_conversion or (error.suggests_a_restart and self._is_down_alone(target)):
+                _log.warning("Leaving %s out: %s", target.kind.resource, error)
+                self.broken_kinds.add(target.kind)
+            elif error.status not in (403, 404, 405):
+                raise
+            return []
+
+    def _is_down_alone(self, target: Target) -> bool:
+        """Whether a kind does not answer although the API server does, both before and after."""
+
+        def answers(path: str) -> bool:
+            try:
+                self.client.request("GET", path, query={"limit": 1}, accept=_METADATA_ONLY, patience=0)
+            except ApiError as error:
+                return not error.transient
+            return True
+
+        return not target.kind.is_built_in and answers("/api") and not answers(target.path) and answers("/api")
 
     def _items(self, target: Target, accept: str, at: str = "") -> Iterator[Object]:
         position = exactly_at(at)

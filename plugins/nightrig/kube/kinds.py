@@ -7,6 +7,7 @@ from functools import cached_property
 
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.kube.client import Client
+from nightrig.kube.concurrency import map_concurrently
 from nightrig.kube.failures import RESTART_SECONDS, ApiError
 from nightrig.kube.objects import Object
 
@@ -14,6 +15,13 @@ _ROOTS = ("/api", "/apis")
 _AGGREGATED = ",".join(
     f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
 )
+# The groups of Kubernetes' own namespaced kinds.
+_BUILT_IN_GROUPS = frozenset(
+    ["", "apps", "autoscaling", "batch", "policy"]
+    + [f"{name}.k8s.io" for name in ("coordination", "discovery", "networking", "rbac.authorization", "resource")]
+)
+# Events expire by themselves. OpenShift serves each namespace a second time, as a Project with the same labels.
+_NEVER_DELETED = ("Event", "Event.events.k8s.io", "Project.project.openshift.io")
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,10 @@ class Kind:
     @property
     def group_kind(self) -> str:
         return f"{self.name}.{self.group}".rstrip(".")
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.group in _BUILT_IN_GROUPS
 
     @property
     def resource(self) -> str:
@@ -93,10 +105,12 @@ class Discovery:
         raise NotServed(f"The cluster does not serve {text}.{hint} Install the operator that brings its CRD.")
 
     def served(self, text: str) -> Kind | None:
+        """Like `named`, but None if it is not served. `MPIJob.v2beta1.kubeflow.org` asks for that version."""
         alias, _, group = text.lower().partition(".")
-        return next(
-            (each.kind for each in self._served if alias in each.aliases and group in ("", each.kind.group)), None
-        )
+        for kind in (each.kind for each in self._served if alias in each.aliases):
+            if group in ("", kind.group, f"{kind.api_version.rpartition('/')[2]}.{kind.group}"):
+                return kind
+        return None
 
     def version_of(self, text: str) -> str | None:
         """The preferred apiVersion of a kind, or None if the cluster does not serve it."""
@@ -104,22 +118,33 @@ class Discovery:
         return kind.api_version if kind else None
 
     def deletable(self) -> list[Kind]:
-        """One version of every kind that can be left behind. Events expire by themselves."""
+        """One version of every kind that can be left behind."""
         kinds: dict[str, Kind] = {}
         for each in self._served:
-            if {"list", "watch", "delete"} <= each.verbs and each.kind.name != "Event":
+            if {"list", "watch", "delete"} <= each.verbs and each.kind.group_kind not in _NEVER_DELETED:
                 kinds.setdefault(each.kind.resource, each.kind)
         return list(kinds.values())
 
+    def unavailable_api_services(self) -> list[str]:
+        """The names of the APIServices whose servers do not answer. Seeing them takes no permission."""
+        return [
+            f"{version['version']}.{group['metadata'].get('name', '')}"
+            for group in self._groups
+            for version in group["versions"]
+            if version.get("freshness") == "Stale"
+        ]
+
     def refresh(self) -> None:
-        vars(self).pop("_served", None)
+        for name in ("_groups", "_served"):
+            vars(self).pop(name, None)
 
     def _documents(self) -> list[Object]:
-        return [self._client.json("GET", root, accept=f"{_AGGREGATED},application/json") for root in _ROOTS]
+        return map_concurrently(
+            lambda root: self._client.json("GET", root, accept=f"{_AGGREGATED},application/json"), _ROOTS
+        )
 
     @cached_property
-    def _served(self) -> list[_Served]:
-        """In the server's order of preference."""
+    def _groups(self) -> list[Object]:
         documents = self._documents()
         if self._client.suspects_a_restart:  # A server answers before it is ready, and then leaves its CRDs out.
             with contextlib.suppress(ApiError):
@@ -127,10 +152,14 @@ class Discovery:
             documents = self._documents()
         if any(document.get("kind") != "APIGroupDiscoveryList" for document in documents):
             raise SetupError("The cluster has no aggregated discovery. nightrig needs Kubernetes 1.27 or later.")
+        return [group for document in documents for group in document["items"]]
+
+    @cached_property
+    def _served(self) -> list[_Served]:
+        """In the server's order of preference."""
         return [
             _read(f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"), resource)
-            for document in documents
-            for group in document["items"]
+            for group in self._groups
             for version in group["versions"]
             if version.get("freshness") != "Stale"
             for resource in version.get("resources", [])

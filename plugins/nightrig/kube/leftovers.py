@@ -1,15 +1,15 @@
 """Find what runs have left in a cluster, and take it down in an order that lets finalizers finish."""
 
-from collections.abc import Iterable, Sequence
+import datetime
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from nightrig.kube import objects, ownership, removal
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import Kind
+from nightrig.kube.kinds import NotServed
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import DAG_LABEL, DEPLOYMENT_LABEL, EXPIRY_LABEL, RUN_ANNOTATION, RUN_LABEL
-from nightrig.kube.targets import Target
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Remains:
 def find(cluster: Cluster, namespace: str) -> list[Remains]:
     """In one namespace or, given none, in the whole cluster. Of every deployment."""
     kinds = [kind for kind in cluster.kinds.deletable() if kind.namespaced or not namespace]
-    return by_run(each for kind in kinds for each in _labelled(cluster, kind, namespace))
+    return by_run(cluster.list_kinds(kinds, namespace, f"{DAG_LABEL},{RUN_LABEL},{EXPIRY_LABEL}"))
 
 
 def by_run(found: Iterable[Object]) -> list[Remains]:
@@ -66,6 +66,22 @@ def by_run(found: Iterable[Object]) -> list[Remains]:
         deployment = _label(each, DEPLOYMENT_LABEL) or ownership.UNNAMED_DEPLOYMENT
         runs.setdefault((_label(each, RUN_LABEL), deployment), []).append(each)
     return [Remains(key, deployment, made) for (key, deployment), made in runs.items()]
+
+
+def orphans(cluster: Cluster, surveyed: Sequence[Object], custom_kinds: Collection[str], since: float) -> list[Object]:
+    """Objects made after `since` whose owners are all gone, of the kinds that `survey_related` leaves out."""
+    uids = set(map(objects.uid, surveyed))
+
+    def is_orphan(obj: Object) -> bool:
+        owners = objects.owners(obj)
+        if not owners or any(each["uid"] in uids for each in owners):
+            return False
+        if cluster.kinds.of(obj).is_built_in or objects.group_kind(obj) in custom_kinds:
+            return False
+        is_new = datetime.datetime.fromisoformat(obj["metadata"]["creationTimestamp"]).timestamp() >= since
+        return is_new and all(_has_gone(cluster, objects.namespace(obj), each) for each in owners)
+
+    return list(filter(is_orphan, surveyed))
 
 
 def delete_roots(cluster: Cluster, doomed: Sequence[Object]) -> None:
@@ -94,14 +110,17 @@ def why_stuck(cluster: Cluster, left: Sequence[Object]) -> list[str]:
     ] or [f"{_place(each)} is still there: {objects.state(each)}" for each in left]
 
 
-def _labelled(cluster: Cluster, kind: Kind, namespace: str) -> list[Object]:
-    target = Target(kind, namespace, labels=f"{DAG_LABEL},{RUN_LABEL},{EXPIRY_LABEL}")
+def _has_gone(cluster: Cluster, namespace: str, reference: Object) -> bool:
+    """Whether an owner is known not to exist."""
     try:
-        return list(cluster.each(target, metadata_only=True))
+        owner = cluster.get(cluster.kinds.of(reference), namespace, reference["name"])
+    except NotServed:
+        return False
     except ApiError as error:
-        if error.status in (403, 404, 405) or error.from_conversion:
-            return []
-        raise
+        if error.status != 403:
+            raise
+        return False
+    return owner is None or objects.uid(owner) != reference["uid"]
 
 
 def _label(obj: Object, name: str) -> str:

@@ -1,12 +1,17 @@
 """What differs on OpenShift, which chooses the user of each pod."""
 
 from nightrig.kube.cluster import Cluster
+from nightrig.kube.failures import ApiError
+from nightrig.kube.kinds import Kind
 from nightrig.kube.objects import Object
 
 KINDS = ("SecurityContextConstraints.security.openshift.io", "Project.project.openshift.io")
 """A cluster that serves one of these is OpenShift."""
 
 _IDS = ("runAsUser", "runAsGroup", "fsGroup")
+_LOCAL_REVIEW = Kind("authorization.k8s.io/v1", "LocalSubjectAccessReview", "localsubjectaccessreviews")
+_SCCS_FOR_ROOT = ("anyuid", "privileged")
+_SCCS_FOR_OTHERS = ("nonroot-v2", "nonroot")
 
 
 def is_openshift(cluster: Cluster) -> bool:
@@ -25,3 +30,32 @@ def with_user(pod_spec: Object, user: int | None) -> Object:
     if user is not None:
         context |= {key: user for key in _IDS if key == "runAsUser" or key in given}
     return {**pod_spec, "securityContext": context} if given or context else pod_spec
+
+
+def may_choose_user(cluster: Cluster, namespace: str, account: str, user: int) -> bool | None:
+    """Whether a service account may use a stock SecurityContextConstraints that admits this user.
+
+    None if we may not ask. A site's own SCCs are not considered.
+    """
+    subject = {
+        "user": f"system:serviceaccount:{namespace}:{account}",
+        "groups": ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"],
+    }
+
+    def may_use(scc: str) -> bool:
+        what = {"group": "security.openshift.io", "resource": "securitycontextconstraints", "verb": "use", "name": scc}
+        review = {"spec": {**subject, "resourceAttributes": {**what, "namespace": namespace}}}
+        return bool(cluster.client.json("POST", _LOCAL_REVIEW.path(namespace), body=review)["status"]["allowed"])
+
+    try:
+        return any(map(may_use, _SCCS_FOR_OTHERS + _SCCS_FOR_ROOT if user else _SCCS_FOR_ROOT))
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return None
+
+
+def grant_command(namespace: str, account: str, user: int) -> str:
+    """The command that lets pods run as this user."""
+    scc = (_SCCS_FOR_OTHERS if user else _SCCS_FOR_ROOT)[0]
+    return f"oc adm policy add-scc-to-user {scc} --serviceaccount {account} --namespace {namespace}"

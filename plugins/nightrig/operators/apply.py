@@ -6,11 +6,12 @@ from typing import Any
 
 from airflow.sdk import XComArg
 
+from nightrig.errors import NotApplicable
 from nightrig.kube import applying, expansion, manifests, objects
 from nightrig.kube.kinds import Kind
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.ownership import digest
-from nightrig.operators import functions, resources
+from nightrig.operators import functions, resources, site_users
 from nightrig.operators.attempt import Attempt
 from nightrig.operators.base import StepOperator, pass_on_inapplicability
 from nightrig.operators.run import Run
@@ -49,6 +50,9 @@ class ApplyOperator(StepOperator):
         source = self.render_template(self.manifest, attempt.context)
         pass_on_inapplicability(source)
         loaded = self._load(run, source)
+        for each in loaded:
+            if site_users.is_skipped_without_scc(each.body) and (reason := site_users.missing_scc(run, each.body)):
+                raise NotApplicable(reason)
         step.manifests = dict(_digests(loaded, run))
         seed = digest(run.owner.key, step.task_id, step.map_index)
         for created in applying.apply(run.cluster, run.owner, run.namespace, loaded, seed):

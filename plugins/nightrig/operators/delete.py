@@ -17,7 +17,7 @@ _MAX_REMEMBERED = 200  # Airflow's task state is meant for small values.
 class DeleteOperator(ResourceOperator):
     """Delete objects of this run, and wait until they and all that they own are gone. The output is what it was given.
 
-    :param timeout: seconds to wait, unless the run's `timeout` param is set.
+    :param timeout: seconds to wait once the deletion is sent, unless the run's `timeout` param is set.
     """
 
     _verbs = ("get", "list", "watch", "delete")
@@ -35,10 +35,9 @@ class DeleteOperator(ResourceOperator):
         doomed = self._found(attempt, may_be_absent=True)
         for obj in doomed:
             run.owner.insist_on(cluster, obj)
-        deadline = attempt.once("deadline", lambda: time.time() + run.seconds_for(self.timeout))
         # On a retry, the owners that lead to a grandchild may be gone already.
         notebook = attempt.notebook("dependants")
-        known = {objects.uid(each): each for each in (*(notebook.read() or []), *cluster.dependants(doomed))}
+        known = {objects.uid(each): each for each in (*(notebook.read() or []), *run.dependants(doomed))}
         dependants = list(known.values())
         notebook.write([_identity(each) for each in dependants[:_MAX_REMEMBERED]])
         for namespace in sorted(set(filter(None, map(objects.namespace, doomed)))):
@@ -46,6 +45,7 @@ class DeleteOperator(ResourceOperator):
             attempt.step.evidence.append(evidence.gather(cluster, namespace, there))
         attempt.seen += dependants
         removal.delete(cluster, doomed)
+        deadline = attempt.once("deadline", lambda: time.time() + run.seconds_for(self.timeout))
         try:
             attempt.insist_on(removal.await_gone(cluster, [*doomed, *dependants], deadline))
         except CheckFailed as error:

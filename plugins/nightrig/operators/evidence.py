@@ -19,7 +19,8 @@ class EvidenceOperator(StepOperator):
             return
         try:
             run.cluster.client.patience = 15
-            gathered = run.evidence_on(run.namespace, run.belongings(run.namespace), every_event=run.has_own_namespace)
+            belongings = run.belongings(run.cluster.survey_related(run.namespace, run.related_kinds))
+            gathered = run.evidence_on(run.namespace, belongings, every_event=run.has_own_namespace)
         except NightrigError as error:
             gathered = Evidence(omissions=[f"The evidence could not be gathered: {error}"])
         attempt.step.evidence.append(gathered)

@@ -8,9 +8,8 @@ from nightrig.kube import access, objects
 from nightrig.kube.access import Permission
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import DEPLOYMENT, NAMESPACE, POD
-from nightrig.operators import preflight, site_needs
+from nightrig.operators import preflight, site_needs, site_users
 from nightrig.operators.run import CONTROLLER_RULES, Run
-from nightrig.profiles.model import QUEUE_LABEL
 from nightrig.reports.record import Platform
 
 _PATIENCE_SECONDS = 10  # Somebody is waiting for the answer.
@@ -35,6 +34,7 @@ def examine(run: Run) -> Examination:
             found.unserved = [names[0] for names in needs if not any(map(run.served, names))]
             found.problems += [*_stopped_controllers(platform), *_missing_labels(run)]
             found.notes += _notes(run, platform) if not found.unserved else []
+            found.notes += _missing_sccs(run) if not found.problems else []
     except NightrigError as error:
         found.problems.append(str(error.explained() if isinstance(error, ApiError) else error))
     return found
@@ -83,8 +83,15 @@ def _notes(run: Run, platform: Platform) -> Iterator[str]:
     elif run.has_own_namespace:
         needs = [each for each in (*site_needs.of_pods(run), *site_needs.of_pulls(run)) if each.target.namespace]
         yield from (f"Something must put {each.target} into each new namespace; or name one." for each in needs)
-    if QUEUE_LABEL in run.site.labels and run.outline.creates and not run.served("LocalQueue.kueue.x-k8s.io"):
-        yield "The profile names a Kueue queue, but the cluster has no Kueue."
+    if run.named_namespace and (unavailable := run.cluster.kinds.unavailable_api_services()):
+        yield f"This run makes no namespace, so it can go on. {site_needs.blocks_deletion(unavailable)}"
+
+
+def _missing_sccs(run: Run) -> Iterator[str]:
+    for each in preflight.submitted_by(run):
+        if reason := site_users.missing_scc(run, each.body):
+            is_skipped = site_users.is_skipped_without_scc(each.body)
+            yield f"{'Its checks will not be applicable' if is_skipped else 'Its pods may be refused'}: {reason}"
 
 
 def _unverifiable(run: Run) -> Iterator[str]:

@@ -25,6 +25,8 @@ class Outline:
     cluster: bool = True
     creates: bool = True
     profile: Profile = field(default_factory=Profile)
+    dependant_kinds: Sequence[str] | None = None
+    defined_in: str = ""  # The file of its function, which may be one that the DAG file imports.
 
 
 def of(dag: DAG) -> Outline | None:

@@ -1,7 +1,8 @@
 """Name what is wrong or missing before anything is created."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -67,23 +68,42 @@ def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
     platform.kubernetes, platform.server = kubeconfig.insist_on_reply(cluster), cluster.client.endpoint.server
     lacking = _lacking_at_the_site(run)
     yield from lacking
-    needed = [_first_served(run, need) for need in run.outline.needs]
+    needed: list[Kind] = []
+    absent: list[str] = []
+    for need in run.outline.needs:
+        try:
+            needed.append(_first_served(run, need))
+        except NotServed as error:
+            absent += need.split("|")
+            yield str(error)
     platform.kinds = {kind.name: kind.api_version for kind in needed}
-    platform.controllers = evidence.controllers(cluster, run.outline.controllers)
-    submitted = _submitted(run)
+    platform.controllers = [] if absent else evidence.controllers(cluster, run.outline.controllers)
+    manifests = submitted_by(run)
+    yield from site_needs.undeletable_namespaces(run, manifests)
+    unserved = list(_unserved(run, manifests, absent))
+    yield from unserved
+    if absent or unserved:
+        return
+    submitted = _of_existing_kinds(manifests)
     if rules := access.missing(cluster, _permissions(run, needed, submitted)):
         role = f"Role in namespace {run.namespace}" if run.named_namespace else "ClusterRole"
         other_way = "" if run.named_namespace else "\nOr name an existing namespace in the `namespace` param."
         listed = "".join(f"\n- {rule}" for rule in rules)
         raise SetupError(f"The connection's user lacks permissions. Grant these rules in a {role}:{listed}{other_way}")
     yield from site_needs.names_in_use(run, submitted)
-    for task in [] if lacking else steps_of(run):
+    if not lacking:
+        _dry_run(run, submitted)
+
+
+def _dry_run(run: Run, submitted: Sequence[Manifest]) -> None:
+    """Have the server validate the selectors and the manifests."""
+    for task in steps_of(run):
         with _in(task):
             if not task.inapplicability(run):
                 task.rehearse(run)
-    for each in [] if lacking else submitted:
+    for each in submitted:
         tailored = replace(each, body=run.owner.tailor(each.body))
-        applying.rehearse(cluster, "default" if run.has_own_namespace else run.namespace, tailored)
+        applying.rehearse(run.cluster, "default" if run.has_own_namespace else run.namespace, tailored)
 
 
 def _lacking_at_the_site(run: Run) -> list[str]:
@@ -92,7 +112,7 @@ def _lacking_at_the_site(run: Run) -> list[str]:
         other_way = "change the profile's namespace" if run.site.namespace else "leave the `namespace` param empty"
         return [f"There is no namespace {run.namespace}. Create it, or {other_way}."]
     needs = [each for each in site_needs.of_pods(run) if run.named_namespace or not each.target.namespace]
-    return [each.complaint for each in needs if each.is_unmet(run)]
+    return [*(each.complaint for each in needs if each.is_unmet(run)), *site_needs.queue_problems(run)]
 
 
 def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]) -> Iterator[Permission]:
@@ -111,25 +131,43 @@ def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]
             yield from [] if task.if_permitted else task.permissions(run)
 
 
-def _submitted(run: Run) -> list[Manifest]:
-    """The manifests, without those whose kind the scenario itself defines. Any other kind must be served."""
+def submitted_by(run: Run) -> list[Manifest]:
+    """What the tasks will submit, as far as that is known before the run."""
     manifests: list[Manifest] = []
     for task in steps_of(run):
         with _in(task):
             manifests += task.manifests(run, online=True)
+    return manifests
+
+
+def _of_existing_kinds(manifests: Sequence[Manifest]) -> list[Manifest]:
+    """Without those whose kind the scenario itself defines."""
     definitions = [each.body for each in manifests if each.body["kind"] == "CustomResourceDefinition"]
     defined = {objects.dig(each, "spec", "names", "kind") for each in definitions}
-    for task in [] if definitions else steps_of(run):
-        with _in(task):
-            for name in task.kind_names() if isinstance(task, ResourceOperator) else []:
-                run.cluster.kinds.named(name)
-    others = [each for each in manifests if each.body["kind"] not in defined]
-    for each in others:
+    return [each for each in manifests if each.body["kind"] not in defined]
+
+
+def _unserved(run: Run, manifests: Sequence[Manifest], already_named: Collection[str]) -> Iterator[str]:
+    """One message for each kind that a manifest or a task uses and the cluster lacks."""
+    kinds, named = run.cluster.kinds, {name.lower() for name in already_named}
+    lookups: list[tuple[str, str, Callable[[], Kind]]] = [
+        (objects.group_kind(each.body), each.place, functools.partial(kinds.of, each.body))
+        for each in _of_existing_kinds(manifests)
+    ]
+    if not any(each.body["kind"] == "CustomResourceDefinition" for each in manifests):
+        tasks = [task for task in steps_of(run) if isinstance(task, ResourceOperator)]
+        lookups += [
+            (name, f"Task {task.task_id}", functools.partial(kinds.named, name))
+            for task in tasks
+            for name in task.kind_names()
+        ]
+    for name, place, look_up in lookups:
         try:
-            run.cluster.kinds.of(each.body)
+            look_up()
         except NotServed as error:
-            raise SetupError(f"{each.place}: {error}") from None
-    return others
+            if name.lower() not in named:
+                yield f"{place}: {error}"
+            named |= {name.lower(), name.lower().partition(".")[0]}
 
 
 def _first_served(run: Run, need: str) -> Kind:

@@ -1,7 +1,6 @@
 """A DAG run as its tasks see it: the params, the cluster, the namespace and what it has made there."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -12,7 +11,7 @@ from airflow.sdk import DAG
 
 from nightrig import paths
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube import access, diagnosis, evidence, objects, restarts
+from nightrig.kube import access, diagnosis, evidence, objects, openshift, restarts
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
@@ -25,7 +24,8 @@ CONTROLLER_RULES = (
     access.rule("", "pods", ["list"]),
     access.rule("", "pods/log", ["get"]),
 )
-_CLOCK_SKEW_SECONDS = 5
+CLOCK_SKEW_SECONDS = 5
+_KUEUE_WORKLOAD = "Workload.kueue.x-k8s.io"  # Any job may have one, and it says why the job is held.
 
 
 class Run:
@@ -35,7 +35,7 @@ class Run:
         self.started = started or time.time()
         self.outline = outline.of(dag) or outline.Outline()
         self.site = self.outline.profile.settings
-        self.owner = Owner(dag.dag_id, run_id, functools.partial(tailoring.tailored, self.site))
+        self.owner = Owner(dag.dag_id, run_id, self._tailored)
         self.assumed_apis: Mapping[str, str] | None = None  # Where there is no cluster to say what it serves.
 
     @classmethod
@@ -75,20 +75,36 @@ class Run:
 
     @property
     def manifest_folders(self) -> list[Path]:
-        return [Path(self.dag.fileloc).resolve().parent, paths.include() / "manifests"]
+        files = filter(None, (self.dag.fileloc, self.outline.defined_in))
+        return [*dict.fromkeys(Path(each).resolve().parent for each in files), paths.include() / "manifests"]
 
     def seconds_for(self, own_timeout: float) -> float:
         return float(self.params.get("timeout") or own_timeout)
 
-    def belongings(self, namespace: str) -> list[Object]:
-        """The metadata of what the run made in a namespace, and of what controllers made for that."""
-        surveyed = self.cluster.survey(namespace)
+    @property
+    def is_on_openshift(self) -> bool:
+        return any(map(self.served, openshift.KINDS))
+
+    @cached_property
+    def related_kinds(self) -> set[str]:
+        """The kinds that the scenario declares or is seen to submit, as `Kind.group`."""
+        names = [name for need in self.outline.needs for name in need.split("|")]
+        names += [*(self.outline.dependant_kinds or ()), _KUEUE_WORKLOAD]
+        names += map(objects.group_kind, self._declared_objects)
+        return {kind.group_kind for kind in map(self.cluster.kinds.served, set(names)) if kind}
+
+    def dependants(self, ancestors: list[Object]) -> list[Object]:
+        """The metadata of what `ancestors` own. It takes a list of every kind, unless the scenario declares its own."""
+        return self.cluster.dependants(ancestors, self._kinds_to_search(ancestors))
+
+    def belongings(self, surveyed: Sequence[Object]) -> list[Object]:
+        """Those of the surveyed objects that the run made, and what controllers made for them."""
         made = [each for each in surveyed if self.owner.marked(each)]
         return list({objects.uid(each): each for each in (*made, *objects.descendants(made, surveyed))}.values())
 
     def evidence_on(self, namespace: str, surveyed: Sequence[Object], *, every_event: bool = False) -> Evidence:
         gathered = evidence.gather(self.cluster, namespace, surveyed, every_event=every_event)
-        since = self.started - _CLOCK_SKEW_SECONDS
+        since = self.started - CLOCK_SKEW_SECONDS
         controllers = [
             each.model_dump() for each in evidence.controllers(self.cluster, self.outline.controllers, since)
         ]
@@ -102,19 +118,37 @@ class Run:
         """The likely causes of a failure that concerns the objects `seen`, or those that `sought` names."""
         namespace = next(filter(None, map(objects.namespace, seen)), self.namespace)
         stored = [each for each in seen if objects.uid(each) and each["kind"] != "Event"]
-        everything = self.cluster.survey(namespace)
+        kinds = self._kinds_to_search(stored) if namespace else None
+        everything = self.cluster.survey(namespace) if kinds is None else self.cluster.survey_related(namespace, kinds)
         roots = [*stored, *(each for each in everything if self.owner.marked(each))]
         known = {objects.uid(each): each for each in (*roots, *objects.descendants(roots, everything))}
         gathered = self.evidence_on(namespace, diagnosis.suspects(list(known.values()), stored, sought))
         restarted = restarts.causes(self.cluster, gathered.controllers, self.started)
         return diagnosis.likely_causes(gathered, namespace, sought, restarted), gathered
 
+    def _kinds_to_search(self, around: Sequence[Object]) -> set[str] | None:
+        """None means all."""
+        if self.outline.dependant_kinds is None:
+            return None
+        return self.related_kinds | set(map(objects.group_kind, around))
+
+    def _tailored(self, manifest: Object) -> Object:
+        site = self.site
+        if site.run_as_user is None and tailoring.pods_of(manifest) and self.is_on_openshift:
+            site = site.model_copy(update={"run_as_user": "auto"})
+        return tailoring.tailored(site, manifest)
+
     def _declared_secrets(self) -> list[Object]:
+        return [each for each in self._declared_objects if each["kind"] == "Secret"]
+
+    @cached_property
+    def _declared_objects(self) -> list[Object]:
+        """What the tasks submit, as far as that is known without the cluster and other tasks."""
         found: list[Object] = []
         for task in self.dag.tasks:
             with contextlib.suppress(NightrigError):
                 manifests = task.manifests(self, online=False) if hasattr(task, "manifests") else []
-                found += [each.body for each in manifests if each.body["kind"] == "Secret"]
+                found += [each.body for each in manifests]
         return found
 
 

@@ -1,6 +1,7 @@
 """What a run needs of a site: the objects that its profile names, and room for its own."""
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nightrig.kube import objects
@@ -14,6 +15,8 @@ from nightrig.profiles.model import QUEUE_LABEL
 
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 _PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
+_LOCAL_QUEUE = "LocalQueue.kueue.x-k8s.io"
+_RECOVERY_SECONDS = 10  # An APIService is unavailable for a moment when its pod or the API server restarts.
 
 
 class Need(NamedTuple):
@@ -43,7 +46,7 @@ def of_pods(run: Run) -> Iterator[Need]:
         (_PRIORITY_CLASS, site.priority_class, "priority_class"),
         (SECRET, site.package_index and site.package_index.secret, "package_index.secret"),
     ]
-    if queue := run.cluster.kinds.served("LocalQueue.kueue.x-k8s.io"):
+    if queue := run.cluster.kinds.served(_LOCAL_QUEUE):
         named.append((queue, site.labels.get(QUEUE_LABEL), f"label {QUEUE_LABEL}"))
     for kind, name, setting in named if run.outline.creates else []:
         if isinstance(name, str):
@@ -53,6 +56,59 @@ def of_pods(run: Run) -> Iterator[Need]:
 def of_pulls(run: Run) -> list[Need]:
     """Kubernetes tries without these."""
     return [Need(Target(SECRET, run.namespace, name), "pull_secrets") for name in run.site.pull_secrets]
+
+
+def queue_problems(run: Run) -> Iterator[str]:
+    """Why the profile's queue would admit nothing. `of_pods` covers one that is absent from a named namespace."""
+    name, setting = run.site.labels.get(QUEUE_LABEL), f"the profile's label {QUEUE_LABEL}"
+    if not (name and run.outline.creates):
+        return
+    kind = run.cluster.kinds.served(_LOCAL_QUEUE)
+    if kind is None:
+        yield (
+            f"The profile names the queue {name}, but the cluster has no Kueue. Install it (on the sandbox, "
+            f"add --with kueue), or remove {setting}."
+        )
+        return
+    try:
+        queues = list(run.cluster.each(Target(kind, run.named_namespace, name)))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return
+    if not run.named_namespace and not queues:
+        yield (
+            f"There is no LocalQueue/{name} in any namespace. Create it and give the profile its namespace, "
+            f"or change {setting}."
+        )
+    for queue in queues if run.named_namespace else []:
+        active = objects.condition(queue, "Active") or {}
+        if active.get("status") == "False":
+            yield (
+                f"LocalQueue/{name} in namespace {run.namespace} admits nothing: {active.get('reason')}: "
+                f"{active.get('message', '').rstrip('.')}. Repair it, or change {setting}."
+            )
+
+
+def undeletable_namespaces(run: Run, submitted: Sequence[Manifest]) -> Iterator[str]:
+    """Refuse to create a namespace that an unavailable APIService would keep from being deleted."""
+    submits_one = any(objects.group_kind(each.body) == "Namespace" for each in submitted)
+    if not (run.has_own_namespace or submits_one):
+        return
+    kinds, give_up = run.cluster.kinds, time.monotonic() + _RECOVERY_SECONDS
+    while kinds.unavailable_api_services() and time.monotonic() < give_up:
+        time.sleep(1)  # Discovery cannot be watched.
+        kinds.refresh()
+    if unavailable := kinds.unavailable_api_services():
+        other_way = "" if submits_one else " Or name an existing namespace in the `namespace` param or the profile."
+        yield f"The run would create a namespace. {blocks_deletion(unavailable)}{other_way}"
+
+
+def blocks_deletion(api_services: Sequence[str]) -> str:
+    return (
+        f"No namespace can be deleted while the APIService {', '.join(api_services)} is unavailable. "
+        f"Repair or delete it; see: kubectl describe apiservice {' '.join(api_services)}."
+    )
 
 
 def names_in_use(run: Run, submitted: Iterable[Manifest]) -> Iterator[str]:

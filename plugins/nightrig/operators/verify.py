@@ -48,10 +48,16 @@ class VerifyOperator(ResourceOperator):
         if not self._has_resource:
             return self._conclude(attempt, functions.call(self.verify, run, self.args), None)
         found = self._found(attempt)
-        dependants = functools.cache(lambda: run.cluster.whole(run.cluster.dependants(found)))
+        dependants = functools.cache(lambda: run.cluster.whole(run.dependants(found)))
+
+        def around_pods() -> list[Object]:
+            if "dependants" in inspect.signature(self.verify).parameters:
+                return dependants()
+            return run.cluster.whole(run.cluster.dependants(found, ()))  # Pods lead to their owners, of any kind.
+
         offers: dict[str, Callable[[], Any]] = {
             "dependants": dependants,
-            "logs": lambda: _logs(run.cluster, [*run.cluster.whole(found), *dependants()]),
+            "logs": lambda: _logs(run.cluster, [*run.cluster.whole(found), *around_pods()]),
         }
         resource = self._shaped(found)
         return self._conclude(attempt, functions.call(self.verify, run, self.args, resource, **offers), resource)

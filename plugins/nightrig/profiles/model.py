@@ -34,6 +34,16 @@ def _without_credentials(url: str) -> str:
     return url
 
 
+def _user(value: Any) -> Any:
+    if isinstance(value, str) and value.lower() == "auto":
+        return "auto"
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,10}", value):
+        value = int(value)
+    if value is not None and not (type(value) is int and 0 < value < 2**31):
+        raise ValueError("Give a user ID from 1 to 2147483647, or auto to leave the user to the cluster.")
+    return value
+
+
 def _not_ours(key: str) -> str:
     if key.startswith("nightrig.io/"):
         raise ValueError("Names under nightrig.io/ are nightrig's own. Choose another.")
@@ -107,6 +117,7 @@ class Settings(_Section):
     node_selector: dict[_Key, _Value] = {}
     tolerations: list[Toleration] = []
     priority_class: _Name | None = None
+    run_as_user: Annotated[int | Literal["auto"] | None, BeforeValidator(_user)] = None
     labels: dict[_OwnKey, _Value] = {}
     annotations: dict[_OwnKey, str] = {}
     env: dict[_Variable, str] = {}

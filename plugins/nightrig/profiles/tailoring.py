@@ -1,14 +1,15 @@
 """Put a site's settings into a manifest and into every pod template inside it. Pure functions.
 
-What a manifest sets itself stays, apart from its images.
+What a manifest sets itself stays, apart from its images and its pods' user.
 """
 
 import json
+import re
 import urllib.parse
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from nightrig.kube import objects
+from nightrig.kube import objects, openshift
 from nightrig.kube.objects import Object
 from nightrig.profiles import images
 from nightrig.profiles.model import PackageIndex, Settings
@@ -16,22 +17,40 @@ from nightrig.profiles.model import PackageIndex, Settings
 _CA_ANNOTATION = "nightrig.io/package-index-ca"
 _CA_VOLUME = "nightrig-ca"
 _CA_FOLDER, _CA_FILE = "/etc/nightrig-ca", "ca.crt"
+_KUEUE_PREFIX = "kueue.x-k8s.io/"
+_BATCH_KIND = re.compile(r"(?!Cron)\w*Job|JobSet|AppWrapper|Pod")
 
 
 def tailored(settings: Settings, manifest: Object) -> Object:
     body: Object = json.loads(json.dumps(manifest))  # Unlike deepcopy, this parts templates that a YAML alias joined.
+    # Kueue would hold a Deployment or a Suggestion until it has quota, and keep that quota for as long as it runs.
+    unqueued = {key: value for key, value in settings.labels.items() if not key.startswith(_KUEUE_PREFIX)}
     for part in list(_parts(body)):
-        for field, extra in (("labels", settings.labels), ("annotations", settings.annotations)):
+        labels = settings.labels if _is_batch_workload(part) else unqueued
+        for field, extra in (("labels", labels), ("annotations", settings.annotations)):
             if extra:
                 _fill(_mapping(part, "metadata"), field, extra)
         if _has_containers(part):
             _tailor_pod(part, settings)
+        if part.get("kind") == "CronJob" and settings.labels and objects.dig(part, "spec", "jobTemplate", "spec"):
+            _fill(_mapping(part["spec"]["jobTemplate"], "metadata"), "labels", settings.labels)
     return body
 
 
+def pods_of(manifest: Object) -> list[Object]:
+    """The spec of every pod template in a manifest."""
+    return [part["spec"] for part in _parts(manifest) if _has_containers(part)]
+
+
 def images_of(manifest: Object) -> list[str]:
-    pods = [part["spec"] for part in _parts(manifest) if _has_containers(part)]
-    return [each["image"] for pod in pods for each in _containers(pod) if isinstance(each.get("image"), str)]
+    containers = (each for pod in pods_of(manifest) for each in _containers(pod))
+    return [each["image"] for each in containers if isinstance(each.get("image"), str)]
+
+
+def own_users(pod: Object) -> list[int]:
+    """The users that a pod's containers set for themselves."""
+    users = (objects.dig(each, "securityContext", "runAsUser") for each in _containers(pod))
+    return [each for each in users if isinstance(each, int)]
 
 
 def _parts(value: Any, *, is_top: bool = True) -> Iterator[Object]:
@@ -42,6 +61,10 @@ def _parts(value: Any, *, is_top: bool = True) -> Iterator[Object]:
         value = list(value.values())
     for each in value if isinstance(value, list) else []:
         yield from _parts(each, is_top=False)
+
+
+def _is_batch_workload(part: Object) -> bool:
+    return bool(_BATCH_KIND.fullmatch(str(part.get("kind"))))
 
 
 def _has_containers(part: Object) -> bool:
@@ -55,6 +78,8 @@ def _containers(pod: Object) -> list[Object]:
 
 def _tailor_pod(template: Object, settings: Settings) -> None:
     pod = template["spec"]
+    if settings.run_as_user:
+        pod.update(openshift.with_user(pod, None if settings.run_as_user == "auto" else settings.run_as_user))
     for field, value in (
         ("serviceAccountName", settings.service_account),
         ("priorityClassName", settings.priority_class),

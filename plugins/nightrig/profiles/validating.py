@@ -22,6 +22,7 @@ _KNOWN_AS = {
     "kubernetesconnid": "connection",
     "connid": "connection",
     "kubeconfig": "connection",
+    "runasuser": "run_as_user",
     "mirror": "registry_mirror",
     "indexurl": "url",
 }

@@ -9,7 +9,7 @@ from nightrig.kube.objects import Object
 EVENTS = "events?reason=FailedCreate"
 
 # A full quota is not among these, since it may have room again soon.
-_FOR_GOOD = re.compile(r"violates PodSecurity|must specify")
+_FOR_GOOD = re.compile(r"violates PodSecurity|must specify|any security context constraint")
 _DENIAL = re.compile(r"denied (the )?request")
 _DENIALS_FOR_GOOD = 3  # A webhook whose cache lags may deny a pod once, and admit it a second later.
 _CONFIG = "In the ConfigMap katib-config"
@@ -30,8 +30,10 @@ def has_a_refused_pod(event: Object, submitted: Object) -> bool:
 
 
 def _cure(kind: str, message: str) -> str:
+    if "security context constraint" in message and kind == "ReplicaSet":
+        return f"{_CONFIG}, take runAsUser out of runtime.suggestions[].securityContext for its algorithm."
     is_security = "PodSecurity" in message
-    if "denied" in message and not is_security:
+    if ("denied" in message or "security context constraint" in message) and not is_security:
         return "Satisfy the policy that the event names, or exempt the namespace."
     if kind == "ReplicaSet":
         field = "securityContext" if is_security else "resources"

@@ -49,6 +49,7 @@ def _errors(evidence: Evidence, namespace: str, names: Sequence[str]) -> list[st
     explained = {*(each.subject for each in troubles), *map(objects.title, echoes)}
     return [
         *(cause for each in evidence.controllers for cause in controllers.not_running(each)),
+        *once_each(states.refused_users(evidence, namespace)),
         *once_each(troubles),
         *once_each(found for each in evidence.objects for found in states.held_by_finalizers(each)),
         *once_each(found for each in others for found in states.handed_over(each)),

@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from nightrig.kube import objects
+from nightrig.kube import objects, openshift
 from nightrig.kube.diagnosis.findings import Finding, gist
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 
 _BAD_WHEN_TRUE = re.compile(r"Fail(?!ureTarget)|Error|Unhealthy|Unavailable|Degraded|Stalled|Backoff|Remaining")
-_BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established")
+_BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established", "QuotaReserved")
 _ROUTINE_WARNING = re.compile(r"the object has been modified|already exists(?! and is not managed)")
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _WHILE_STARTING = ("Unhealthy", "FailedScheduling", "FailedMount")
@@ -43,6 +43,19 @@ def warnings(evidence: Evidence, explained: Collection[str]) -> Iterator[Finding
         if not (is_over or is_repeat or _ROUTINE_WARNING.search(event.message)):
             text = f"Warning {event.reason} on {event.subject}: {event.message}"
             yield Finding(event.subject, (event.reason, gist(event.message, event.subject)), text)
+
+
+def refused_users(evidence: Evidence, namespace: str) -> Iterator[Finding]:
+    """OpenShift's refusal lists every SecurityContextConstraints that it tried, and names no cure."""
+    for event in evidence.events:
+        if "unable to validate against any security context constraint" in event.message:
+            user = re.search(r"runAsUser: Invalid value: (\d+)", event.message)
+            grant = openshift.grant_command(namespace, "SERVICE_ACCOUNT", int(user[1]) if user else 1)
+            text = (
+                f"No SecurityContextConstraints admits the pods of {event.subject}. Set the profile's run_as_user to "
+                f"auto and take runAsUser off the containers or, if the image needs its own user, run: {grant}"
+            )
+            yield Finding(event.subject, ("scc",), text)
 
 
 def bad_conditions(obj: Object) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 
 _MAX_OBJECTS = 150
+_BATCH = 8
 _MAX_LOGS = 30
 _MAX_DEPLOYMENTS = 10
 _LOG_BYTES = 32 * 1024
@@ -27,8 +28,8 @@ def gather(cluster: Cluster, namespace: str, surveyed: Sequence[Object], *, ever
     """The surveyed objects with their logs and events, and no value of the namespace's Secrets."""
     secrets = cluster.secret_values(namespace, surveyed)
     chosen = _most_telling_first(cluster, namespace, surveyed)[:_MAX_OBJECTS]
-    # One at a time, since each may be a megabyte; and hidden first, since half of a secret would not be recognised.
-    found = (whole for each in chosen for whole in cluster.whole([each]))
+    # A few at a time, since each may be a megabyte; and hidden first, since half of a secret would not be recognised.
+    found = (each for start in range(0, len(chosen), _BATCH) for each in cluster.whole(chosen[start : start + _BATCH]))
     abridged = [bounds.abridged(hide(without_passwords(each), secrets)) for each in found]
     evidence = Evidence(objects=bounds.first_within(abridged, bounds.SNAPSHOT.objects))
     if len(surveyed) > _MAX_OBJECTS or len(evidence.objects) < len(abridged):
