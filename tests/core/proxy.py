@@ -53,6 +53,9 @@ class Proxy(ThreadingHTTPServer):
         file.write_text(json.dumps(config))
         return file
 
+    def arrives(self, verb, address):
+        """Called first for each request, in its own thread."""
+
     def fault_for(self, verb, headers):
         fault = self.faults[verb].pop(0) if self.faults[verb] else None
         return fault() if callable(fault) else fault
@@ -72,6 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
         verb = "watch" if "watch=true" in self.path else "list" if self.command == "GET" else self.command
         verb = "dry run" if "dryRun" in self.path else verb
         self.server.requests[verb] += 1
+        self.server.arrives(verb, self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         fault = self.server.fault_for(verb, self.headers)
         self.close_connection |= fault in ("drop", "lose", "cut", "stall")
