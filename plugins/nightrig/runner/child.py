@@ -16,7 +16,7 @@ from nightrig.errors import SetupError
 from nightrig.operators import attempt, connection, outline
 from nightrig.reports import store
 from nightrig.reports.record import Record, Step
-from nightrig.runner import database, interruption, loading, task_api
+from nightrig.runner import database, import_errors, interruption, loading, task_api
 from nightrig.runner.messages import Go, News, Order, Plan
 from nightrig.runner.tally import Tally
 
@@ -48,8 +48,15 @@ def main() -> None:
         )
     interrupted = interruption.on_end_of(orders)
     for dag in dags:
-        if not interrupted.is_set():
+        if interrupted.is_set():
+            return
+        try:
             _run(dag, order, tell)
+        except Exception:
+            if not (problem := import_errors.recorded_by_airflow(order.file)):
+                raise
+            tell(News(plans=[each.model_copy(update={"problem": problem}) for each in plans]))
+            return
 
 
 def _get_ready(plans: list[Plan]) -> None:

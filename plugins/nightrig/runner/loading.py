@@ -1,26 +1,29 @@
 """Load a DAG file and vet its scenarios, with errors that name the line in place of a traceback."""
 
 import importlib.util
+import pkgutil
 import sys
-import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from airflow.sdk import DAG
 
-from nightrig.errors import NightrigError, SetupError
+from nightrig.errors import SetupError
 from nightrig.operators import connection, outline, preflight, scenario_params
 from nightrig.operators.run import Run
 from nightrig.profiles import choosing
 from nightrig.profiles.model import Profile
+from nightrig.runner import import_errors
 from nightrig.runner.messages import Plan
+
+_added_folders: list[Path] = []
 
 
 def scenarios_in(file: Path, profile: Profile | None = None) -> list[DAG]:
     """Under that profile alone, also when Airflow reads the file again in this process."""
     choosing.use_only(profile or Profile())
-    sys.path.append(str(file.parent))
+    _import_from(file.parent)
     spec = importlib.util.spec_from_file_location(f"unusual_prefix_{file.stem}", file)  # As Airflow names it.
     if spec is None or spec.loader is None:
         raise SetupError(f"{file} is not a Python file. Give a DAG id, or a file that ends in .py.")
@@ -28,15 +31,32 @@ def scenarios_in(file: Path, profile: Profile | None = None) -> list[DAG]:
     outline.declared.clear()
     try:
         spec.loader.exec_module(module)
-    except SyntaxError as error:
-        raise SetupError(f"{error.filename}:{error.lineno}: not valid Python: {error.msg}. Correct it.") from None
+        for dag in outline.declared.values():  # Airflow counts these among a file's import errors.
+            dag.validate()
+            dag.check_cycle()
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
-        said = str(error) if isinstance(error, NightrigError) else f"{type(error).__name__}: {error}"
-        raise SetupError(f"{file}:{lines[-1] if lines else 1}: {said}") from None
+        raise SetupError(import_errors.describe(file, error)) from None
     if not outline.declared:
         raise SetupError(f"{file} builds no scenario. Decorate a function with @scenario(...), and call it at the end.")
     return list(outline.declared.values())
+
+
+def _import_from(folder: Path) -> None:
+    """Make the modules in `folder` importable, in place of their namesakes beside a file that was loaded earlier."""
+    if str(folder) in sys.path and folder not in _added_folders:
+        return
+    sys.path[:] = [each for each in sys.path if Path(each) not in _added_folders]
+    if folder not in _added_folders[:1]:
+        for name in [each.name for each in pkgutil.iter_modules([str(folder)]) if _is_from_added_folder(each.name)]:
+            for loaded in [each for each in sys.modules if each.partition(".")[0] == name]:
+                del sys.modules[loaded]
+    _added_folders[:] = dict.fromkeys([folder, *_added_folders])
+    sys.path.extend(map(str, _added_folders))
+
+
+def _is_from_added_folder(name: str) -> bool:
+    file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+    return (file.parent.parent if file.stem == "__init__" else file.parent) in _added_folders
 
 
 def plan(dag: DAG, conf: Mapping[str, Any]) -> Plan:

@@ -1,6 +1,7 @@
 """The command's handle on one child process."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -27,8 +28,6 @@ class Child:
         self._lock = threading.Lock()
         self._home = Path(tempfile.mkdtemp(prefix="nightrig-airflow-"))
         self.log = self._home / "airflow.log"
-        (self._home / "dags").mkdir()
-        (self._home / "dags" / order.file.name).symlink_to(order.file)  # So that Airflow parses no neighbour.
         news, its_end = os.pipe()
         with self.log.open("wb") as log:
             self._process = subprocess.Popen(
@@ -37,7 +36,7 @@ class Child:
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 pass_fds=[its_end],
-                env=environment(self._home),
+                env=environment(self._home) | _bundle_of(order.file),
                 start_new_session=True,  # Ctrl-C is ours to pass on, at a moment when it is safe.
             )
         os.close(its_end)
@@ -113,6 +112,13 @@ class Child:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     ended = self._process.wait(0.2) is not None
                 sys.stderr.write(log.read())
+
+
+def _bundle_of(file: Path) -> dict[str, str]:
+    """Return the setting under which Airflow imports this file where it is, and none of its neighbours."""
+    local = "airflow.dag_processing.bundles.local.LocalDagBundle"
+    bundles = json.dumps([{"name": "dags-folder", "classpath": local, "kwargs": {"path": str(file)}}])
+    return {"AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": bundles.replace("$", "\\u0024")}  # It would expand $NAME.
 
 
 def environment(home: Path) -> dict[str, str]:
