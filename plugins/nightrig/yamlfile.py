@@ -1,6 +1,10 @@
-"""Read YAML and JSON as people save it, within limits, with errors that name the file and the line."""
+"""Read YAML and JSON as people save it, within limits, with errors that name the file and the line.
+
+`read` and `parse` give YAML 1.1's values, for profiles and sweeps. Manifests get kubectl's: see `kube.manifest_text`.
+"""
 
 import codecs
+import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -59,6 +63,11 @@ class Document:
 
 def read(path: Path, *, max_bytes: int = MAX_BYTES, max_values: int = 0) -> list[Document]:
     """The file's documents, without the empty ones. `max_values` is as for `parse`."""
+    return parse(read_text(path, max_bytes=max_bytes), str(path), max_values=max_values)
+
+
+def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
+    """Return the text of a UTF-8 or UTF-16 file."""
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
@@ -66,14 +75,32 @@ def read(path: Path, *, max_bytes: int = MAX_BYTES, max_values: int = 0) -> list
         raise SetupError(f"{path}: cannot read it ({os.strerror(error.errno or 0)}). Check the path.") from None
     if len(content) > max_bytes:
         raise SetupError(f"{path}: larger than the limit of {max_bytes / 2**20:g} MiB. Split it into several files.")
-    return parse(_decode(content, path), str(path), max_values=max_values)
+    return _decode(content, path)
 
 
 def parse(text: str, source: str, *, max_values: int = 0) -> list[Document]:
     """Without `max_values`, a long text may have as many as it has characters."""
-    try:
+    with _as_setup_errors(text, source):
         _check_size(text, source, max_values or max(MAX_VALUES, len(text)))
         return [document for document in _documents(text, source) if document.value is not None]
+
+
+def events(text: str, source: str, *, max_values: int = 0) -> Iterator[yaml.Event]:
+    """Yield the parser's events, once the text is known to be valid and within the limits of `parse`."""
+    with _as_setup_errors(text, source):
+        _check_size(text, source, max_values or max(MAX_VALUES, len(text)))
+        yield from yaml.parse(text, Loader=_Loader)
+
+
+def repeated_key(key: str) -> str:
+    """Return the message for a key that one mapping has twice."""
+    return f"the key {key!r} is given twice. Remove one, or put a line with --- between two documents."
+
+
+@contextlib.contextmanager
+def _as_setup_errors(text: str, source: str) -> Iterator[None]:
+    try:
+        yield
     except yaml.MarkedYAMLError as error:
         # Not str(error): it quotes the line, which may hold a secret.
         mark = error.problem_mark or error.context_mark
@@ -165,9 +192,6 @@ def _refuse_repeated_keys(node: yaml.Node, source: str, visited: set[yaml.Node])
     for key, value in node.value:
         if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE_TAG:
             if key.value in seen:
-                raise SetupError(
-                    f"{source}:{key.start_mark.line + 1}: the key {key.value!r} is given twice. "
-                    "Remove one, or put a line with --- between two documents."
-                )
+                raise SetupError(f"{source}:{key.start_mark.line + 1}: {repeated_key(key.value)}")
             seen.add(key.value)
         _refuse_repeated_keys(value, source, visited)

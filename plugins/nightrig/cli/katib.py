@@ -8,13 +8,11 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import yaml
-
 from nightrig import paths
 from nightrig.checks.katib import INJECTION_LABEL
 from nightrig.cli import job_summary
 from nightrig.errors import SetupError
-from nightrig.kube import kubeconfig, objects
+from nightrig.kube import kubeconfig, manifest_text, objects
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import NAMESPACE
@@ -49,7 +47,7 @@ def execute(args: argparse.Namespace) -> int:
     job_summary.append(batch.records)
     for record in batch.records if args.verbose else []:
         final = [each for each in record.evidence.objects if each["kind"] in ("Experiment", "Suggestion")]
-        print(yaml.safe_dump_all(final, explicit_start=True), end="")
+        print("".join(f"---\n{manifest_text.dump(each, sort_keys=True)}" for each in final), end="")
     return code
 
 

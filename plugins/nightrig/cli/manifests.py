@@ -6,12 +6,10 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import yaml
-
 from nightrig.checks import appwrapper
 from nightrig.cli import selection
 from nightrig.errors import SetupError
-from nightrig.kube import objects
+from nightrig.kube import manifest_text, objects
 from nightrig.kube.objects import Object
 from nightrig.profiles import tailoring
 from nightrig.runner import batch, inspecting
@@ -25,16 +23,6 @@ _KATIBS_OWN = "Katib adds a suggestion service and a metrics collector. Their im
 _CLUSTER_WIDE = re.compile(
     r"Namespace|PersistentVolume|CustomResourceDefinition|Cluster.+|.+Class|.+WebhookConfiguration"
 )
-
-
-class _Dumper(yaml.SafeDumper):
-    """Programs and certificates as blocks, and no aliases."""
-
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +53,7 @@ def execute(args: argparse.Namespace) -> int:
             for task_id, body in _planned(run, remarks):
                 marked = objects.sanitized(run.owner.mark(body))
                 images |= dict.fromkeys(zip(tailoring.images_of(body), tailoring.images_of(marked), strict=True))
-                documents.append(f"---\n# {run.dag.dag_id}: {task_id}\n{_as_yaml(marked)}")
+                documents.append(f"---\n# {run.dag.dag_id}: {task_id}\n{manifest_text.dump(marked)}")
                 remarks += [_KATIBS_OWN] if objects.group_kind(body) == "Experiment.kubeflow.org" else []
     if args.images:
         print("".join(f"{source} {used}\n" for source, used in sorted(images)), end="")
@@ -94,7 +82,3 @@ def _planned(run: "Run", remarks: list[str]) -> Iterator[tuple[str, Object]]:
         yield task_id, body if stays else {**body, "metadata": {**body["metadata"], "namespace": run.namespace}}
     if not planned:
         remarks.append(f"{run.dag.dag_id} submits nothing that is known before it runs.")
-
-
-def _as_yaml(body: Object) -> str:
-    return yaml.dump(body, Dumper=_Dumper, sort_keys=False, width=120)

@@ -10,7 +10,7 @@ from nightrig.errors import SetupError
 
 MAX_BYTES = 16 * 2**20
 LIMIT = f"{MAX_BYTES // 2**20} MiB"
-_MAX_VALUES = 1_000_000
+MAX_VALUES = 1_000_000
 
 
 def insist_on_bounds(value: Any, place: str) -> None:
@@ -28,9 +28,9 @@ def insist_on_bounds(value: Any, place: str) -> None:
             for member in (*part, *part.values()) if isinstance(part, dict) else part:
                 inner = measure(member, level + 1)
                 values, length, depth = values + inner[0], length + inner[1], max(depth, inner[2] + 1)
-                if values > _MAX_VALUES or length > MAX_BYTES:
+                if values > MAX_VALUES or length > MAX_BYTES:
                     raise SetupError(
-                        f"{place}: written out, it has over {_MAX_VALUES:,} values or {LIMIT}. Make it smaller."
+                        f"{place}: written out, it has over {MAX_VALUES:,} values or {LIMIT}. Make it smaller."
                     )
             measured[id(part)] = values, length, depth
         return values, length, depth

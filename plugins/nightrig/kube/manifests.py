@@ -1,4 +1,4 @@
-"""Turn a file, YAML text or inline objects into a checked list of objects. Nothing here is a template."""
+"""Turn files, a kustomization, YAML text or inline objects into a checked list of objects. None is a template."""
 
 import itertools
 import json
@@ -10,7 +10,7 @@ from typing import Any
 
 from nightrig import yamlfile
 from nightrig.errors import SetupError
-from nightrig.kube import expansion, objects
+from nightrig.kube import expansion, kustomize, manifest_text, objects
 from nightrig.kube.objects import Object
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -55,26 +55,35 @@ def _read(source: Any, folders: Sequence[Path]) -> Iterator[Manifest]:
     elif isinstance(source, str) and ("\n" in source or source.lstrip().startswith("{")):
         if len(source) > yamlfile.MAX_BYTES:
             raise SetupError("inline manifest: larger than the limit of 3 MiB. Split it into a list of texts.")
-        yield from _objects_in(yamlfile.parse(source, "inline manifest", max_values=yamlfile.MAX_VALUES))
+        yield from _objects_in(source, "inline manifest")
     elif isinstance(source, str | os.PathLike):
-        for path in _files(Path(source), folders):
-            yield from _objects_in(yamlfile.read(path, max_values=yamlfile.MAX_VALUES))
+        yield from _objects_at(_find(Path(source), folders))
     else:
         yield from _checked(source, "inline manifest")
 
 
-def _objects_in(documents: Sequence[yamlfile.Document]) -> Iterator[Manifest]:
-    for document in documents:
-        expansion.insist_on_bounds(document.value, document.place())
-        yield from _checked(document.value, document.place())
+def _objects_at(path: Path) -> Iterator[Manifest]:
+    if kustomize.is_kustomization(path):
+        yield from _objects_in(kustomize.build(path), f"kustomize output of {path}", expansion.MAX_VALUES)
+        return
+    for file in _files_in(path) if path.is_dir() else [path]:
+        yield from _objects_in(yamlfile.read_text(file), str(file))
 
 
-def _files(path: Path, folders: Sequence[Path]) -> list[Path]:
+def _objects_in(text: str, source: str, max_values: int = yamlfile.MAX_VALUES) -> Iterator[Manifest]:
+    for value, place in manifest_text.parse(text, source, max_values=max_values):
+        expansion.insist_on_bounds(value, place)
+        yield from _checked(value, place)
+
+
+def _find(path: Path, folders: Sequence[Path]) -> Path:
     candidates = [path] if path.is_absolute() or not folders else [folder / path for folder in folders]
     existing = next((each for each in candidates if each.exists()), None)
     if existing is None:
         raise SetupError(f"No manifest at {' or '.join(map(str, candidates))}. Correct the path.")
-    return _files_in(existing) if existing.is_dir() else [existing]
+    if existing.name in kustomize.FILE_NAMES and existing.is_file():
+        raise SetupError(f"{existing} is a kustomization, not an object. Give its folder, {existing.parent}.")
+    return existing
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -94,8 +103,8 @@ def _files_in(folder: Path) -> list[Path]:
 def _checked(value: Any, place: str) -> Iterator[Manifest]:
     if not isinstance(value, dict):
         raise SetupError(f"{place}: expected a Kubernetes object, with apiVersion, kind and metadata.")
-    if str(value.get("kind")).endswith("List") and isinstance(value.get("items"), list):
-        for item in value["items"]:
+    if str(value.get("kind")).endswith("List") and isinstance(value.get("items", ""), list | None):
+        for item in _items(value):
             yield from _checked(item, place)
         return
     for key in ("apiVersion", "kind"):
@@ -115,13 +124,20 @@ def _checked(value: Any, place: str) -> Iterator[Manifest]:
     yield Manifest(_as_new(json.loads(text)), place)
 
 
+def _items(listing: Object) -> Iterator[Any]:
+    """In a `PodList` and the like, an API server leaves out each item's apiVersion and kind."""
+    implied = {"apiVersion": listing.get("apiVersion"), "kind": str(listing["kind"]).removesuffix("List")}
+    for item in listing["items"] or []:
+        yield implied | item if isinstance(item, dict) and implied["kind"] and not implied.keys() & item else item
+
+
 def _check_metadata(value: Object, place: str) -> None:
     name = objects.dig(value, "metadata", "name") or objects.dig(value, "metadata", "generateName")
     if not isinstance(name, str):
         raise SetupError(f"{place}: the {value['kind']} needs a metadata.name that is text. Add or quote it.")
     for field in ("labels", "annotations"):
         pairs = value["metadata"].get(field) or {}
-        if not isinstance(pairs, dict) or not all(isinstance(each, str) for each in pairs.values()):
+        if not isinstance(pairs, dict) or not all(isinstance(each, str | None) for each in pairs.values()):
             raise SetupError(f"{place}: metadata.{field} must map names to text. Quote numbers, true and false.")
 
 
@@ -129,4 +145,7 @@ def _as_new(body: Object) -> Object:
     """Drop what the server added, so that the output of `kubectl get -o yaml` can be applied."""
     for key in ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "selfLink"):
         body["metadata"].pop(key, None)
+    for field in ("labels", "annotations"):  # The API server stores a null there as empty text.
+        if pairs := body["metadata"].get(field):
+            body["metadata"][field] = {key: value or "" for key, value in pairs.items()}
     return body

@@ -3,9 +3,7 @@
 import datetime
 from dataclasses import dataclass
 
-import yaml
-
-from nightrig.kube import objects
+from nightrig.kube import manifest_text, objects
 from nightrig.reports import html
 from nightrig.reports.record import Record
 
@@ -22,7 +20,6 @@ class _Moment:
 
 def render(record: Record) -> str:
     kept = sorted(record.evidence.objects, key=objects.title)
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     moments = _timeline(record)
     return html.render(
         "run.html",
@@ -32,7 +29,7 @@ def render(record: Record) -> str:
         duration=duration,
         timeline=_up_to_the_first_trouble(moments, record),
         moments=len(moments),
-        objects=[(objects.title(each), objects.state(each), yaml.dump(each, Dumper=dumper)) for each in kept],
+        objects=[(objects.title(each), objects.state(each), manifest_text.dump(each, sort_keys=True)) for each in kept],
         brief=objects.brief,
     )
 

@@ -1,12 +1,10 @@
 """An add-on's objects, as its makers wrote them."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from nightrig import yamlfile
 from nightrig.errors import SetupError
-from nightrig.kube import manifests, objects
+from nightrig.kube import kustomize, manifest_text, manifests, objects
 from nightrig.kube.objects import Object
 from nightrig.sandbox import tasks
 from nightrig.sandbox.addons.model import Addon
@@ -38,19 +36,17 @@ def repository(image: str) -> str:
 
 
 async def _kustomized(addon: Addon, folder: Path) -> list[Object]:
-    for program, verb in (("kubectl", "kustomize"), ("kustomize", "build")):
-        if shutil.which(program):
-            try:
-                rendered = await tasks.run(program, verb, folder)
-            except tasks.CommandFailed as error:
-                raise SetupError(
-                    f"{error}\nMend those manifests or, if {program} is older than they, update it."
-                ) from None
-            return [each.value for each in yamlfile.parse(rendered, f"{program} {verb} {folder}")]
-    raise SetupError(
-        f"the manifests of {addon.name} need kustomize, and neither kubectl nor kustomize is on PATH. "
-        "Install kubectl; on macOS: brew install kubectl"
-    )
+    words = kustomize.command(folder)
+    if words is None:
+        raise SetupError(
+            f"the manifests of {addon.name} need kustomize, and neither kubectl nor kustomize is on PATH. "
+            "Install kubectl; on macOS: brew install kubectl"
+        )
+    try:
+        rendered = await tasks.run(*words)
+    except tasks.CommandFailed as error:
+        raise SetupError(f"{error}\nMend those manifests or, if {words[0]} is older than they, update it.") from None
+    return [each.value for each in manifest_text.parse(rendered, " ".join(words))]
 
 
 def _unfamiliar(addon: Addon, source: golang.Source, problem: str) -> SetupError:
