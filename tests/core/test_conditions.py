@@ -34,6 +34,11 @@ POD = {
         ("jsonpath={.status.podIP}", False),
         ('jsonpath={.status.conditions[?(@.type=="Ready")].status}=True', True),
         (r"jsonpath={.metadata.labels.app\.kubernetes\.io/name}=web", True),
+        ('jsonpath={.status.conditions[?(.type=="Ready")].status}=True', True),
+        ("--for jsonpath=status.phase=Running", True),
+        ("jsonpath='.status.phase'=Running", True),
+        ("jsonpath='{.status.phase}=Running'", True),
+        ('jsonpath=.status.conditions[?(.type!="Failed")].status=True', True),
         ("self.status.restarts > args.limit", True),
         ("self.status.conditions.all(c, c.status == 'True')", False),
         ("self.status.absent != 1", False),
@@ -46,7 +51,54 @@ def test_a_condition_holds_or_not(source, holds):
     assert conditions.parse(source, {"limit": 2}).read(POD).holds is holds
 
 
-@pytest.mark.parametrize("source", ["", "Ready", "condition=", "condition=Ready=yes", "jsonpath=.a", "self.a ==", 5])
+@pytest.mark.parametrize(
+    ("condition", "holds"),
+    [
+        ("{$.status.phase}=Running", True),
+        ("'{.status.phase}'==\"Running\"", True),
+        ("{['status']['phase']}=Running", True),
+        ("{.metadata.labels['app.kubernetes.io/name']}=web", True),
+        ('{.metadata.labels["app.kubernetes.io/name"]}=web', True),
+        ("{.status.message}=a=b {c}", True),
+        ("{.status.message}=a=c", False),
+        ("{.status.ratio}=1234567.5", True),
+        ("{.status.ports}=[80, 443]", True),
+        ("{.status.ports[?(@ >= 100.5)]}=443", True),
+        ("{.status.conditions[?(@.type=='Failed' && @.status=='False')]}", True),
+        ("{.status.conditions[?(@.type =~ /Fa.*/)].status}=False", True),
+        ("{.status.conditions[?(@.observedGeneration!=1)].type}=Synced", False),
+        ("{.status.conditions[?@.type=='Ready'].status}=True", True),
+        ("{.status.conditions[?(@.observedGeneration<$.metadata.generation)].type}=Synced", True),
+        ("{.status.conditions[7].type}", False),
+        ("{.status.conditions[*].status}=True", False),
+        ("{.status.conditions[0,2].status}=True", True),
+        ("{.status.conditions[*].status}", True),
+    ],
+)
+def test_paths_and_values_that_kubectl_does_not_take_work_too(condition, holds):
+    pod = {**POD, "status": {**POD["status"], "message": "a=b {c}", "ratio": 1234567.5, "ports": [80, 443]}}
+    assert conditions.parse(f"jsonpath={condition}", {}).read(pod).holds is holds
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [("{.a[?(@.type==Ready)]}", "Ready needs quotes"), ("{.a[1.5]}", "not an index"), ("{.a 'b'}", "unexpected")],
+)
+def test_a_path_that_selects_no_field_is_refused_with_the_reason(path, message):
+    with pytest.raises(SetupError, match=message):
+        conditions.parse(f"jsonpath={path}", {})
+
+
+def test_args_in_a_path_or_a_value_are_not_the_tasks():
+    conditions.vet("jsonpath=args.first=args.second", [])
+    with pytest.raises(SetupError, match="not in args="):
+        conditions.vet("args.first == 1", [])
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["", "Ready", "condition=", "condition=Ready=", "jsonpath=", "jsonpath={.a", "jsonpath=.a=", "self.a ==", 5],
+)
 def test_text_that_is_no_condition_is_refused_at_once(source):
     with pytest.raises(SetupError, match=r"Write"):
         conditions.parse(source, {})

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import json
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 from nightrig.errors import NightrigError, SetupError, did_you_mean
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
+from nightrig.kube.waits.jsonpath_condition import JsonPathCondition
 
 Source = str | Callable[..., Any]
 
@@ -49,7 +49,7 @@ def parse(source: Source, args: Mapping[str, Any]) -> Condition:
         return Condition(_describe(source), functools.partial(_call, source, args))
     if not isinstance(source, str) or not source.strip():
         raise SetupError(f"{source!r} is not a condition. {_FORMS}")
-    text = source.strip().removeprefix("--for=")
+    text = _without_flag(source)
     keyword, _, rest = text.partition("=")
     if text.lower() in (CREATE, DELETE):
         exists = text.lower() == CREATE
@@ -57,7 +57,8 @@ def parse(source: Source, args: Mapping[str, Any]) -> Condition:
     if keyword.lower() == "condition":
         return Condition(text, _status_condition(text, rest))
     if keyword.lower() == "jsonpath":
-        return Condition(text, _json_path(text, rest))
+        path = JsonPathCondition(text, rest)
+        return Condition(text, lambda obj: Reading(*path.evaluate(obj)))
     from nightrig.kube.waits import cel  # Its grammar takes half a second to build.
 
     try:
@@ -72,6 +73,8 @@ def vet(source: Source, args: Collection[str]) -> None:
     if callable(source):
         parameters = list(inspect.signature(source).parameters.values())[1:]
         named = [each.name for each in parameters if each.default is each.empty and "VAR_" not in each.kind.name]
+    elif _without_flag(source).lower().startswith(("condition=", "jsonpath=")):
+        named = []
     else:
         named = re.findall(r"(?<![\w.'\"])args\.(\w+)", source)
     for name in named:
@@ -81,20 +84,26 @@ def vet(source: Source, args: Collection[str]) -> None:
             )
 
 
+def _without_flag(source: str) -> str:
+    return re.sub(r"^--for(=| +)", "", source.strip())
+
+
 def _status_condition(text: str, rest: str) -> Callable[[Object], Reading]:
-    match = re.fullmatch(r"([\w./-]+)(?:=(true|false|unknown))?", rest, re.IGNORECASE)
+    match = re.fullmatch(r"([^=]+)(?:=([^=].*))?", rest)
     if not match:
         raise SetupError(f"Cannot read the condition {text!r}. Write condition=TYPE, or add =True, =False or =Unknown.")
     kind, wanted = match[1], (match[2] or "true").lower()
 
     def read(obj: Object) -> Reading:
-        found = objects.condition(obj, kind)
+        found = _first_condition(obj, kind)
         if found is None:
             return Reading(False, f"condition {kind} is absent")
         why = ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
         seen = f"{found['type']}={found.get('status')}" + (f" ({objects.shortened(why, 300)})" if why else "")
         # As in kubectl, a status that was written for an older spec says nothing about this one.
-        observed = found.get("observedGeneration", objects.dig(obj, "status", "observedGeneration"))
+        observed = found.get("observedGeneration")
+        if not isinstance(observed, int):
+            observed = objects.dig(obj, "status", "observedGeneration")
         if isinstance(observed, int) and observed < obj["metadata"].get("generation", 0):
             return Reading(False, f"{seen}, but for generation {observed} of {obj['metadata']['generation']}")
         return Reading(str(found.get("status")).lower() == wanted, seen)
@@ -102,34 +111,10 @@ def _status_condition(text: str, rest: str) -> Callable[[Object], Reading]:
     return read
 
 
-def _json_path(text: str, rest: str) -> Callable[[Object], Reading]:
-    import jsonpath
-
-    match = re.fullmatch(r"""(['"]?)\{\$?(.+)\}\1(?:==?(['"]?)(.+)\3)?""", rest)
-    if not match:
-        raise SetupError(f"Cannot read the condition {text!r}. Write jsonpath={{.status.phase}}=Running.")
-    path, wanted = match[2], match[4]
-    # kubectl escapes the dots in a key, where standard JSONPath quotes the key.
-    standard = re.sub(
-        r"\.((?:[\w/-]|\\\.)*(?:\\\.|/)(?:[\w/-]|\\\.)*)(?=$|[.\[])",
-        lambda key: "[" + json.dumps(key[1].replace("\\.", ".")) + "]",
-        path if path[0] in ".[" else f".{path}",
-    )
-    try:
-        compiled = jsonpath.compile(f"${standard}")
-    except jsonpath.JSONPathError as error:
-        raise SetupError(f"Cannot read the path in {text!r}: {error.args[0]}. Correct it.") from None
-
-    def read(obj: Object) -> Reading:
-        found = [each for each in compiled.findall(obj) if each is not None]
-        if not found:
-            return Reading(False, f"{path} is absent")
-        values = [each if isinstance(each, str) else json.dumps(each) for each in found]
-        return Reading(
-            wanted is None or set(values) == {wanted}, f"{path} is {objects.shortened(' '.join(values), 200)}"
-        )
-
-    return read
+def _first_condition(obj: Object, kind: str) -> Object | None:
+    """If a type is listed twice, kubectl takes the first one whose status is text."""
+    listed = [each for each in objects.conditions(obj) if str(each.get("type")).lower() == kind.lower()]
+    return min(listed, key=lambda each: not isinstance(each.get("status"), str), default=None)
 
 
 def _describe(function: Callable[..., Any]) -> str:
