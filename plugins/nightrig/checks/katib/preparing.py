@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from nightrig import paths, yamlfile
+from nightrig.checks.katib import threads
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.kube import manifests, objects
 from nightrig.kube.failures import ApiError
@@ -106,6 +107,7 @@ def _prepared(manifest: Manifest, annotations: Mapping[str, str]) -> Object:
     is_job = objects.dig(trial, "kind") == "Job" and isinstance(objects.dig(trial, "spec", "template"), dict)
     if is_job:
         trial["spec"].setdefault("backoffLimit", 0)  # The default takes eleven minutes to give up.
+        threads.limit(trial, spec["trialTemplate"]["primaryContainerName"])
     if is_random and annotations:
         if not is_job:
             raise SetupError(f"{manifest.place}: trial pod annotations need a trialSpec of kind Job. Leave them out.")
