@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from nightrig import paths
+from nightrig.checks import mpijob_files
 from nightrig.checks.katib import preparing
 from nightrig.errors import SetupError
 from nightrig.kube import kustomize, manifests, objects
@@ -72,6 +73,22 @@ def test_the_experiments_param_takes_a_kustomization(tmp_path, monkeypatch):
     monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path))
     planned = preparing.experiments({"experiments": ".", "trial_pod_annotations": {}, "resume_all": False}, "x")
     assert {each["name"] for each in planned} == {f"night-{objects.name(each.body)}" for each in manifests.load(first)}
+
+
+@pytest.mark.usefixtures("real_kubectl")
+@pytest.mark.parametrize("given", ["jobs", "jobs/night"])
+def test_the_jobs_param_takes_a_kustomization_or_a_folder_that_has_one(tmp_path, monkeypatch, given):
+    folder = tmp_path / "jobs/night"
+    folder.mkdir(parents=True)
+    shutil.copy(paths.include() / "manifests/mpijob_lifecycle/pi.yaml", folder)
+    (folder / "patch.yaml").write_text("- {op: replace, path: /spec/mpiReplicaSpecs/Worker/replicas, value: 5}")
+    (folder / "kustomization.yaml").write_text(
+        "namePrefix: night-\nresources: [pi.yaml]\npatches: [{path: patch.yaml, target: {kind: MPIJob}}]\n"
+    )
+    monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path))
+    _, planned = mpijob_files.planned({"jobs": given})
+    assert planned["name"] == "night-pi"
+    assert planned["manifest"][-1]["spec"]["mpiReplicaSpecs"]["Worker"]["replicas"] == 5
 
 
 @pytest.mark.usefixtures("real_kubectl")

@@ -8,7 +8,7 @@ from typing import Any
 
 from nightrig import paths
 from nightrig.errors import SetupError
-from nightrig.kube import manifests, objects
+from nightrig.kube import kustomize, manifests, objects
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
 
@@ -54,10 +54,13 @@ def _read(text: str) -> tuple[list[Object], list[Object]]:
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
+    """Return the manifests at any depth. A kustomization's folder stands for all the files in it."""
+    if not path.is_dir() or kustomize.is_kustomization(path):
         return [path]
     visible = [each for each in path.rglob("*") if not any(part[0] == "." for part in each.relative_to(path).parts)]
-    files = sorted(each for each in visible if each.suffix.lower() in (".yaml", ".yml", ".json") and each.is_file())
+    built = {each for each in visible if kustomize.is_kustomization(each)}
+    plain = [each for each in visible if each.suffix.lower() in (".yaml", ".yml", ".json") and each.is_file()]
+    files = sorted(each for each in (*built, *plain) if built.isdisjoint(each.parents))
     for each in files:  # It may be a link to what a run may not read.
         paths.user_file(str(each), paths.include() / "manifests")
     return files

@@ -5,9 +5,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
 from nightrig.errors import SetupError
+from nightrig.kube import manifest_text
 from nightrig.sandbox import tasks
 from nightrig.sandbox.addons import registry
 from nightrig.sandbox.addons.model import Addon, Build
@@ -54,8 +53,10 @@ async def _render(addon: Addon, source: golang.Source) -> Path:
                 f"{addon.default_version}: {error.output}\nChoose a version closer to that one."
             ) from error
         (draft / "upstream").unlink()
-        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        objects = [*yaml.load_all(rendered, loader), *addon.additions(source.version)]
+        objects = [
+            *(each.value for each in manifest_text.parse(rendered, addon.name)),
+            *addon.additions(source.version),
+        ]
         (draft / "objects.json").write_text(json.dumps(objects))
 
     folder = await cache.ensure(cache.entry(f"manifests/{addon.name}-{source.version}", overlay), build)
