@@ -9,7 +9,7 @@ from importlib import metadata
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from nightrig.sandbox.images.archive import Image
+from nightrig.sandbox.images.archive import Image, Link
 from nightrig.sandbox.packages import conda
 from nightrig.search import packing
 
@@ -24,7 +24,9 @@ def environment() -> conda.Environment:
 
 
 def image() -> Image:
-    return Image((packing.STOCK_IMAGE,), programs=environment().mounted / "bin", command=("python3",))
+    programs = environment().mounted / "bin"
+    links = {f"/usr/local/bin/{name}": Link(programs / name) for name in ("python", "python3", "pip", "pip3")}
+    return Image((packing.STOCK_IMAGE,), files=links, programs=programs, command=("python3",))
 
 
 def _installed_with_dependencies() -> dict[str, str]:

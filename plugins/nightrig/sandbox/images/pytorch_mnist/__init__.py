@@ -19,7 +19,11 @@ ENVIRONMENT = conda.Environment(
 def image() -> Image:
     return Image(
         (f"{_REPOSITORY}:v0.19.0", f"{_REPOSITORY}:latest"),
-        files={_SCRIPT: Path(__file__).parent / "image/mnist.py", "/katib": Folder(0o775)},
+        files={
+            _SCRIPT: Path(__file__).parent / "image/mnist.py",
+            # As in the public image, any user of group 0 may write here.
+            **dict.fromkeys(("/katib", "/opt/pytorch-mnist"), Folder(0o775)),
+        },
         programs=ENVIRONMENT.mounted / "bin",
         entrypoint=("python3", _SCRIPT),
         workdir="/opt/pytorch-mnist",

@@ -76,8 +76,8 @@ def train(args: argparse.Namespace, log: TextIO) -> None:
                 print(json.dumps({name: str(value), "global_step": str(epoch), "timestamp": time.time()}), file=log)
         else:
             now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-            print(f"{now} Epoch {epoch}: mean of {len(losses)} training losses {np.mean(losses):.4f}", file=log)
-            print(now, *(f"{name}={value:.4f}" for name, value in metrics.items()), file=log)
+            # Like upstream's, only the training loss is in the format that Katib collects by default.
+            print(f"{now} Train Epoch: {epoch}\tloss={np.mean(losses):.4f}", file=log)
             print(now, ";".join(f"{{metricName: {k}, metricValue: {v:.4f}}}" for k, v in metrics.items()), file=log)
         log.flush()
 
@@ -114,7 +114,8 @@ def main() -> None:
     parser.add_argument("--logger", choices=["standard", "hypertune"], default="standard")
     for option in ("--test-batch-size", "--log-interval", "--backend"):
         parser.add_argument(option, help="accepted and ignored")
-    parser.add_argument("--no-cuda", action="store_true", help="accepted and ignored")
+    for option in ("--no-cuda", "--save-model"):
+        parser.add_argument(option, action="store_true", help="accepted and ignored")
     args = parser.parse_args()
     with args.log_path.open("w") if args.log_path else contextlib.nullcontext(sys.stdout) as log:
         train(args, log)
