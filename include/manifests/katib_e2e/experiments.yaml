@@ -13,7 +13,6 @@ items:
       objective: &objective
         type: minimize
         objectiveMetricName: loss
-        additionalMetricNames: [accuracy]
       algorithm:
         algorithmName: random
       parameters: &parameters
@@ -62,8 +61,9 @@ items:
                       - --lr=${trialParameters.lr}
                       - --momentum=${trialParameters.momentum}
                     workingDir: /workdir
-                    env: # The image knows no user 1000, and torch asks for a name and a home.
-                      - {name: USER, value: trial}
+                    env:
+                      - {name: OMP_NUM_THREADS, value: "1"} # Or torch starts a thread for each core of the node.
+                      - {name: USER, value: trial} # The image knows no user 1000, and torch asks for a name and a home.
                       - {name: HOME, value: /workdir}
                     volumeMounts:
                       - {name: workdir, mountPath: /workdir}

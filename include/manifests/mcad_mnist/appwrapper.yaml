@@ -7,6 +7,8 @@ metadata:
     workload.codeflare.dev.appwrapper/retryLimit: "0"
     workload.codeflare.dev.appwrapper/failureGracePeriodDuration: 0s
     workload.codeflare.dev.appwrapper/deletionOnFailureGracePeriodDuration: 10m
+    # By default a pod that is still pulling its image after five minutes fails the wrapper.
+    workload.codeflare.dev.appwrapper/warmupGracePeriodDuration: 25m
 spec:
   components:
     - template:
@@ -41,18 +43,17 @@ spec:
               containers:
                 - name: job
                   image: ghcr.io/kubeflow/katib/pytorch-mnist-cpu:v0.19.0
-                  # The first pip only asks whether the image has everything. The second fetches what it lacks.
+                  # The module is torchrun, whose script is not on every image's PATH.
                   command:
                     - sh
                     - -ec
                     - |
-                      python3 -m pip install --no-index --no-deps -r /test/requirements.txt >/dev/null 2>&1 ||
-                        python3 -m pip install --user -r /test/requirements.txt
-                      PATH="$PATH:/workdir/bin" exec torchrun /test/mnist.py
+                      python3 /test/install.py /workdir/packages
+                      export PYTHONPATH="/workdir/packages${PYTHONPATH:+:$PYTHONPATH}"
+                      exec python3 -m torch.distributed.run /test/mnist.py
                   workingDir: /workdir
                   env:
                     - {name: EPOCHS, value: "5"}
-                    - {name: PYTHONUSERBASE, value: /workdir}
                     - {name: PIP_DISABLE_PIP_VERSION_CHECK, value: "1"}
                     - {name: OMP_NUM_THREADS, value: "1"}
                     - {name: USER, value: job} # The image knows no user 1000, and torch asks for a name and a home.

@@ -1,6 +1,7 @@
 """An MNIST Job inside an AppWrapper: the controller's `v1beta2`, or MCAD's `v1beta1` under either of its groups."""
 
 import base64
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from nightrig.checks import workloads
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import manifests, objects
 from nightrig.kube.objects import Object
+from nightrig.kube.waits import pulls
 from nightrig.reports.exhibits import Passed, Plot, Series
 
 CHECKS = {
@@ -29,6 +31,9 @@ _CURRENT = "workload.codeflare.dev/v1beta2"
 _LEGACY = ("workload.codeflare.dev/v1beta1", "mcad.ibm.com/v1beta1")
 _KNOWN = (_CURRENT, *_LEGACY)
 _MAX_SCRIPT_BYTES = 512 * 1024
+_ANNOTATIONS = "workload.codeflare.dev.appwrapper/"
+_DEFAULT_ADMISSION_SECONDS = 60
+_ADMISSION_MARGIN_SECONDS = 15
 
 Served = Callable[[str], str | None]
 
@@ -51,7 +56,7 @@ def config_map(params: Mapping[str, Any]) -> Object:
     script = paths.user_file(params["script"], bundled) if params["script"] else bundled / "mnist/mnist.py"
     if not script.is_file() or script.stat().st_size > _MAX_SCRIPT_BYTES:
         raise SetupError(f"{script} is not a file of at most {_MAX_SCRIPT_BYTES // 1024} KiB. Name a Python script.")
-    files = {"mnist.py": script, "requirements.txt": bundled / "mnist/requirements.txt"}
+    files = {"mnist.py": script, "install.py": bundled / "mnist/install.py"}
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",
@@ -91,7 +96,19 @@ def _manifest(params: Mapping[str, Any]) -> Object:
     (container,) = _pod_spec(manifest.body)["containers"]
     container["image"] = params["image"]
     next(each for each in container["env"] if each["name"] == "EPOCHS")["value"] = str(int(params["epochs"]))
+    if timeout := params.get("timeout"):
+        manifest.body["metadata"]["annotations"] |= _grace_periods(math.ceil(timeout))
     return manifest.body
+
+
+def _grace_periods(timeout: int) -> dict[str, str]:
+    """Return the annotations that keep the controller from giving up long before our waits do."""
+    # The controller says why it cannot create the Job only once it gives up, so that must come before A4's timeout.
+    admission = max(_DEFAULT_ADMISSION_SECONDS, timeout - _ADMISSION_MARGIN_SECONDS)
+    return {
+        f"{_ANNOTATIONS}warmupGracePeriodDuration": f"{timeout}s",
+        f"{_ANNOTATIONS}admissionGracePeriodDuration": f"{admission}s",
+    }
 
 
 def _pod_spec(body: Object) -> Object:
@@ -118,6 +135,10 @@ def has_failed(wrapper_or_job: Object) -> bool:
 
 def job_of(wrapper: Object) -> str:
     return f"Job.batch/{objects.name(wrapper)}"
+
+
+def pods_of(wrapper: Object) -> pulls.Pods:
+    return pulls.Pods.of(wrapper, rf"{re.escape(objects.name(wrapper))}-\w+")
 
 
 def owns(job: Object, wrapper: Object) -> str:
