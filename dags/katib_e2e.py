@@ -14,11 +14,13 @@ from nightrig import (
     scenario,
 )
 from nightrig.checks import katib
-from nightrig.checks.katib import admission, claims, judging, preparing, refusals, remains
+from nightrig.checks.katib import admission, claims, judging, preparing, refusals, remains, trials
+from nightrig.sensors.workload import WorkloadSensor
 
 TRAINING: dict[str, Any] = {
     "fail_on": [judging.has_failed, refusals.has_a_refused_pod],
     "also_watch": refusals.EVENTS,
+    "pods": trials.pods_of,
     "timeout": 40 * 60,
 }
 PROMPT: dict[str, Any] = {"timeout": 120}
@@ -83,7 +85,7 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
         verify=admission.is_as_submitted,
         args={"manifest": manifest},
     )
-    first = ConditionSensor(
+    first = WorkloadSensor(
         task_id="succeeded", check="K3", resource=stored.output, until="condition=Succeeded", args=submitted, **TRAINING
     )
     labelled >> submit
@@ -105,7 +107,7 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
         fail_on=judging.failed_without_restarting,
         **PROMPT,
     )
-    again = ConditionSensor(
+    again = WorkloadSensor(
         task_id="succeeded_again",
         check="K6",
         resource=restart.output,

@@ -4,6 +4,7 @@ from airflow.sdk import Param
 
 from nightrig import ApplyOperator, ConditionSensor, VerifyOperator, scenario
 from nightrig.checks import appwrapper
+from nightrig.sensors.workload import WorkloadSensor
 
 PARAMS = {
     "image": Param(
@@ -62,13 +63,15 @@ def mcad_mnist() -> None:
     job = ConditionSensor(
         task_id="job_exists", check="A5", resource=appwrapper.job_of, args=of_wrapper, until="create", timeout=30
     ).output
-    done = ConditionSensor(
+    done = WorkloadSensor(
         task_id="job_completes",
         check="A5",
         resource=job,
         until="condition=Complete",
         fail_on=failed,
         also_watch=wrapper,
+        pods=appwrapper.pods_of,
+        args=of_wrapper,
         timeout=300,
     ).output
 

@@ -14,8 +14,9 @@ from nightrig import (
     VerifyOperator,
     scenario,
 )
-from nightrig.checks import mpijob, mpijob_files, mpijob_real, queueing
+from nightrig.checks import mpijob, mpijob_files, mpijob_pods, mpijob_real, queueing
 from nightrig.checks.mpijob import counts, pods_of
+from nightrig.sensors.workload import WorkloadSensor
 
 ENDED = ["condition=Failed", "condition=Succeeded"]
 STARTED = ["condition=Running", *ENDED]
@@ -89,12 +90,13 @@ def real(name: Any, manifest: Any) -> None:
     job = wait("set_up", "M2", mpijob_real.job_among, mpijob_real.is_set_up, **of).output
     parts = VerifyOperator(task_id="parts_controlled", check="M2", resource=job, verify=mpijob_real.controls_its_parts)
     wired = VerifyOperator(task_id="wired", check="M3", resource=job, verify=mpijob_real.is_wired)
-    ended = ConditionSensor(
+    ended = WorkloadSensor(
         task_id="succeeded",
         check="M12",
         resource=mpijob_real.job_among,
         until="condition=Succeeded",
         fail_on=ENDED[0],
+        pods=mpijob_pods.of_submitted,
         timeout=600,
         **of,
     ).output

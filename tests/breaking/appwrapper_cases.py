@@ -89,7 +89,7 @@ RUNS = [
                 once_there_is("appwrappers", "mnist", restarted(CONTROLLER)),
             ),
         ],
-        {"timeout": 300},
+        {"timeout": 150},
         alone=True,
     ),
     Run(

@@ -3,6 +3,8 @@ apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
   name: pi
+  annotations:
+    nightrig.io/skip-without-scc: "true" # On OpenShift, not applicable unless its pods may run as the image's user.
 spec:
   slotsPerWorker: 1
   sshAuthMountPath: /home/mpiuser/.ssh
@@ -23,25 +25,21 @@ spec:
           terminationGracePeriodSeconds: 1
           securityContext:
             runAsNonRoot: true
-            runAsUser: 1000
             seccompProfile:
               type: RuntimeDefault
           containers:
             - name: launcher
               image: mpioperator/mpi-pi:v0.8.2-openmpi
               # The launcher can start before the workers' names resolve, and ssh does not retry an unknown name.
+              # It waits without a limit of its own, since a worker's node may still be pulling the image.
               # Without --hostfile, Open MPI 5 would run every rank on the launcher.
               command:
                 - bash
                 - -c
                 - |
                   while read -r host _; do
-                    echo "Waiting for $host"
+                    echo "Waiting for $host to open its ssh port"
                     until (: <"/dev/tcp/$host/2222") 2>/dev/null; do
-                      if ((SECONDS > 600)); then
-                        echo "$host did not open its ssh port" >&2
-                        exit 1
-                      fi
                       sleep 0.2
                     done
                   done </etc/mpi/hostfile
@@ -50,6 +48,7 @@ spec:
                 requests: {cpu: 50m, memory: 64Mi}
                 limits: {cpu: "1", memory: 512Mi}
               securityContext:
+                runAsUser: 1000 # The program is in this user's home, and ssh needs its name.
                 allowPrivilegeEscalation: false
                 capabilities:
                   drop: [ALL]
@@ -65,7 +64,6 @@ spec:
           terminationGracePeriodSeconds: 1
           securityContext:
             runAsNonRoot: true
-            runAsUser: 1000
             seccompProfile:
               type: RuntimeDefault
           containers:
@@ -76,6 +74,7 @@ spec:
                 requests: {cpu: 50m, memory: 64Mi}
                 limits: {cpu: "1", memory: 512Mi}
               securityContext:
+                runAsUser: 1000 # The program is in this user's home, and ssh needs its name.
                 allowPrivilegeEscalation: false
                 capabilities:
                   drop: [ALL]

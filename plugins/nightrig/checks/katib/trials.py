@@ -1,15 +1,22 @@
-"""An Experiment's trials, as a table and a plot."""
+"""An Experiment's trials: their pods, their values, and a table and a plot of them."""
 
 import datetime
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
+from nightrig.kube.waits import pulls
 from nightrig.reports.exhibits import Exhibit, Mark, Plot, Series, Table
 
 _NO_VALUE = ("unavailable", "nan", "inf", "+inf", "-inf")
+
+
+def pods_of(submitted: Object) -> pulls.Pods:
+    """Return the pods of the Experiment's trials and of its Suggestion, which Katib names after it."""
+    return pulls.Pods.of(submitted, rf"{re.escape(objects.name(submitted))}-.+")
 
 
 def reading(observation: Any, metric: str, field: str) -> float | None:

@@ -26,8 +26,13 @@ def troubles(pod: Object, evidence: Evidence) -> Iterator[Finding]:
     if muted := _muted_crash(pod, evidence):
         yield muted
         return
-    for status in container_statuses(pod):
+    # A sidecar such as Katib's collector crashes when the container beside it cannot start.
+    for status in sorted(container_statuses(pod), key=lambda each: bool(_ending(each))):
         yield from _container_troubles(pod, status, evidence)
+        if _is_pulling(pod, status, evidence):
+            image = status["image"]
+            text = f"{title} is still pulling the image {image}. Raise the timeout param, or use a nearer registry."
+            yield Finding(title, ("pulling", image), text)
 
 
 def explains_its_owners(pod: Object) -> bool:
@@ -53,6 +58,14 @@ def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
             ending = f". Its log ends:\n{said}" if said else ", and has logged nothing."
             text = f"Container {status['name']} of {title} is still running{ending}"
             yield Finding(title, ("running", status["name"]), text)
+
+
+def _is_pulling(pod: Object, status: Object, evidence: Evidence) -> bool:
+    if objects.dig(status, "state", "waiting", "reason") not in ("ContainerCreating", "PodInitializing"):
+        return False
+    own = [each for each in evidence.events if each.subject_uid == objects.uid(pod)]
+    reasons = {each.reason for each in own if f'"{status.get("image")}"' in each.message}
+    return "Pulling" in reasons and "Pulled" not in reasons
 
 
 def _muted_crash(pod: Object, evidence: Evidence) -> Finding | None:

@@ -10,6 +10,8 @@ from nightrig.errors import SetupError
 from nightrig.kube import history
 from nightrig.kube.failures import RESTART_SECONDS, ApiError
 from nightrig.kube.kinds import EVENT
+from nightrig.kube.objects import Object
+from nightrig.kube.waits import pulls
 from nightrig.kube.waits.progress import Progress
 from nightrig.kube.waits.spec import Ending, Outcome, Wait
 from nightrig.kube.waits.stream import Listing, Stream
@@ -24,9 +26,10 @@ _EVENT_SECONDS = 3600  # How long an API server keeps an event, unless it is tol
 
 
 class Follower:
-    def __init__(self, wait: Wait, stream: Stream) -> None:
+    def __init__(self, wait: Wait, stream: Stream, pod_events: Stream | None = None) -> None:
         self._wait = wait
         self._stream = stream
+        self._pod_events = pod_events
         self._progress = Progress(wait)
         self._gap = False
         self._failures = 0
@@ -42,6 +45,8 @@ class Follower:
     async def run(self) -> Outcome:
         progress = self._progress
         await self._follow_until(self._wait.deadline)
+        while not progress.outcome and await self._postpone_for_pulls():
+            await self._follow_until(progress.deadline)
         # The watch may have been dead for a while. Look once more before blaming the platform.
         await self._look_again()
         if not progress.outcome and progress.hold_ends and progress.may_hold_in_time:  # We heard of it late.
@@ -52,6 +57,35 @@ class Follower:
     async def last_look(self) -> Outcome:
         await self._look_again()
         return self._progress.outcome or self._progress.time_out()
+
+    async def _postpone_for_pulls(self) -> bool:
+        """Move the deadline by the time spent pulling images, and return whether it is still to come.
+
+        That time is read from the cluster's events, so a retry or a restart arrives at the same deadline.
+        """
+        wait, progress = self._wait, self._progress
+        if not (wait.pull_allowance and self._pod_events):
+            return False
+        try:
+            async with asyncio.timeout(LAST_LOOK_SECONDS):
+                events = await self._list_until_answered(self._pod_events)
+        except TimeoutError:
+            progress.cannot_tell(self._trouble)
+        except SetupError as error:
+            progress.end(Ending.BROKEN, str(error))
+        else:
+            extended = pulls.extended_deadline(events, wait.pull_allowance, wait.began, wait.deadline, time.time())
+            progress.deadline = max(progress.deadline, extended)
+        return not progress.outcome and progress.deadline > time.time()
+
+    async def _list_until_answered(self, stream: Stream) -> list[Object]:
+        self._failures = 0
+        while True:
+            try:
+                return (await stream.list()).found
+            except ApiError as error:
+                self._trouble = str(error)
+                await self._back_off(error)
 
     async def _follow_until(self, moment: float) -> None:
         with contextlib.suppress(TimeoutError):

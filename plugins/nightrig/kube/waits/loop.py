@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 import aiohttp
 
 from nightrig.kube.endpoint import Connect
+from nightrig.kube.kinds import EVENT
 from nightrig.kube.targets import Target
+from nightrig.kube.waits import pulls
 from nightrig.kube.waits.follower import Follower
 from nightrig.kube.waits.spec import Ending, Outcome, Wait
 from nightrig.kube.waits.stream import Stream
@@ -19,7 +21,7 @@ async def wait_for(waits: Sequence[Wait], connect: Connect) -> list[Outcome]:
 
 
 async def follow(waits: Sequence[Wait], stream_of: Callable[[Target], Stream]) -> list[Outcome]:
-    followers = [Follower(each, stream_of(each.target)) for each in waits]
+    followers = [_follower(each, stream_of) for each in waits]
     tasks = [asyncio.create_task(each.run()) for each in followers]
     awaited = [task for task, wait in zip(tasks, waits, strict=True) if not wait.is_guard]
     pending = set(tasks)
@@ -39,3 +41,8 @@ async def follow(waits: Sequence[Wait], stream_of: Callable[[Target], Stream]) -
     said = await asyncio.gather(*(each.last_look() for each in guards))
     alarms = [each for each in said if each.ending is not Ending.TIMED_OUT]
     return alarms[:1] or [task.result() for task in awaited]
+
+
+def _follower(wait: Wait, stream_of: Callable[[Target], Stream]) -> Follower:
+    pod_events = Target(EVENT, wait.target.namespace, fields=pulls.POD_EVENTS)
+    return Follower(wait, stream_of(wait.target), stream_of(pod_events) if wait.pull_allowance else None)

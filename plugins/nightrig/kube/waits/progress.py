@@ -23,6 +23,7 @@ _HISTORY_LOST = "the API server had dropped part of its history"
 class Progress:
     def __init__(self, wait: Wait) -> None:
         self.wait = wait
+        self.deadline = wait.deadline  # The caller may postpone it.
         self.outcome: Outcome | None = None
         self.position = ""  # The resourceVersion up to which every change is known.
         self.holding_since: float | None = None
@@ -66,7 +67,7 @@ class Progress:
 
     def admits(self, written: float) -> bool:
         """Whether a change of that time still counts. One from after the deadline ends the wait instead."""
-        if not self.outcome and written > self.wait.deadline and not self.may_hold_in_time:
+        if not self.outcome and written > self.deadline and not self.may_hold_in_time:
             self.time_out()
         return not self.outcome
 
@@ -85,7 +86,7 @@ class Progress:
     @property
     def may_hold_in_time(self) -> bool:
         """Whether the state that holds now may have begun early enough to last its time by the deadline."""
-        is_early = not self.wait.stable_for or self._may_hold_since + self.wait.stable_for <= self.wait.deadline
+        is_early = not self.wait.stable_for or self._may_hold_since + self.wait.stable_for <= self.deadline
         return self.holding_since is not None and is_early
 
     def known_complete(self, until: float) -> None:
@@ -104,7 +105,7 @@ class Progress:
         question = "stayed well" if self.wait.is_guard else "got there"
         return self.end(Ending.UNKNOWN, f"Cannot tell whether {self.wait.target} {question}: {reason.rstrip('.')}.")
 
-    def end(self, ending: Ending, summary: str) -> Outcome:
+    def end(self, ending: Ending, summary: str, expected: str = "", last_seen: str = "") -> Outcome:
         if ending is not Ending.MET:
             found = list(_bounded(sorted(self._view.values(), key=objects.name)))
         elif self.wait.member:
@@ -114,8 +115,10 @@ class Progress:
         self.outcome = Outcome(
             ending=ending,
             summary=objects.shortened(summary, (_OBJECTS_DESCRIBED + 1) * _LINE_LENGTH),
-            expected=self._expected(),
-            last_seen="" if ending is Ending.BROKEN else self._last_seen(),
+            expected=expected or self._expected(),
+            last_seen=""
+            if ending is Ending.BROKEN
+            else objects.shortened(last_seen, _LINE_LENGTH) or self._last_seen(),
             objects=found,
             timeline=list(self._timeline),
         )
@@ -176,7 +179,7 @@ class Progress:
             if self._doubt and not self.wait.is_guard:
                 self.cannot_tell(f"{self._doubt}. Since then: {error}")
             else:
-                self.end(Ending.FAILED, str(error))
+                self.end(Ending.FAILED, str(error), objects.shortened(error.expected, _LINE_LENGTH), error.last_seen)
         except SetupError as error:
             self.end(Ending.BROKEN, str(error))
 

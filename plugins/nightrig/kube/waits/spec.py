@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, PlainSerializer
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, SetupError
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
+from nightrig.kube.waits import pulls
 
 
 def import_path(function: Callable[..., Any]) -> str | None:
@@ -48,6 +49,7 @@ class Wait(BaseModel):
     first_state: Object | None = None  # The named object at `since`, if we hold it already.
     is_guard: bool = False  # It only looks out for `fail_on`, for as long as the other waits last.
     member: str = ""  # What to call one of the selection, where its kind and labels say too little.
+    pull_allowance: pulls.Allowance | None = None  # Image pulls that postpone the deadline.
 
     @property
     def portable(self) -> bool:

@@ -1,0 +1,49 @@
+"""Wait for a workload whose pods may first have to pull their images."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from nightrig.kube.access import Permission
+from nightrig.kube.kinds import EVENT
+from nightrig.kube.targets import Target
+from nightrig.kube.waits import conditions, pulls
+from nightrig.kube.waits.spec import Wait
+from nightrig.operators import functions
+from nightrig.operators.attempt import Attempt
+from nightrig.operators.run import Run
+from nightrig.sensors.condition import ConditionSensor
+
+PULL_SECONDS = 20 * 60
+
+
+class WorkloadSensor(ConditionSensor):
+    """A `ConditionSensor` that allows for a slow image pull, and fails soon after a pull has failed.
+
+    :param pods: a function, called like `resource`, that returns the workload's `pulls.Pods`.
+    :param pull_timeout: seconds of pulling that do not count against `timeout`. The run's `timeout` param, if it is
+        set, limits the whole wait.
+    """
+
+    def __init__(self, *, pods: Callable[..., pulls.Pods], pull_timeout: float = PULL_SECONDS, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.pods = pods
+        self.pull_timeout = pull_timeout
+
+    def permissions(self, run: Run) -> Iterable[Permission]:
+        yield from super().permissions(run)
+        yield from (Permission(EVENT, "", self._namespace or run.namespace, verb) for verb in self._verbs)
+
+    def _plan(self, attempt: Attempt) -> list[Wait]:
+        run, planned = attempt.run, super()._plan(attempt)
+        pods = functions.call(self.pods, run, self.args)
+        guard = Wait(
+            target=Target(EVENT, self._namespace or run.namespace, fields=pulls.FAILURE_EVENTS),
+            until=[conditions.never],
+            fail_on=[pulls.has_failed],
+            args={"pods": pods.model_dump()},
+            is_guard=True,
+            began=planned[-1].began,
+            deadline=planned[-1].deadline,
+        )
+        allowance = None if run.params.get("timeout") else pulls.Allowance(pods=pods, seconds=self.pull_timeout)
+        return [each.model_copy(update={"pull_allowance": allowance}) for each in (guard, *planned)]
