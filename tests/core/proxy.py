@@ -54,7 +54,7 @@ class Proxy(ThreadingHTTPServer):
         return file
 
     def arrives(self, verb, address):
-        """Called first for each request, in its own thread."""
+        """Called first for each request, in its own thread. It may return a fault."""
 
     def fault_for(self, verb, headers):
         fault = self.faults[verb].pop(0) if self.faults[verb] else None
@@ -75,9 +75,8 @@ class _Handler(BaseHTTPRequestHandler):
         verb = "watch" if "watch=true" in self.path else "list" if self.command == "GET" else self.command
         verb = "dry run" if "dryRun" in self.path else verb
         self.server.requests[verb] += 1
-        self.server.arrives(verb, self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = self.server.fault_for(verb, self.headers)
+        fault = self.server.arrives(verb, self.path) or self.server.fault_for(verb, self.headers)
         self.close_connection |= fault in ("drop", "lose", "cut", "stall")
         if isinstance(fault, int):
             self.reply(fault, [json.dumps({"message": f"injected {fault}"}).encode()])

@@ -8,28 +8,18 @@ import pytest
 import yaml
 
 from nightrig.checks.katib import INJECTION_LABEL
-from nightrig.profiles.model import QUEUE_LABEL, SCENARIOS
+from nightrig.profiles.model import SCENARIOS
 from tests import clusters
 from tests.breaking.experiments import experiment
 from tests.sites import site
 
-OPERATORS_GROUPS = {"kubeflow.org", "workload.codeflare.dev", "mcad.ibm.com"}
+OPERATORS_GROUPS = {"kubeflow.org", "workload.codeflare.dev", "mcad.ibm.com", "kueue.x-k8s.io"}
 NEVER_APPLICABLE = {"katib_e2e": {"K9"}}  # The bundled Experiments have no goal.
-NEEDS_POD_STATUS = {"M5", "M6", "M8"}  # The real job serves M7 and M9 as well.
-POD_STATUS = '{apiGroups: [""], resources: [pods/status], verbs: [patch]}'
-SITES_OWN = {
-    "ResourceQuota/site",
-    *("ServiceAccount/jobs", "ServiceAccount/nightrig", "Role/nightrig", "RoleBinding/nightrig"),
-}
 
 
 def grants(rules):
     triples = (itertools.product(each["apiGroups"], each["resources"], each["verbs"]) for each in rules)
     return set(itertools.chain(*triples))
-
-
-def never_passed(record):
-    return {check.id for check in record.checks} - {check.id for check in record.checks if check.status == "passed"}
 
 
 @pytest.fixture
@@ -51,29 +41,6 @@ def test_the_role_has_nothing_that_the_stock_admin_lacks_but_the_operators_kinds
     assert {group for group, _, _ in grants(role["rules"]) - stock} <= OPERATORS_GROUPS
 
 
-def test_under_the_role_and_a_queue_the_real_job_runs_and_the_rest_says_why_not(
-    sandbox, nightrig, namespace, as_tenant, tmp_path
-):
-    sandbox.kubectl("create", "serviceaccount", "jobs", "-n", namespace)
-    settings = {"service_account": "jobs", "node_selector": {"kubernetes.io/os": "linux"}}
-    flags = site.profile(tmp_path, namespace=namespace, labels={QUEUE_LABEL: "nightly"}, **settings)
-    before = clusters.get(sandbox, "namespace", namespace)
-
-    result = nightrig("run", "mpijob_lifecycle", *flags, *as_tenant)
-
-    assert result.code == 0
-    record = result.record("mpijob_lifecycle__site")
-    assert never_passed(record) == NEEDS_POD_STATUS | {"M11"}
-    for check in (each for each in record.checks if each.status != "passed"):
-        assert check.status == "not_applicable"
-        assert ("Kueue owns" if check.id == "M11" else POD_STATUS) in check.summary
-    assert any("operator's log is not applicable" in each and "pods/log" in each for each in record.evidence.omissions)
-    pods = [each for each in record.evidence.objects if each["kind"] == "Pod"]
-    assert {each["spec"]["serviceAccountName"] for each in pods} == {"jobs"}
-    assert set(clusters.leftovers(sandbox, record)) == SITES_OWN
-    assert clusters.get(sandbox, "namespace", namespace) == before
-
-
 def test_doctor_says_for_each_scenario_what_is_missing_and_creates_nothing(
     sandbox, nightrig, namespace, as_tenant, tmp_path
 ):
@@ -93,7 +60,7 @@ def test_doctor_says_for_each_scenario_what_is_missing_and_creates_nothing(
     assert said.keys() == {"settings", "janitor", *SCENARIOS}
     assert f"kubectl label --overwrite namespace {namespace} {INJECTION_LABEL}=enabled" in said["katib_e2e"]
     assert "resources: [appwrappers], verbs: [create" in said["mcad_mnist"]
-    assert POD_STATUS in said["mpijob_lifecycle"]
+    assert site.POD_STATUS in said["mpijob_lifecycle"]
     assert "There is no Secret/absent" in said["parallel_search"]
     assert "Check yourself that there is PriorityClass/absent" in said["parallel_search"]
     assert sandbox.kubectl("get", "-n", namespace, "all,configmaps,secrets", "-oname") == before
@@ -106,8 +73,10 @@ def test_every_scenario_passes_under_the_role(sandbox, nightrig, namespace, as_t
     assert result.code == 0
     for name in SCENARIOS:
         record = result.record(f"{name}__site")
-        assert never_passed(record) == {**NEVER_APPLICABLE, "mpijob_lifecycle": NEEDS_POD_STATUS}.get(name, set())
-        assert set(clusters.leftovers(sandbox, record)) <= SITES_OWN
+        assert site.never_passed(record) == {**NEVER_APPLICABLE, "mpijob_lifecycle": site.NEEDS_POD_STATUS}.get(
+            name, set()
+        )
+        assert set(clusters.leftovers(sandbox, record)) <= site.SITES_OWN
 
 
 @pytest.mark.soak
@@ -118,7 +87,7 @@ def test_every_scenario_passes_whole_under_the_cluster_role(sandbox, nightrig, t
     assert result.code == 0
     for name in SCENARIOS:
         record = result.record(f"{name}__site")
-        assert never_passed(record) == NEVER_APPLICABLE.get(name, set())
+        assert site.never_passed(record) == NEVER_APPLICABLE.get(name, set())
         assert all(each.images for each in record.platform.controllers)
         assert clusters.leftovers(sandbox, record) == []
 

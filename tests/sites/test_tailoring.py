@@ -4,8 +4,10 @@ import copy
 
 import pytest
 
+from nightrig import paths
+from nightrig.kube import manifests, objects
 from nightrig.profiles import images, tailoring
-from nightrig.profiles.model import Settings
+from nightrig.profiles.model import QUEUE_LABEL, Settings
 
 MIRROR = "mirror.example.com:5000/all"
 
@@ -53,3 +55,56 @@ def test_what_a_manifest_sets_itself_stays_and_tailoring_twice_adds_nothing():
     assert [each["value"] for each in once["spec"]["containers"][0]["env"]] == ["own", "$$(5)"]
     assert tailoring.tailored(site, once) == once
     assert pod == before
+
+
+def bundled(folder):
+    return [each.body for each in manifests.load(paths.include() / "manifests" / folder)]
+
+
+def queued(value):
+    """The kinds of the parts that carry Kueue's labels, at any depth; None stands for a template."""
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    has_label = any("kueue" in key for key in objects.dig(value, "metadata", "labels") or {})
+    return ([value.get("kind")] if has_label else []) + [kind for part in parts for kind in queued(part)]
+
+
+@pytest.mark.parametrize(
+    ("folder", "kinds"),
+    [
+        ("katib_e2e", {"Job"}),
+        ("mcad_mnist", {"AppWrapper", "Job"}),
+        ("mpijob_lifecycle", {"MPIJob"}),
+        ("parallel_search/job.yaml", {"Job"}),
+        ("parallel_search/store.yaml", set()),
+    ],
+)
+def test_kueues_labels_go_on_batch_workloads_alone(folder, kinds):
+    site = Settings.model_validate({"labels": {QUEUE_LABEL: "q", "kueue.x-k8s.io/priority-class": "low", "team": "ml"}})
+    found = [tailoring.tailored(site, each) for each in bundled(folder)]
+    assert set(queued(found)) == kinds
+    assert {each["metadata"]["labels"]["team"] for each in found} == {"ml"}
+
+
+def test_a_cronjobs_jobs_are_queued():
+    (job,) = bundled("parallel_search/job.yaml")
+    cron = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {}, "spec": {"jobTemplate": {"spec": job["spec"]}}}
+    found = tailoring.tailored(Settings(labels={QUEUE_LABEL: "q"}), cron)
+    assert (queued(found), found["spec"]["jobTemplate"]["metadata"]["labels"]) == ([None], {QUEUE_LABEL: "q"})
+
+
+@pytest.mark.parametrize(
+    ("user", "ids"),
+    [(None, {"runAsUser": 1000, "fsGroup": 2000}), ("Auto", {}), ("7", {"runAsUser": 7, "fsGroup": 7})],
+)
+def test_run_as_user_replaces_a_pods_user_and_keeps_a_containers(user, ids):
+    containers = [{"name": "a", "securityContext": {"runAsUser": 5}}]
+    context = {"runAsNonRoot": True, "runAsUser": 1000, "fsGroup": 2000}
+    pod = {"kind": "Pod", "metadata": {}, "spec": {"securityContext": context, "containers": containers}}
+    found = tailoring.tailored(Settings.model_validate({"run_as_user": user}), pod)
+    assert found["spec"] == {"securityContext": {"runAsNonRoot": True, **ids}, "containers": containers}
+
+
+@pytest.mark.parametrize("user", [0, -1, 2**31, True, 1.5, "root", [1]])
+def test_a_user_that_is_no_id_is_refused(user):
+    with pytest.raises(ValueError, match="Give a user ID"):
+        Settings.model_validate({"run_as_user": user})
