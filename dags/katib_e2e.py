@@ -144,6 +144,7 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
     checks=katib.CHECKS,
     params=PARAMS,
     needs=katib.KINDS,
+    dependant_kinds=katib.TRIAL_KINDS,
     controllers={
         "katib-controller": preparing.CONTROLLER_LABELS,
         "katib-db-manager": "katib.kubeflow.org/component=db-manager",

@@ -37,6 +37,7 @@ PARAMS = {
     checks=appwrapper.CHECKS,
     params=PARAMS,
     needs=["|".join(appwrapper.KINDS), "Job.batch"],
+    dependant_kinds=[],
     controllers={"appwrapper": "app.kubernetes.io/name=appwrapper"},
     cleanup_check="A7",
 )

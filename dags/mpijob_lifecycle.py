@@ -113,6 +113,7 @@ def real(name: Any, manifest: Any) -> None:
     checks=mpijob.CHECKS,
     params=PARAMS,
     needs=["MPIJob.kubeflow.org"],
+    dependant_kinds=["PodGroup.scheduling.volcano.sh", "PodGroup.scheduling.x-k8s.io"],
     controllers={"mpi-operator": "app=mpi-operator"},
 )
 def mpijob_lifecycle() -> None:
@@ -157,7 +158,9 @@ def mpijob_lifecycle() -> None:
             DeleteOperator(task_id="delete", resource=new),  # Its pods never get ready, which can hold up a queue.
         )
 
-    real.expand_kwargs(PrepareOperator(task_id="prepare", prepare=mpijob_files.planned).output)
+    jobs = PrepareOperator(task_id="prepare", prepare=mpijob_files.planned)
+    PrepareOperator(task_id="operator", prepare=mpijob.require_mpi_operator) >> jobs
+    real.expand_kwargs(jobs.output)
 
 
 mpijob_lifecycle()

@@ -15,6 +15,7 @@ CHECKS = {
     "K12": "The Suggestion's volume stays",
     "K13": "Deleting it removes its dependants",
 }
+TRIAL_KINDS = tuple(f"{name}Job.kubeflow.org" for name in ("MPI", "PyTorch", "TF", "XGBoost"))  # Beside Job.
 INJECTION_LABEL = "katib.kubeflow.org/metrics-collector-injection"
 KINDS = (
     "Experiment.kubeflow.org",
