@@ -1,12 +1,15 @@
 """The operators and sensors in real runs: of `scenarios/working.py`, `scenarios/broken.py` and the docs' example."""
 
 import base64
+import json
+import os
 import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from nightrig.sandbox.layout import Layout
 from tests import clusters
 
 SCENARIOS = Path(__file__).with_name("scenarios")
@@ -29,6 +32,10 @@ def green(runs):
 @pytest.fixture
 def red(runs):
     return runs[1]
+
+
+def enforces_memory_limits(sandbox):
+    return bool(json.loads(Layout(sandbox.kubeconfig.parent).cgroups.read_text()))
 
 
 def trouble(red, subject):
@@ -88,7 +95,10 @@ def test_the_example_in_the_docs_is_the_one_that_runs(green):
         ("finalizer", "held by the finalizer broken.test/hold"),
     ],
 )
-def test_a_failed_wait_names_its_own_cause_first(red, subject, cause):
+def test_a_failed_wait_names_its_own_cause_first(sandbox, red, subject, cause):
+    if subject == "oom" and not enforces_memory_limits(sandbox):
+        lack = "no cgroup is delegated to this user, so the sandbox cannot enforce memory limits"
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(lack)
     step = trouble(red, subject)
     assert step.status == "failed"
     assert cause in step.causes[0]
@@ -124,9 +134,10 @@ def test_a_failed_check_is_not_retried(red):
     assert red.file("broken", "airflow.log").count("starting task_id=assertion.verify ") == 1
 
 
-def test_junit_has_every_failure(red):
+def test_junit_has_every_failure(sandbox, red):
     suite = ElementTree.fromstring(red.file("broken", "junit.xml"))[0]
-    assert int(suite.get("failures")) + int(suite.get("errors")) == len(red.record("broken").troubles) == 13
+    expected = 13 if enforces_memory_limits(sandbox) else 12
+    assert int(suite.get("failures")) + int(suite.get("errors")) == len(red.record("broken").troubles) == expected
 
 
 def test_nothing_is_left_not_even_outside_the_namespace(sandbox, green, red):

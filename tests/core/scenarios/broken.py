@@ -32,7 +32,8 @@ def broken():
     fails("image", pod("image", image="localhost/absent:1"), fail_on=PULL_FAILED)
     huge = {"requests": {"cpu": "9999"}}
     fails("unschedulable", pod("unschedulable", resources=huge), fail_on="condition=PodScheduled=False")
-    fails("oom", pod("oom", "tail /dev/zero", resources={"limits": {"memory": "32Mi"}}), fail_on=ended)
+    hungry = "dd if=/dev/zero of=/dev/null bs=200M count=1"  # Bounded, for a cluster that enforces no limits.
+    fails("oom", pod("oom", hungry, resources={"limits": {"memory": "32Mi"}}), fail_on=ended)
     fails("crash", pod("crash", "echo no such column; exit 3"), fail_on=ended)
     fails("absent_field", plain("ConfigMap", "absent"), until="self.status.ready == true", timeout=0.5)
 
