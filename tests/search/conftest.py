@@ -33,6 +33,16 @@ class Namespace:
     def names(self, kind, search):
         return [each["metadata"]["name"] for each in self.get(kind, f"-lnightrig.io/search={search.job_name}")["items"]]
 
+    def shared_volume(self, claim):
+        """Create a claim, and return its folder on this machine, which is the sandbox's node."""
+        spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+        self.create("PersistentVolumeClaim", claim, spec=spec)
+        name = self.eventually(lambda: self.get("pvc", claim)["spec"].get("volumeName"))
+        on_node = self.get("pv", name)["spec"]["hostPath"]["path"]
+        folder = self.sandbox.kubeconfig.parent / "node" / on_node.lstrip("/")
+        self.eventually(lambda: folder.stat().st_mode & 0o002)
+        return folder
+
     def eventually(self, look):
         deadline = time.monotonic() + PATIENCE
         while not (seen := look()):

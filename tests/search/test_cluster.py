@@ -36,14 +36,7 @@ def failing(namespace):
 
 @pytest.fixture(scope="module")
 def volume(namespace):
-    """A claim, and its folder on this machine, which is the sandbox's node."""
-    spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
-    namespace.create("PersistentVolumeClaim", "shared", spec=spec)
-    name = namespace.eventually(lambda: namespace.get("pvc", "shared")["spec"].get("volumeName"))
-    on_node = namespace.get("pv", name)["spec"]["hostPath"]["path"]
-    folder = namespace.sandbox.kubeconfig.parent / "node" / on_node.lstrip("/")
-    namespace.eventually(lambda: folder.stat().st_mode & 0o002)
-    return folder
+    return namespace.shared_volume("shared")
 
 
 def test_s14_s16_s17_a_search_is_fitted_loaded_refitted_and_deleted(namespace, capsys):
@@ -130,12 +123,12 @@ def test_a_search_outlives_its_driver_and_a_worker(namespace, volume, caplog, en
     search = ParallelSearch.load(uri, kubeconfig=namespace.sandbox.kubeconfig)
 
     # While one worker is held up, the other does all the rest.
-    namespace.eventually(lambda: search.progress() == (7, 8))
+    namespace.eventually(lambda: search.done() or search.progress() == (7, 8))  # done() raises if the Job has failed.
     assert search.result() is None
     assert "has done 7 of 8 candidates" in caplog.text
     with pytest.raises(NotFittedError, match=r"7 of 8.*Call wait"):
         search.predict(X)
-    (host,) = namespace.eventually(lambda: [pod for value, _, pod in fits_in(folder) if value == 5])
+    (host,) = namespace.eventually(lambda: search.done() or [pod for value, _, pod in fits_in(folder) if value == 5])
     end(namespace, next(name for name in namespace.names("pods", search) if name.startswith(f"{host}-")))
     (folder / "released").touch()
 

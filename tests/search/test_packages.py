@@ -11,6 +11,7 @@ import venv
 import zipfile
 from pathlib import Path
 
+import cloudpickle
 import fsspec
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -32,12 +33,16 @@ PACKAGE = {
 pytestmark = pytest.mark.slow
 
 
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
 @pytest.fixture
 def on_the_driver(tmp_path, monkeypatch):
     def provide(files):
-        for name, text in files.items():
-            (tmp_path / "site" / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / "site" / name).write_text(text)
+        write_files(tmp_path / "site", files)
         monkeypatch.syspath_prepend(tmp_path / "site")
         return importlib.import_module("team_scorer").score
 
@@ -54,8 +59,9 @@ def run_pod(tmp_path, search, *, program=sys.executable, env=(), **changes):
     code = shutil.copytree(Path(pod.__file__).parent, tmp_path / "code/nightrig_pod")
     settings = {
         "python": packing.PYTHON,
-        "exact": packing.versions({*plan.packages, *packing.NUMERICAL}),
+        "exact": packing.versions({*plan.packages, *packing.NUMERICAL} - {*packing.TOOLS}),
         "tools": packing.versions(packing.TOOLS),
+        "majors": packing.required_majors(plan.packages),
         "folder": folder.path,
         "workers": 1,
         "scratch": str(tmp_path),
@@ -81,14 +87,62 @@ def with_pip(tmp_path):
     return {"PYTHONPATH": str(pip), "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "wheels")}
 
 
-def test_a_published_package_is_installed_at_the_drivers_version(tmp_path, on_the_driver, with_pip):
-    with zipfile.ZipFile(tmp_path / "wheels/team_scorer-1.0-py3-none-any.whl", "w") as wheel:
-        for name, text in PACKAGE.items():
-            wheel.writestr(name, text)
+def package(name, version, *requires, source=""):
+    """The files of a package with one module."""
+    info, needs = f"{name}-{version}.dist-info", "".join(f"Requires-Dist: {each}\n" for each in requires)
+    return {
+        f"{name}.py": source,
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/RECORD": f"{name}.py,,\n",
+    }
+
+
+def publish(tmp_path, name, version, *requires, source=""):
+    with zipfile.ZipFile(tmp_path / f"wheels/{name}-{version}-py3-none-any.whl", "w") as wheel:
+        for path, text in package(name, version, *requires, source=source).items():
+            wheel.writestr(path, text)
+
+
+def add_to_image(tmp_path, env, files):
+    write_files(tmp_path / "image", files)
+    return {**env, "PYTHONPATH": f"{tmp_path / 'image'}:{env['PYTHONPATH']}"}
+
+
+def installed(tmp_path):
+    return {each.stem for each in (tmp_path / "packages").glob("*.dist-info")}
+
+
+def test_only_what_the_image_lacks_or_has_too_old_is_installed(tmp_path, on_the_driver, with_pip, capfd):
+    publish(tmp_path, "team_scorer", "1.0", "numpy", "recent", "outdated>=2", source=SCORER)
+    for name, version in (("numpy", "99"), ("recent", "2"), ("outdated", "2")):
+        publish(tmp_path, name, version)
+    image = add_to_image(tmp_path, with_pip, {**package("recent", "1"), **package("outdated", "1")})
     search = GridSearchCV(SVC(), {"C": [1, 2]}, cv=2, scoring=on_the_driver(PACKAGE))
-    code, fitted = run_pod(tmp_path, search, env=with_pip)
-    assert (code, fitted.best_score_) == (0, 42)
-    assert (tmp_path / "packages/team_scorer.py").exists()
+    code, fitted = run_pod(tmp_path, search, env=image)
+    assert (code, installed(tmp_path)) == (0, {"team_scorer-1.0", "outdated-2"})
+    assert fitted.best_score_ == 42
+    assert "Installing outdated 2, since the image's 1 will not do" in capfd.readouterr().out
+
+
+def test_a_package_that_needs_another_numpy_is_refused(tmp_path, on_the_driver, with_pip):
+    publish(tmp_path, "team_scorer", "1.0", "numpy>=99", source=SCORER)
+    publish(tmp_path, "numpy", "99")
+    code, said = run_pod(tmp_path, GridSearchCV(SVC(), {"C": [1]}, scoring=on_the_driver(PACKAGE)), env=with_pip)
+    assert (code, installed(tmp_path)) == (1, set())
+    assert "numpy>=99" in said
+
+
+@pytest.mark.soak
+def test_an_image_with_old_tools_gets_only_a_newer_cloudpickle(tmp_path, with_pip):
+    """Images of PyTorch 2.2 and of Dask 2023 have these."""
+    environment = {"PYTHONPATH": with_pip["PYTHONPATH"]}
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path / "image"]
+    subprocess.run([*pip, "cloudpickle==2.2.1", "fsspec==2024.2.0"], env={**os.environ, **environment}, check=True)
+    search = GridSearchCV(SVC(), {"C": [1, 2]}, cv=2, scoring=lambda estimator, X, y: estimator.C * 21)
+    code, fitted = run_pod(tmp_path, search, env=add_to_image(tmp_path, environment, {}))
+    assert (code, installed(tmp_path)) == (0, {f"cloudpickle-{cloudpickle.__version__}"}), fitted
+    assert fitted.best_score_ == 42
 
 
 @pytest.mark.soak
@@ -131,6 +185,7 @@ def test_other_versions_are_reported_before_any_fitting(tmp_path):
 
 @pytest.mark.soak
 def test_a_bare_python_installs_all_that_it_needs_from_the_index(tmp_path):
+    """The public python:3.X-slim holds only pip and, for 3.11, setuptools and wheel."""
     venv.create(tmp_path / "bare", with_pip=True)
     search = GridSearchCV(SVC(), {"C": [0.01, 1]})
     code, fitted = run_pod(tmp_path, search, program=tmp_path / "bare/bin/python")

@@ -15,7 +15,7 @@ spec:
         onPodConditions: [{type: DisruptionTarget, status: "True"}]
       - action: Ignore # Nor is being deleted.
         onExitCodes: {operator: In, values: [143]}
-      - action: FailJob # The image's versions would be as wrong the next time.
+      - action: FailJob # The image's versions, or the volume's permissions, would be as wrong the next time.
         onExitCodes: {operator: In, values: [3]}
   template:
     metadata:
@@ -45,6 +45,8 @@ spec:
           command: [python3, /search/code/nightrig_pod/start.py, /search/code/nightrig_pod/settings.json]
           env:
             - {name: HOME, value: /search/scratch}
+            # For getpass.getuser(), which torch and others call: the UID has no entry in /etc/passwd.
+            - {name: USER, value: nightrig}
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             # BLAS would start a thread for each of the node's cores, and be throttled.

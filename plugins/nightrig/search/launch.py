@@ -1,15 +1,17 @@
 """Start a fit. Everything that can be refused is refused before anything is changed."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from nightrig.errors import SetupError
 from nightrig.kube.kinds import SECRET
-from nightrig.search import job, packing, planning, saved
+from nightrig.kube.objects import Object
+from nightrig.search import job, packing, permissions, planning, saved
 from nightrig.search.location import Location, package_for
 from nightrig.search.options import Options
 from nightrig.search.pod import data
-from nightrig.search.pod.folder import INPUTS
+from nightrig.search.pod.folder import INPUTS, Folder
 from nightrig.search.saved import Fit, Record
 from nightrig.search.site import CLAIM, Site
 
@@ -33,8 +35,7 @@ def launch(search: Any, X: Any, y: Any, fit_params: dict[str, Any], options: Opt
             site.insist_on(kind, name)
     earlier = prepare_storage(options, location)
     with location.explaining("write to"):
-        (location.folder / fit.name).write(INPUTS, plan.inputs)
-        location.hand_over(fit.name)
+        _upload(plan.inputs, location.folder / fit.name, options, site, manifests[-1])
         if earlier and earlier.fit:
             job.remove(Site(site.cluster, earlier.options.namespace), earlier.fit.name)
             (location.folder / earlier.fit.name).remove()
@@ -57,6 +58,19 @@ def save(search: Any, options: Options, location: Location, fit: Fit | None) -> 
     packed = planning.pack(search, packing.Packer())
     with location.explaining("write to"):
         saved.write(location.folder, Record(python=packing.PYTHON, options=options, fit=fit), packed)
+
+
+def _upload(inputs: bytes, folder: Folder, options: Options, site: Site, workers: Object) -> None:
+    """Store the inputs. With shared volumes, also give the Job `workers` the groups that it needs there."""
+    user = site.prepared(workers)["spec"]["template"]["spec"]["securityContext"].get("runAsUser")
+    mounts = [Path(each) for each in options.volumes]
+    shared = Path(folder.path) if (options.storage or "").startswith("/") else None
+    if shared:
+        permissions.create_fit_folder(folder, inputs, max(filter(shared.is_relative_to, mounts)), user)
+    else:
+        folder.write(INPUTS, inputs)
+    if groups := permissions.supplemental_groups(mounts, shared, user):
+        workers["spec"]["template"]["spec"]["securityContext"]["supplementalGroups"] = groups
 
 
 def _reachable(value: Any, name: str, options: Options) -> Any:

@@ -6,7 +6,6 @@ import urllib.parse
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from nightrig.errors import NightrigError, SetupError
@@ -50,12 +49,6 @@ class Location:
 
     def options_for(self, url: str) -> Mapping[str, Any]:
         return self.storage_options if package_for(url) else {}
-
-    def hand_over(self, name: str) -> None:
-        """On a shared volume, let the workers write in a folder. They run as the driver's user, but never as root."""
-        if self.uri.startswith("/") and _own_user() == 0:
-            with contextlib.suppress(OSError):  # A volume that maps root to someone else has its own rules.
-                os.chown(Path(self.uri, name), worker_user(), -1)
 
     @contextlib.contextmanager
     def explaining(self, action: str, url: str = "") -> Iterator[None]:

@@ -5,7 +5,7 @@ import functools
 import io
 import sys
 import types
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from importlib import metadata
 from typing import Any
@@ -19,7 +19,7 @@ PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 STOCK_IMAGE = f"python:{PYTHON}-slim"
 # Scores depend on these, so a worker must have the driver's very versions.
 NUMERICAL = ("scikit-learn", "numpy", "scipy")
-# Any version of these will do, if the image has one.
+# The image's own version of these will do, unless `required_majors` or another package needs a different one.
 TOOLS = ("cloudpickle", "fsspec", "joblib")
 
 
@@ -76,6 +76,12 @@ def versions(names: Iterable[str]) -> dict[str, str]:
             f"The search needs the package {error.name}, which the driver lacks. Install it with pip. "
             "In packages=, give bare names: the workers get the driver's versions."
         ) from None
+
+
+def required_majors(pickled: Collection[str]) -> dict[str, str]:
+    """Return the major version that workers need of each tool, given the packages that the pickles refer to."""
+    # Code that is pickled by value is rebuilt by cloudpickle's own functions, which move between major versions.
+    return {name: version.partition(".")[0] for name, version in versions({"cloudpickle"} & {*pickled}).items()}
 
 
 @functools.cache

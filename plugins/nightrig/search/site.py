@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nightrig import paths
 from nightrig.errors import SetupError
-from nightrig.kube import access, applying, diagnosis, evidence, kubeconfig, manifests, objects
+from nightrig.kube import access, applying, diagnosis, evidence, kubeconfig, manifests, objects, openshift
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import DEPLOYMENT, POD, SECRET, Kind
@@ -21,7 +21,7 @@ JOB = Kind("batch/v1", "Job", "jobs")
 NODE = Kind("v1", "Node", "nodes", namespaced=False)
 SERVICE = Kind("v1", "Service", "services")
 KINDS = {kind.name: kind for kind in (CLAIM, CONFIG_MAP, DEPLOYMENT, JOB, SECRET, SERVICE)}
-"""What a search may create. Known beforehand, which spares it discovery."""
+"""What a search may create."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,9 @@ class Site:
     def create(self, body: Object, *, dry_run: bool = False) -> None:
         """One that exists stays as it is: it is the shared store's, or ours from a request whose reply was lost."""
         query = {"fieldManager": "nightrig", "fieldValidation": "Strict", "dryRun": "All" if dry_run else ""}
-        marked = self.owner.mark(body) if self.owner else body
         kind = KINDS[body["kind"]]
         try:
-            self.cluster.client.request("POST", kind.path(self.namespace), query=query, body=marked)
+            self.cluster.client.request("POST", kind.path(self.namespace), query=query, body=self.prepared(body))
         except ApiError as error:
             if error.status == 409 or applying.in_the_way(
                 self.cluster, kind, self.namespace, objects.name(body), error
@@ -52,6 +51,16 @@ class Site:
                     "A search needs Kubernetes 1.29 or later."
                 ) from None
             raise
+
+    def prepared(self, body: Object) -> Object:
+        """Return a manifest as `create` sends it. A DAG run's profile chooses the pods' user; otherwise we do."""
+        if self.owner:
+            return self.owner.mark(body)
+        template = objects.dig(body, "spec", "template")
+        if not (template and openshift.is_openshift(self.cluster)):
+            return body
+        template = {**template, "spec": openshift.with_user(template["spec"], None)}
+        return {**body, "spec": {**body["spec"], "template": template}}
 
     def get(self, kind: Kind, name: str) -> Object | None:
         return self.cluster.get(kind, self.namespace, name)

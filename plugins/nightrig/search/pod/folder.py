@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import fsspec
+from fsspec.core import url_to_fs  # An image may have an older fsspec, which has it only here.
 from fsspec.implementations.local import LocalFileSystem
 
 # The files of one fit.
@@ -24,7 +24,7 @@ OUTPUTS = frozenset((ESTIMATOR, SUMMARY))
 
 def open_url(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
     """A filesystem and a path in it. Other processes write there, so it must not remember listings."""
-    filesystem, path = fsspec.url_to_fs(url, **{**options, "use_listings_cache": False})
+    filesystem, path = url_to_fs(url, **{**options, "use_listings_cache": False})
     return filesystem, str(path).rstrip("/")
 
 

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import tempfile
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NoReturn
@@ -19,6 +21,7 @@ MISMATCH = 3
 STOPPED = 143
 
 _CODE = Path(__file__).absolute().parent  # Not resolved: a ConfigMap's files are links into a hidden folder.
+_PIP_OPTIONS = ("--disable-pip-version-check", "--no-compile", "--no-user", "--only-binary=:all:")
 
 
 def main(settings_file: str) -> None:
@@ -27,6 +30,7 @@ def main(settings_file: str) -> None:
     differences = _differences(settings)
     if differences:
         _fail(settings, MISMATCH, "\n".join(["The image does not match the driver:", *differences]))
+    _check_write_access(settings)
     packages = Path(settings["scratch"], "packages")
     _install_what_is_absent(settings, packages)
     search_path = [str(packages), os.environ.get("PYTHONPATH", ""), str(_CODE.parent)]
@@ -66,21 +70,62 @@ def _differences(settings: dict[str, Any]) -> list[str]:
     ]
 
 
+def _check_write_access(settings: dict[str, Any]) -> None:
+    """On a shared volume, end the Job at once if the folder is closed to this user."""
+    folder = settings["folder"]
+    if not folder.startswith("/"):
+        return
+    try:
+        with tempfile.NamedTemporaryFile(dir=folder, prefix="."):
+            pass
+    except PermissionError:
+        groups = ", ".join(map(str, sorted({os.getgid(), *os.getgroups()})))
+        _fail(
+            settings,
+            MISMATCH,
+            f"The workers run as user {os.getuid()} with the groups {groups}, and may not write to {folder}.\n"
+            "Make the volume's root writable for one of those groups, and let it enter each folder on the way.",
+        )
+    except OSError:
+        pass  # It may pass, and the worker explains it if not.
+
+
 def _install_what_is_absent(settings: dict[str, Any], target: Path) -> None:
     pins = {name: f"{name}=={version}" for name, version in {**settings["tools"], **settings["exact"]}.items()}
-    absent = [pin for name, pin in pins.items() if _version(name) is None]
+    absent = [pin for name, pin in pins.items() if not _is_usable(name, settings)]
     if not absent:
         return
-    print("Installing", *absent, flush=True)
-    constraints = Path(settings["scratch"], "constraints.txt")
-    constraints.write_text("\n".join(pins.values()))
-    options = ["--quiet", "--no-cache-dir", "--disable-pip-version-check", "--no-compile", "--only-binary=:all:"]
-    command = [sys.executable, "-m", "pip", "install", *options, "--target", str(target), "-c", str(constraints)]
-    pip = subprocess.run([*command, *absent], capture_output=True, text=True, errors="replace")
-    if pip.returncode:
-        _fail(
-            settings, 1, f"{pip.stderr[-2500:]}\nThe image lacks {', '.join(absent)}, and pip could not install that."
-        )
+    with tempfile.TemporaryDirectory(dir=settings["scratch"]) as folder:
+        constraints, report = Path(folder, "constraints.txt"), Path(folder, "report.json")
+        constraints.write_text("\n".join(pins[name] for name in settings["exact"]))
+
+        def install(*arguments: object) -> None:
+            command = [sys.executable, "-m", "pip", "install", *_PIP_OPTIONS, f"--cache-dir={folder}/cache"]
+            pip = subprocess.run(
+                [*command, *map(str, arguments)],
+                env={**os.environ, "TMPDIR": folder},
+                capture_output=True,
+                text=True,
+                errors="replace",
+            )
+            if pip.returncode:
+                conflict = "".join(re.findall(r"The conflict is caused by:\n(?: +.*\n)+", pip.stdout))[:1000]
+                lack = f"The image lacks {', '.join(absent)}, and pip could not install that."
+                _fail(settings, 1, f"{pip.stderr[-2500:]}\n{conflict}{lack}")
+
+        # With --target alone, pip would ignore the image's packages, and hide them behind copies of its own.
+        install("--dry-run", "--report", report, "--constraint", constraints, *absent)
+        needed = [each["metadata"] for each in json.loads(report.read_text(encoding="utf-8"))["install"]]
+        for each in needed:
+            replaced = _version(each["name"])
+            note = f", since the image's {replaced} will not do" if replaced else ""
+            print(f"Installing {each['name']} {each['version']}{note}", flush=True)
+        install("--no-deps", "--target", target, *(f"{each['name']}=={each['version']}" for each in needed))
+
+
+def _is_usable(name: str, settings: dict[str, Any]) -> bool:
+    version, major = _version(name), settings.get("majors", {}).get(name)
+    return version is not None and major in (None, version.partition(".")[0])
 
 
 def _version(name: str) -> str | None:
