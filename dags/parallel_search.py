@@ -53,7 +53,8 @@ def bayes() -> Any:
 
 def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> None:
     def start(parallel: Any, params: Mapping[str, Any]) -> Any:
-        return parallel(search(), workers=params["workers"], image=params["image"], requests=REQUESTS).fit(*tumours())
+        options = {name: params[name] or None for name in ("workers", "image", "storage", "secret", "volumes")}
+        return parallel(search(), requests=REQUESTS, **options).fit(*tumours())
 
     def verify(finished: Any) -> str:
         return judge(finished.best_search_, *tumours())
@@ -66,6 +67,7 @@ def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> Non
 @scenario(
     schedule="0 2 * * *",
     checks=CHECKS,
+    dependant_kinds=[],
     params={
         "workers": Param(
             2,
@@ -79,6 +81,25 @@ def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> Non
             type=["null", "string"],
             title="Image",
             description="The workers' image. Leave it empty for stock Python, which installs what it needs.",
+        ),
+        "storage": Param(
+            None,
+            type=["null", "string"],
+            title="Storage",
+            description="s3://…, gs://… or a path on a shared volume. Leave it empty for a store in the namespace.",
+        ),
+        "secret": Param(
+            None,
+            type=["null", "string"],
+            title="Secret",
+            description="A Secret in the namespace, with the workers' credentials for the bucket.",
+        ),
+        "volumes": Param(
+            None,
+            type=["null", "object"],
+            additionalProperties={"type": "string"},
+            title="Shared volumes",
+            description='For storage on a shared volume, its path in Airflow and its claim: {"/shared": "my-claim"}.',
         ),
     },
 )

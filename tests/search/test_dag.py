@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -37,6 +38,31 @@ def test_the_scenario_passes_reports_and_cleans_up(sandbox, nightrig):
         assert shown in report
     after = set(sandbox.kubectl("get", "namespaces", "--output=name").split())
     assert not [name for name in after - before if "parallel-search" in name]
+
+
+@pytest.mark.soak
+def test_with_the_storage_param_the_scenario_starts_no_store(namespace, nightrig):
+    volume = namespace.shared_volume("shared")
+    conf = {
+        "namespace": namespace.name,
+        "workers": 1,
+        "storage": f"{volume}/nightly",
+        "volumes": {str(volume): "shared"},
+    }
+    result = nightrig(
+        "run", "parallel_search", "--conf", json.dumps(conf), "--kubeconfig", namespace.sandbox.kubeconfig
+    )
+    assert result.code == 0
+    assert len(list(volume.glob("nightly/*/*/summary.pkl"))) == 3
+    assert "nightrig-search" not in namespace.kubectl("events")
+
+
+def test_storage_that_workers_cannot_reach_is_refused_in_preflight(sandbox, nightrig):
+    conf = json.dumps({"storage": "ftp://localhost/searches"})
+    result = nightrig("run", "parallel_search", "--conf", conf, "--kubeconfig", sandbox.kubeconfig)
+    (step,) = result.record("parallel_search").troubles
+    assert (result.code, step.task_id) == (2, "preflight")
+    assert "Give s3://BUCKET" in step.summary
 
 
 @pytest.mark.soak

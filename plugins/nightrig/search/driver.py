@@ -165,7 +165,15 @@ class ParallelSearch:
             return job.obstacles(self._location.site, fit)
 
         with _explained():
-            waiting.until(is_done, self.progress, obstacles, title=self.task_name, timeout=timeout, show=progress)
+            waiting.until(
+                is_done,
+                self.progress,
+                obstacles,
+                check=lambda: job.check_image(self._location.site, fit),
+                title=self.task_name,
+                timeout=timeout,
+                show=progress,
+            )
         return self
 
     def result(self, download: bool = False) -> Any:

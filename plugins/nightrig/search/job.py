@@ -12,7 +12,7 @@ from nightrig.kube import evidence, objects, removal
 from nightrig.kube.kinds import POD
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
-from nightrig.search import packing
+from nightrig.search import image_pulls, packing
 from nightrig.search.location import Location, worker_user
 from nightrig.search.options import Options
 from nightrig.search.pod.folder import FAILURES, Folder
@@ -29,7 +29,7 @@ _STOP_SECONDS = 30  # A pod on a lost node never stops.
 
 
 class SearchFailed(NightrigError):
-    """The search will never finish: a worker kept failing, or its Job was deleted or cancelled."""
+    """The search cannot finish: a worker kept failing or cannot pull its image, or the Job was deleted or cancelled."""
 
 
 def new_name(task_name: str) -> str:
@@ -48,6 +48,7 @@ def manifests(
         "python": packing.PYTHON,
         "exact": packing.versions({*exact, *packing.NUMERICAL} - {*packing.TOOLS}),
         "tools": packing.versions({*tools, *packing.TOOLS}),
+        "majors": packing.required_majors(exact),
         "folder": f"{root}/{options.task_name}/{fit.name}",
         "workers": fit.workers,
         "scratch": "/search/scratch",
@@ -98,6 +99,16 @@ def obstacles(site: Site, fit: Fit) -> list[str]:
     pods = _pods(site, fit)
     pending = [pod for pod in pods if objects.dig(pod, "status", "phase") == "Pending"]
     return site.causes([job, *pending[:_PODS_DIAGNOSED]]) if pending or not pods else []
+
+
+def check_image(site: Site, fit: Fit) -> None:
+    """Raise `SearchFailed` if no worker can pull its image. One that runs would finish the search alone."""
+    pods = _pods(site, fit)
+    if pods and all(image_pulls.has_failed(site, pod) for pod in pods):
+        cure = "Correct image= or its pull secret, and call fit again."
+        raise SearchFailed(
+            "\n".join([f"No worker of Job {fit.name} can pull its image. {cure}", *site.causes(pods[:1])])
+        )
 
 
 def remove(site: Site, name: str) -> None:

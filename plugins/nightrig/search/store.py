@@ -12,14 +12,15 @@ from nightrig.kube import evidence, objects, removal
 from nightrig.kube.failures import ApiError
 from nightrig.kube.kinds import DEPLOYMENT, SECRET
 from nightrig.kube.objects import Object
-from nightrig.search.site import CLAIM, SERVICE, Site, bundled, programs
+from nightrig.search import image_pulls
+from nightrig.search.routes import Routes
+from nightrig.search.site import CLAIM, Site, bundled, programs
 
 SHARED_NAME = "nightrig-search"
 
 _LABEL = "nightrig.io/store"
 _PORT = 8080
-_START_SECONDS = 600  # An autoscaler may have to add a node first.
-_HOPELESS = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
+_START_SECONDS = 600  # An autoscaler may have to add a node first. The image's pull has its own allowance.
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ class Store:
         is_new = self.site.get(DEPLOYMENT, self.name) is None
         for manifest in self.manifests(image) if is_new else []:
             self.site.create(manifest)
-        give_up = time.monotonic() + _START_SECONDS
+        began = time.time()
         while not objects.dig(deployment := self.site.get(DEPLOYMENT, self.name), "status", "readyReplicas"):
             pods = self.site.pods(f"{_LABEL}={self.name}")
-            if deployment is None or time.monotonic() > give_up or any(map(_is_hopeless, pods)):
+            if deployment is None or self._is_overdue(pods, began) or any(map(self._has_failed, pods)):
                 suspects = filter(None, [deployment, self.site.get(CLAIM, self.name), *pods])
                 causes = "".join(f"\n- {each}" for each in self.site.causes(list(suspects)))
                 if is_new and deployment:  # Or a misspelt image would spoil every later search.
@@ -60,7 +61,7 @@ class Store:
                     f"The store {self.name} in namespace {self.site.namespace} does not start.{causes}\n"
                     "It needs a default StorageClass and an image with Python. Or give storage=, and do without it."
                 )
-            time.sleep(0.25)
+            time.sleep(min(max(0.25, (time.time() - began) / 50), 5))
 
     def filesystem(self) -> Any:
         from nightrig.search.pod.store_client import StoreFileSystem
@@ -73,19 +74,18 @@ class Store:
             raise SetupError(
                 f"Namespace {self.site.namespace} has no store {self.name}. Is this the cluster that ran the search?"
             ) from None
-        return StoreFileSystem(send=self._send, token=base64.b64decode(secret["data"]["token"]).decode())
+        token = base64.b64decode(secret["data"]["token"]).decode()
+        routes = Routes(self.site, self.name, _PORT, f"{_LABEL}={self.name}", token)
+        return StoreFileSystem(send=routes.send, token=token)
 
-    def _send(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> tuple[int, bytes]:
-        proxy = SERVICE.path(self.site.namespace, f"{self.name}:{_PORT}", "proxy")
-        raw: dict[str, Any] = {"accept": "*/*", "content_type": "application/octet-stream"}
-        try:
-            return 200, self.site.cluster.client.request(method, proxy + path, body=body, headers=headers, **raw)
-        except ApiError as error:
-            if error.status in (404, 409, 422):
-                return error.status, str(error).encode()
-            raise
+    def _is_overdue(self, pods: list[Object], began: float) -> bool:
+        now, deadline = time.time(), began + _START_SECONDS
+        if now <= deadline:
+            return False
+        return all(now > image_pulls.extended_deadline(self.site, pod, began, deadline) for pod in pods)
 
-
-def _is_hopeless(pod: Object) -> bool:
-    reasons = (objects.dig(each, "state", "waiting", "reason") for each in evidence.container_statuses(pod))
-    return not objects.is_terminating(pod) and any(reason in _HOPELESS for reason in reasons)
+    def _has_failed(self, pod: Object) -> bool:
+        if objects.is_terminating(pod):
+            return False
+        reasons = [objects.dig(each, "state", "waiting", "reason") for each in evidence.container_statuses(pod)]
+        return "CrashLoopBackOff" in reasons or image_pulls.has_failed(self.site, pod)

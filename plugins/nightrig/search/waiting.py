@@ -15,10 +15,12 @@ def until(
     progress: Callable[[], tuple[int, int]],
     obstacles: Callable[[], list[str]],
     *,
+    check: Callable[[], None] = lambda: None,
     title: str,
     timeout: float | None,
     show: bool,
 ) -> None:
+    """`check` is called now and then, and raises if waiting longer is of no use."""
     began = diagnosed = time.monotonic()
     deadline = math.inf if timeout is None else began + timeout
     with _bar(title, progress) if show else contextlib.nullcontext() as update:
@@ -28,11 +30,12 @@ def until(
                 finished, total = progress()
                 state = f"{title} has done {finished} of {total} candidates after {timeout:g} s, and goes on."
                 raise TimeoutError("\n".join([state, *obstacles()]))
-            if update and now - diagnosed > _SECONDS_BETWEEN_DIAGNOSES:
-                update(obstacles())
+            diagnosis_is_due = now - diagnosed > _SECONDS_BETWEEN_DIAGNOSES
+            if diagnosis_is_due:
+                check()
                 diagnosed = now
-            elif update:
-                update([])
+            if update:
+                update(obstacles() if diagnosis_is_due else [])
             # Less and less often, so that the wait adds about a fiftieth to a search of any length.
             time.sleep(min(max(_SHORTEST_PAUSE, (now - began) / 50), _LONGEST_PAUSE, deadline - now))
 

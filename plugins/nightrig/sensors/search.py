@@ -1,22 +1,25 @@
 """Wait for a parallel search, and report what it found."""
 
+import functools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from nightrig.checks import search as checks
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
-from nightrig.kube.waits.spec import Outcome
+from nightrig.kube.waits import pulls
+from nightrig.kube.waits.spec import Outcome, Wait
 from nightrig.operators import functions
 from nightrig.operators.attempt import Attempt
 from nightrig.operators.run import Run
 from nightrig.search import SearchFailed, driver, job
 from nightrig.search.location import Location
 from nightrig.search.site import Site
-from nightrig.sensors.condition import ConditionSensor
+from nightrig.sensors.workload import WorkloadSensor
 
 
-class SearchSensor(ConditionSensor):
+class SearchSensor(WorkloadSensor):
     """Wait for the Job of a `SearchOperator`, then put the best candidates and the time per worker in the report.
 
     The output has the search's `uri` and, if it has a winner, `best_params` and `best_score`.
@@ -27,13 +30,17 @@ class SearchSensor(ConditionSensor):
     """
 
     def __init__(self, *, verify: Callable[..., Any] | None = None, timeout: float = 6 * 3600, **kwargs: Any) -> None:
-        super().__init__(**{**kwargs, "until": job.has_ended, "timeout": timeout})
+        super().__init__(**{**kwargs, "until": job.has_ended, "timeout": timeout, "pods": _workers_of})
         self.verify = verify
 
     def vet(self, run: Run) -> None:
         super().vet(run)
         if self.verify:
             functions.vet(self.verify, self.args, skip=1)
+
+    def _plan(self, attempt: Attempt) -> list[Wait]:
+        self.pods = functools.partial(_workers_of, [each.name for each in self._targets(attempt)])
+        return super()._plan(attempt)
 
     def _conclude(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
         run, ended = attempt.run, super()._conclude(attempt, outcomes)
@@ -66,3 +73,8 @@ class SearchSensor(ConditionSensor):
         if not (said is None or said is True or isinstance(said, str)):  # 0 or [] may have been meant as "no".
             raise SetupError(f"{name} returned a {type(said).__name__}. Return True, False or a summary.")
         return said if isinstance(said, str) else ""
+
+
+def _workers_of(jobs: Sequence[str] = ()) -> pulls.Pods:
+    """Each fit has a name of its own, so no event can be about an earlier namesake."""
+    return pulls.Pods(names="|".join(rf"{re.escape(each)}-\d+-\w+" for each in jobs), created="1970-01-01T00:00:00Z")
