@@ -103,8 +103,9 @@ def _dag(body: Callable[[], Any], declared: Outline, cleanup_check: str, given: 
         arguments["dag_id"], given["schedule"], None if name == JANITOR else profile.settings.schedule
     )
     arguments |= {"schedule": timing.when, "start_date": _in_zone(given["start_date"], timing.zone.key)}
+    declared = replace(declared, defined_in=inspect.getfile(body))
     with DAG(**arguments) as dag:
-        dag.fileloc = inspect.getfile(body)
+        dag.fileloc = declared.defined_in
         body()
         _surround(dag, declared, cleanup_check)
     _insist_on_served_checks(dag, declared)

@@ -56,6 +56,18 @@ def test_scenarios_that_are_loaded_together_each_get_their_own_neighbours(nightr
     assert re.findall(r"(?:map|note)-\w+", result.output) == ["map-east", "note-east", "map-west", "note-west"]
 
 
+def test_a_scenario_that_a_module_builds_finds_manifests_beside_the_dag_file_and_the_module(nightrig, tmp_path):
+    factory = """
+@scenario(checks={"A": "It works"})
+def built():
+    ApplyOperator(task_id="a", check="A", manifest=["dag.yaml", "module.yaml"])
+"""
+    manifest = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}"
+    write(tmp_path, {"check.py": "from lib import factory\nfactory.built()\n", "dag.yaml": manifest % "map-dag"})
+    write(tmp_path / "lib", {"factory.py": HEAD + factory, "module.yaml": manifest % "map-module"})
+    assert re.findall(r"map-\w+", nightrig("manifests", "check.py").output) == ["map-dag", "map-module"]
+
+
 BROKEN = {
     "absent": ('Path(__file__).with_name("gone.txt").read_text()', r"absent.py:3: FileNotFoundError: .*gone.txt"),
     "module": ("import divides", r"divides.py:2: ZeroDivisionError: .* \(reached from \S+/module.py:3\)"),

@@ -31,7 +31,8 @@ def scenarios_in(file: Path, profile: Profile | None = None) -> list[DAG]:
     outline.declared.clear()
     try:
         spec.loader.exec_module(module)
-        for dag in outline.declared.values():  # Airflow counts these among a file's import errors.
+        for dag in outline.declared.values():  # As Airflow does when it imports a file.
+            dag.fileloc = str(file)
             dag.validate()
             dag.check_cycle()
     except (Exception, SystemExit) as error:
