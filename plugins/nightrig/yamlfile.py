@@ -6,6 +6,7 @@
 import codecs
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,12 @@ MAX_BYTES = 3 * 2**20  # What an API server accepts in one request.
 MAX_DEPTH = 100
 MAX_VALUES = 200_000  # 3 MiB of CRDs have 60,000.
 _MERGE_TAG = "tag:yaml.org,2002:merge"
+_CURES = {
+    " *\t": "Indent with spaces, not tabs.",
+    "```": "Remove the Markdown fence around it.",
+    ".*\xa0": "Replace the non-breaking spaces there with plain ones.",
+    " *(//|/\\*)": "Remove the comment: JSON has none, and YAML's begin with #.",
+}
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -105,14 +112,20 @@ def _as_setup_errors(text: str, source: str) -> Iterator[None]:
         # Not str(error): it quotes the line, which may hold a secret.
         mark = error.problem_mark or error.context_mark
         line = mark.line if mark else 0
-        lines = text.splitlines()
-        tabbed = line < len(lines) and lines[line].lstrip(" ").startswith("\t")
-        cure = "Indent with spaces, not tabs." if tabbed else "Check the indentation and quotes there."
+        cure = _cure(text.splitlines()[max(line - 1, 0) : line + 1])
         raise SetupError(f"{source}:{line + 1}: not valid YAML: {error.problem}. {cure}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise SetupError(f"{source}: not valid YAML: {str(error).splitlines()[0]}. Save it as plain text.") from None
     except LookupError:  # PyYAML's answer to `!!bool maybe`.
         raise SetupError(f"{source}: a value does not fit its !! tag. Remove the tag.") from None
+
+
+def _cure(lines: list[str]) -> str:
+    """Return advice for a syntax error, from its line and the one before, which is often the one at fault."""
+    for pattern, cure in _CURES.items():
+        if any(re.match(pattern, line) for line in lines):
+            return cure
+    return "Check the indentation and quotes there."
 
 
 def _decode(content: bytes, path: Path) -> str:

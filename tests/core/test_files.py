@@ -47,7 +47,10 @@ def test_every_way_of_saving_gives_the_same_object(tmp_path, content):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "holds no object"),
+        ("", "a.yaml holds no object"),
+        (f"```yaml\n{PLAIN}```\n", "a.yaml:1: .* Remove the Markdown fence"),
+        (PLAIN.replace(": v1", ":\xa0v1"), "a.yaml:2: .* non-breaking spaces"),
+        ('{\n  // A remark\n  "kind": "Pod"\n}', "a.yaml:3: .* Remove the comment"),
         (PLAIN.replace("kind", "Kind"), "a.yaml:1: .* Write kind, not Kind"),
         (PLAIN.replace("  name", "\tname"), "a.yaml:4: .* spaces, not tabs"),
         (PLAIN + PLAIN, "a.yaml:7: the key 'apiVersion' is given twice"),
@@ -55,7 +58,18 @@ def test_every_way_of_saving_gives_the_same_object(tmp_path, content):
         (PLAIN.replace("ConfigMap", "Secret").replace("2026-01-01", "<redacted>"), "has lost its values"),
         (PLAIN + "  on: !!bool maybe", "does not fit its !! tag"),
     ],
-    ids=["empty", "letter-case", "tab", "no-separator", "namesakes", "secret-from-xcom", "wrong-tag"],
+    ids=[
+        "empty",
+        "fence",
+        "nbsp",
+        "json-comment",
+        "letter-case",
+        "tab",
+        "no-separator",
+        "namesakes",
+        "secret-from-xcom",
+        "wrong-tag",
+    ],
 )
 def test_a_broken_manifest_is_refused_with_its_place(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)

@@ -38,7 +38,10 @@ def load(source: Any, folders: Sequence[Path] = ()) -> list[Manifest]:
                 "Share it between several tasks."
             )
     if not found:
-        raise SetupError("The manifest holds no object. Give at least one, with apiVersion, kind and metadata.name.")
+        named = f" {source}" if isinstance(source, os.PathLike) or str(source).endswith(_SUFFIXES) else ""
+        raise SetupError(
+            f"The manifest{named} holds no object. Give at least one, with apiVersion, kind and metadata.name."
+        )
     seen: dict[tuple[str, ...], str] = {}
     for each in found:
         key = (objects.group_kind(each.body), objects.namespace(each.body), objects.name(each.body))
