@@ -2,6 +2,7 @@
 
 import random
 import re
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -111,7 +112,10 @@ def stored(sandbox):
     definition = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
     clusters.create(sandbox, {**definition, "metadata": {"name": name}})
     try:
-        sandbox.kubectl("wait", "--for=condition=Established", f"crd/{name}", "--timeout=120s")
+        deadline = time.monotonic() + 120
+        while (listing := kubectl.run(sandbox, "get", name)).returncode:  # Discovery lags behind Established.
+            assert time.monotonic() < deadline, listing.stderr
+            time.sleep(0.2)
         head = {"apiVersion": f"{group}/v1", "kind": "Sample"}
         clusters.create(sandbox, *(head | sample(number, rng) for number in range(len(CONDITIONS))))
         yield name, clusters.get(sandbox, name)["items"]
