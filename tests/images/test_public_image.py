@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.soak, pytest.mark.timeout(3600)]
 TRAINER, SERVER = "localhost/public-pytorch-mnist:1", "localhost/downloads:1"
 PYTHON = conda.Environment("public-pytorch-mnist", "3 GB", ("python=3.11", "pip", "libstdcxx"))
 FASHION_MNIST = debian.Packages("fashion-mnist", "30 MB", ("dataset-fashion-mnist",))
-ARBITRARY_USER = {"runAsUser": 54321, "runAsGroup": 0, "runAsNonRoot": True}
+ARBITRARY_USER = {"runAsUser": 54321, "runAsGroup": 0}
 # Serves /files, also when it is asked as a proxy.
 SERVE = """
 from http.server import *
@@ -89,7 +89,10 @@ def test_katibs_own_trainer_runs_the_bundled_trial_through_an_http_proxy(sandbox
     experiment = manifests.load(paths.include() / "manifests/katib_e2e")[0].body
     experiment["metadata"]["name"] = "public"
     experiment["spec"]["objective"]["goal"] = 100  # The first trial meets it.
+    (trainer,) = experiment["spec"]["trialTemplate"]["trialSpec"]["spec"]["template"]["spec"]["containers"]
+    trainer["env"] = [each for each in trainer["env"] if each["name"] != "OMP_NUM_THREADS"]  # As in users' Experiments.
     (nightrig.folder / "one.json").write_text(json.dumps(experiment))
     env = {"HTTP_PROXY": f"http://{downloads}"}
     record = run(sandbox, nightrig, "katib_e2e", "public", env, experiments="one.json")
     assert "metricName: accuracy" in record
+    assert "limits.cpu" in record

@@ -7,7 +7,10 @@ import pytest
 from nightrig.checks import appwrapper, mpijob_pods
 from nightrig.checks.katib import trials
 from nightrig.errors import CheckFailed
+from nightrig.kube.kinds import EVENT
+from nightrig.kube.targets import Target
 from nightrig.kube.waits import pulls
+from nightrig.kube.waits.spec import Wait
 
 BEGAN, DEADLINE, ALLOWED = 1000, 1300, 1200
 ATTEMPT_FAILED = "Error: ErrImagePull"
@@ -109,3 +112,9 @@ def test_the_timeout_governs_the_wrappers_grace_periods(timeout, warmup, admissi
     wrapper = appwrapper.wrapper(params, "team", "abc", lambda kind: "workload.codeflare.dev/v1beta2")
     periods = {key.partition("/")[2]: value for key, value in wrapper["metadata"]["annotations"].items()}
     assert (periods["warmupGracePeriodDuration"], periods.get("admissionGracePeriodDuration")) == (warmup, admission)
+
+
+def test_a_wait_on_failed_pulls_can_be_deferred():
+    wait = Wait(target=Target(EVENT, "team"), until=["create"], fail_on=[pulls.has_failed], deadline=DEADLINE)
+    assert wait.portable
+    assert Wait.model_validate_json(wait.model_dump_json()) == wait

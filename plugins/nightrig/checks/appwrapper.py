@@ -34,6 +34,12 @@ _MAX_SCRIPT_BYTES = 512 * 1024
 _ANNOTATIONS = "workload.codeflare.dev.appwrapper/"
 _DEFAULT_ADMISSION_SECONDS = 60
 _ADMISSION_MARGIN_SECONDS = 15
+# What the Job of a run that began before an upgrade runs.
+_EARLIER_SCRIPT = """\
+python3 -m pip install --no-index --no-deps -r /test/requirements.txt >/dev/null 2>&1 ||
+  python3 -m pip install --user -r /test/requirements.txt
+PATH="$PATH:/workdir/bin" exec torchrun /test/mnist.py
+"""
 
 Served = Callable[[str], str | None]
 
@@ -164,7 +170,10 @@ def trained_accurately(
     job: Object, dependants: Sequence[Object], logs: Mapping[str, str], params: Mapping[str, Any]
 ) -> Passed:
     for pod in (each for each in dependants if each["kind"] == "Pod"):
-        workloads.insist_on_our_program(pod, _pod_spec(_manifest(params)))
+        submitted = _pod_spec(_manifest(params))
+        if any(_EARLIER_SCRIPT in each.get("command", []) for each in pod["spec"]["containers"]):
+            submitted["containers"][0]["command"][-1] = _EARLIER_SCRIPT
+        workloads.insist_on_our_program(pod, submitted)
     return is_accurate(job, logs, params)
 
 

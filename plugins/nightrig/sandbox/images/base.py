@@ -48,7 +48,7 @@ async def layer() -> bytes:
             **await _command_links(extras, _STATIC_BUSYBOX),
             **await _command_links(tree, "busybox"),
             **_files_of(tree),
-            **{f"/usr/bin/{command}": extras / "usr/bin" / command for command in _EXTRA_COMMANDS},
+            **{f"/usr/bin/{each.name}": each for each in extras.glob("usr/bin/*") if each.name in _EXTRA_COMMANDS},
             _STATIC_BUSYBOX: extras / "usr/bin/busybox",
             **added,
         }
