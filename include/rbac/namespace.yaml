@@ -1,6 +1,6 @@
 # The smaller size: one Role in one namespace, which a profile then names.
 #   kubectl apply --namespace NAMESPACE --filename namespace.yaml
-# Apart from the operators' own kinds, it has nothing that the stock `admin` role lacks.
+# Apart from the operators' and Kueue's own kinds, it has nothing that the stock `admin` role lacks.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
