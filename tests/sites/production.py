@@ -12,6 +12,7 @@ import yaml
 from nightrig.errors import SetupError
 from nightrig.kube import kubeconfig
 from nightrig.sandbox import parse_addon
+from nightrig.sandbox.layout import Layout
 from tests import clusters
 from tests.core.proxy import Proxy
 
@@ -96,7 +97,7 @@ def kueue(sandbox):
     try:
         yield
     finally:
-        records = sandbox.kubeconfig.parent / "addons"
+        records = Layout(sandbox.kubeconfig.parent).addons
         objects = json.loads((records / "kueue.objects").read_text())
         # The controller last, since it must release its finalizers and serve its own kinds' conversions.
         for is_due in (

@@ -61,12 +61,14 @@ def test_a_queue_on_a_cluster_with_no_kueue_is_refused_in_preflight(sandbox, nig
     assert "names the queue nightly, but the cluster has no Kueue" in step.summary
 
 
-class TestWithKueue:
-    @pytest.fixture(scope="class", autouse=True)
-    def _kueue(self, sandbox):
-        with production.kueue(sandbox):
-            yield
+@pytest.fixture(scope="class")
+def kueue(sandbox):
+    with production.kueue(sandbox):
+        yield
 
+
+@pytest.mark.usefixtures("kueue")
+class TestWithKueue:
     def test_its_apiservices_answer_and_a_namespace_can_be_deleted(self, sandbox):
         assert "clusterqueues" in sandbox.kubectl("get", "--raw", "/apis/visibility.kueue.x-k8s.io/v1beta2")
         assert kubeconfig.open_cluster(sandbox.kubeconfig).kinds.unavailable_api_services() == []
