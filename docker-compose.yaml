@@ -53,7 +53,7 @@ services:
     build:
       context: .
       dockerfile_inline: |
-        FROM apache/airflow:3.3.2
+        FROM apache/airflow:slim-3.3.2
         COPY --chown=airflow:0 . /tmp/nightrig
         RUN pip install --no-cache-dir --constraint /tmp/nightrig/constraints.txt /tmp/nightrig \
             && mkdir --mode=775 /opt/airflow/nightrig

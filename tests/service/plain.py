@@ -57,7 +57,7 @@ def wheel(folder):
 class Processes(contextlib.ExitStack):
     def __init__(self, folder):
         super().__init__()
-        self.folder = folder
+        self.folder, self._started = folder, {}
         folder.mkdir(exist_ok=True)
 
     def start(self, name, command, environment=None):
@@ -66,6 +66,13 @@ class Processes(contextlib.ExitStack):
                 command, stdout=log, stderr=log, env={**os.environ, **(environment or {})}, cwd=self.folder
             )
         self.callback(_end, process)
+        self._started[name] = process
+
+    def are_running(self):
+        """Return True, or fail with the log of a process that has ended."""
+        for name, process in self._started.items():
+            assert process.poll() is None, f"{name} has ended:\n{(self.folder / f'{name}.log').read_text()[-3000:]}"
+        return True
 
     def start_database(self):
         """Returns its port and the password of the user `airflow`."""

@@ -7,7 +7,6 @@ import re
 import secrets
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -70,7 +69,9 @@ def test_its_commands_run_a_scenario(resolve, sandbox, tmp_path):
         for mount in services["scheduler"]["volumes"]:
             if mount["type"] == "bind":
                 Path(mount["target"]).symlink_to(mount["source"])
-        image = {"AIRFLOW_HOME": str(home), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        # Like the image, it has only the locked Airflow and the wheel's requirements: no PostgreSQL provider.
+        programs = plain.plain_airflow(tmp_path / "venv", plain.wheel(tmp_path / "dist"))
+        image = {"AIRFLOW_HOME": str(home), "PATH": f"{programs}:{os.environ['PATH']}"}
         migrate = services.pop("migrate")
         plain.run(*migrate["command"], env={**os.environ, **image, **migrate["environment"]})
         for name, service in services.items():
