@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from nightrig.sandbox import Sandbox
-from tests.core import floods
+from tests.support import floods
 
 
 def measure(sandbox: Sandbox, flood: floods.Flood) -> list[float]:

@@ -18,7 +18,7 @@ from nightrig.sandbox import Sandbox, parse_addon
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from tests.sites import production
+from tests.support import production
 
 
 def measure(sandbox: Sandbox, folder: Path, latency: float) -> float:

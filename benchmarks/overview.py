@@ -19,8 +19,8 @@ from nightrig import storage
 from nightrig.reports import store
 from nightrig.reports.history import entry, ledger
 from nightrig.service.control import free_port
-from tests.service import plain, records
-from tests.service.rest import Airflow, answers, eventually
+from tests.support.service import plain, records
+from tests.support.service.rest import Airflow, answers, eventually
 
 _RUNS = 10_000
 _CHECKS = {f"C{number}": f"Check number {number} holds" for number in range(30)}

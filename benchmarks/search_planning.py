@@ -18,7 +18,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSampler, RandomizedSearchCV
 from sklearn.svm import SVC
 
-from nightrig.kube.client import Client
+from nightrig.kube.api.client import Client
 from nightrig.sandbox import Sandbox
 from nightrig.search import ParallelSearch
 

@@ -19,7 +19,7 @@ from nightrig.simulator.engine.encoding import Cluster, Workload
 from nightrig.simulator.result import Result
 from nightrig.simulator.simulation import Run
 from nightrig.simulator.sweep.ranking import estimate
-from tests.simulator.shared import DATA
+from tests.support.simulator.shared import DATA
 
 SEEDS = range(100, 110)
 TUNED_ON = ("default", "cpu050", "cpu250", "gpushare60", "gpushare100", "gpuspec10", "gpuspec33", "multigpu40")

@@ -21,8 +21,8 @@ from nightrig.simulator.engine import typical
 from nightrig.simulator.engine.encoding import Cluster, Workload
 from nightrig.simulator.policies import POLICIES
 from nightrig.simulator.simulation import Run
-from tests.simulator import naive
-from tests.simulator.shared import DATA, read_table
+from tests.support.simulator import naive
+from tests.support.simulator.shared import DATA, read_table
 
 _PAPER = {"seed": 42, "tune": 1.3, "shuffle": True}
 

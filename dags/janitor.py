@@ -3,8 +3,8 @@
 from airflow.sdk import Param
 
 from nightrig import scenario
-from nightrig.checks.janitor import CHECKS
 from nightrig.operators.janitor import JanitorOperator
+from nightrig.runtime.janitor import CHECKS
 
 
 @scenario(

@@ -13,8 +13,8 @@ from nightrig import (
     VerifyOperator,
     scenario,
 )
-from nightrig.checks import katib
-from nightrig.checks.katib import admission, claims, judging, preparing, refusals, remains, trials
+from nightrig.platforms import katib
+from nightrig.platforms.katib import admission, claims, judging, preparing, refusals, remains, trials
 from nightrig.sensors.workload import WorkloadSensor
 
 TRAINING: dict[str, Any] = {

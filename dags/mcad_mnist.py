@@ -3,7 +3,7 @@
 from airflow.sdk import Param
 
 from nightrig import ApplyOperator, ConditionSensor, VerifyOperator, scenario
-from nightrig.checks import appwrapper
+from nightrig.platforms.appwrapper import appwrapper
 from nightrig.sensors.workload import WorkloadSensor
 
 PARAMS = {

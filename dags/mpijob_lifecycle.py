@@ -14,8 +14,9 @@ from nightrig import (
     VerifyOperator,
     scenario,
 )
-from nightrig.checks import mpijob, mpijob_files, mpijob_pods, mpijob_real, queueing
-from nightrig.checks.mpijob import counts, pods_of
+from nightrig.platforms.kueue import queueing
+from nightrig.platforms.mpi import mpijob, mpijob_files, mpijob_pods, mpijob_real
+from nightrig.platforms.mpi.mpijob import counts, pods_of
 from nightrig.sensors.workload import WorkloadSensor
 
 ENDED = ["condition=Failed", "condition=Succeeded"]

@@ -6,7 +6,7 @@ from typing import Any
 from airflow.sdk import Param, TaskGroup
 
 from nightrig import SearchOperator, SearchSensor, scenario
-from nightrig.checks.search import CHECKS, equals_local, explored_its_space
+from nightrig.platforms.search.checks import CHECKS, equals_local, explored_its_space
 
 # The fits take moments, so small workers will do, and a small cluster has room for all three searches.
 REQUESTS = {"cpu": "100m", "memory": "256Mi"}

@@ -6,7 +6,7 @@ import pytest
 
 from nightrig.errors import SetupError
 from nightrig.sandbox import Sandbox, parse_addon
-from tests.commands import Command
+from tests.support.commands import Command
 
 
 def pytest_collection_modifyitems(items):
@@ -65,3 +65,24 @@ def nightrig(tmp_path):
 def nightrig_for_module(tmp_path_factory):
     """The same, for a run that several tests look at."""
     return Command(Path(sys.executable).with_name("nightrig"), tmp_path_factory.mktemp("module"))
+
+
+@pytest.fixture
+def require():
+    """Skip a test for which this machine lacks a real part, except in CI, where that is a failure."""
+
+    def check(present, lack):
+        if not present:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(lack)
+
+    return check
+
+
+@pytest.fixture
+def storage_folder(tmp_path, monkeypatch):
+    """An empty storage, and none of the deployment's settings."""
+    for name in list(os.environ):
+        if name.startswith(("NIGHTRIG_SCHEDULE", "NIGHTRIG_TIMEZONE", "NIGHTRIG_RETENTION", "NIGHTRIG_NOTIFY")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("NIGHTRIG_STORAGE", str(tmp_path / "storage"))
+    return tmp_path / "storage"

@@ -20,7 +20,7 @@ from airflow.utils.types import DagRunTriggeredByType, DagRunType
 from sqlalchemy import select
 
 from nightrig.kube import objects
-from nightrig.kube.kinds import Kind
+from nightrig.kube.api.kinds import Kind
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 from nightrig.kube.waits.spec import Ending, Outcome, Wait

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import aiohttp
 
-from nightrig.kube import kubeconfig
+from nightrig.kube.api import kubeconfig
 from waiting import processes
 from waiting.trials import Moment, Trial
 

@@ -15,9 +15,9 @@ from unittest import mock
 
 import psutil
 
-from nightrig.kube import kubeconfig
-from nightrig.kube.client import Client
-from nightrig.kube.kinds import NAMESPACE, Kind
+from nightrig.kube.api import kubeconfig
+from nightrig.kube.api.client import Client
+from nightrig.kube.api.kinds import NAMESPACE, Kind
 from nightrig.sandbox import Sandbox
 from waiting import processes
 

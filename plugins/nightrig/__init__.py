@@ -5,12 +5,11 @@ importing this package does not import Airflow.
 """
 
 import importlib
-import sys
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nightrig.bundled import airflow_dags
+    from nightrig.authoring.bundled import airflow_dags
+    from nightrig.authoring.scenario import scenario
     from nightrig.errors import CheckFailed, NotApplicable, SetupError
     from nightrig.operators.apply import ApplyOperator
     from nightrig.operators.delete import DeleteOperator
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from nightrig.operators.search import SearchOperator
     from nightrig.operators.verify import VerifyOperator
     from nightrig.reports.exhibits import Mark, Passed, Plot, Series, Table, Text
-    from nightrig.scenario import scenario
     from nightrig.sensors.condition import ConditionSensor
     from nightrig.sensors.event import EventSensor
     from nightrig.sensors.search import SearchSensor
@@ -47,8 +45,8 @@ __all__ = [
     "scenario",
 ]
 
-_HOMES = {
-    "bundled": ("airflow_dags",),
+_MODULES = {
+    "authoring.bundled": ("airflow_dags",),
     "errors": ("CheckFailed", "NotApplicable", "SetupError"),
     "operators.apply": ("ApplyOperator",),
     "operators.delete": ("DeleteOperator",),
@@ -57,23 +55,15 @@ _HOMES = {
     "operators.search": ("SearchOperator",),
     "operators.verify": ("VerifyOperator",),
     "reports.exhibits": ("Mark", "Passed", "Plot", "Series", "Table", "Text"),
-    "scenario": ("scenario",),
+    "authoring.scenario": ("scenario",),
     "sensors.condition": ("ConditionSensor",),
     "sensors.event": ("EventSensor",),
     "sensors.search": ("SearchSensor",),
 }
 
 
-class _Package(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        for home, names in _HOMES.items():
-            if name in names:
-                return getattr(importlib.import_module(f"{__name__}.{home}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name != "scenario":  # Importing the module of that name would hide the decorator.
-            super().__setattr__(name, value)
-
-
-sys.modules[__name__].__class__ = _Package
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nightrig.errors import SetupError
-from nightrig.kube import kubeconfig
+from nightrig.kube.api import kubeconfig
 from nightrig.runner.messages import Go
 from nightrig.runner.process import Child
 from nightrig.sandbox import AddonRequest, Sandbox, addons_serving, throwaway

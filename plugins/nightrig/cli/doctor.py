@@ -20,7 +20,7 @@ from nightrig.sandbox import Sandbox, addons_serving
 from nightrig.service import vetting
 
 if TYPE_CHECKING:
-    from nightrig.operators.run import Run
+    from nightrig.runtime.run import Run
 
 _GB_FOR_A_FIRST_RUN = 10
 
@@ -115,10 +115,10 @@ def _machine(sandbox: Sandbox) -> _Finding:
 
 
 def _scenario(run: "Run", look: Callable[["Run", Sequence[str]], _Finding]) -> _Finding:
-    from nightrig.operators import preflight
+    from nightrig.preflight import validation
 
     try:
-        kinds = preflight.vet_offline(run)
+        kinds = validation.vet_offline(run)
     except SetupError as error:
         return _Finding(run.dag.dag_id, [str(error)])
     return look(run, kinds) if run.outline.cluster else _Finding(run.dag.dag_id)
@@ -134,7 +134,7 @@ def _on_sandbox(sandbox: Sandbox, machine: _Finding, run: "Run", kinds: Sequence
 
 
 def _on_cluster(run: "Run", kinds: Sequence[str]) -> _Finding:
-    from nightrig.operators import examining
+    from nightrig.preflight import examining
 
     found = examining.examine(run)
     cures = [

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nightrig import paths
-from nightrig.checks.katib import INJECTION_LABEL
 from nightrig.cli import job_summary
 from nightrig.errors import SetupError
-from nightrig.kube import kubeconfig, manifest_text, objects
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import NAMESPACE
+from nightrig.kube import manifest_text, objects
+from nightrig.kube.api import kubeconfig
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import NAMESPACE
+from nightrig.platforms.katib import INJECTION_LABEL
 from nightrig.runner.batch import Batch
 from nightrig.runner.messages import Go
 from nightrig.runner.process import Child

@@ -6,17 +6,17 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from nightrig.checks import appwrapper
 from nightrig.cli import selection
 from nightrig.errors import SetupError
 from nightrig.kube import manifest_text, objects
 from nightrig.kube.objects import Object
+from nightrig.platforms.appwrapper import appwrapper
 from nightrig.profiles import tailoring
 from nightrig.runner import batch, inspecting
 from nightrig.runner.messages import Plan
 
 if TYPE_CHECKING:
-    from nightrig.operators.run import Run
+    from nightrig.runtime.run import Run
 
 _KATIBS_OWN = "Katib adds a suggestion service and a metrics collector. Their images are in the ConfigMap katib-config."
 # With no cluster to ask, the kinds that have no namespace are known by name.
@@ -66,10 +66,11 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _planned(run: "Run", remarks: list[str]) -> Iterator[tuple[str, Object]]:
-    from nightrig.operators import outline, preflight
+    from nightrig.preflight import validation
+    from nightrig.runtime import outline
 
-    preflight.vet_offline(run)
-    tasks = sorted(preflight.steps_of(run), key=lambda task: task.task_id != outline.NAMESPACE)
+    validation.vet_offline(run)
+    tasks = sorted(validation.steps_of(run), key=lambda task: task.task_id != outline.NAMESPACE)
     every = [(task.task_id, each.body) for task in tasks for each in task.preview(run)]
     first: dict[tuple[str, str], tuple[str, Object]] = {}  # Tasks may share an object, as searches do their store.
     for number, (task_id, body) in enumerate(every):

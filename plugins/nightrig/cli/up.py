@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from nightrig import paths, settings
 from nightrig.cli.sandbox import terminated_as_by_ctrl_c
 from nightrig.errors import SetupError
-from nightrig.kube import kubeconfig
+from nightrig.kube.api import kubeconfig
 from nightrig.profiles import choosing, reading
 from nightrig.sandbox import Sandbox, parse_addon
 from nightrig.sandbox.addons import registry

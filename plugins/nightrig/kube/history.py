@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from nightrig.kube import objects
-from nightrig.kube.cluster import Cluster, exactly_at
-from nightrig.kube.failures import ApiError
+from nightrig.kube.api.cluster import Cluster, exactly_at
+from nightrig.kube.api.failures import ApiError
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 

@@ -4,12 +4,13 @@ import datetime
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from nightrig.kube import objects, ownership, removal
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import NotServed
+from nightrig.kube import objects, ownership
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import NotServed
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import DAG_LABEL, DEPLOYMENT_LABEL, EXPIRY_LABEL, RUN_ANNOTATION, RUN_LABEL
+from nightrig.kube.writes import removal
 
 
 @dataclass(frozen=True)

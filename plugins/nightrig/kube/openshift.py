@@ -1,8 +1,8 @@
 """What differs on OpenShift, which chooses the user of each pod."""
 
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import Kind
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import Kind
 from nightrig.kube.objects import Object
 
 KINDS = ("SecurityContextConstraints.security.openshift.io", "Project.project.openshift.io")

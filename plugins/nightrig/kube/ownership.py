@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from nightrig import settings
 from nightrig.errors import SetupError
 from nightrig.kube import objects
-from nightrig.kube.cluster import Cluster
+from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.objects import Object
 
 DAG_LABEL = "nightrig.io/dag"

@@ -5,10 +5,10 @@ import datetime
 from collections.abc import Iterator, Sequence
 
 from nightrig.kube import objects
-from nightrig.kube.cluster import Cluster
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import POD
 from nightrig.kube.evidence import Controller
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import POD
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from nightrig.kube import objects
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
 from nightrig.kube.objects import Object
 
 _MAX_EXAMINED, _MAX_CAUSES = 30, 3

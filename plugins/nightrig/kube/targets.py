@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nightrig.kube import objects
-from nightrig.kube.kinds import Kind
+from nightrig.kube.api.kinds import Kind
 from nightrig.kube.objects import Object
 
 

@@ -7,14 +7,17 @@ from typing import Any
 from airflow.sdk import XComArg
 
 from nightrig.errors import NotApplicable
-from nightrig.kube import applying, expansion, manifests, objects
-from nightrig.kube.kinds import Kind
+from nightrig.kube import expansion, manifests, objects
+from nightrig.kube.api.kinds import Kind
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.ownership import digest
-from nightrig.operators import functions, resources, site_users
-from nightrig.operators.attempt import Attempt
+from nightrig.kube.writes import applying
+from nightrig.operators import resources
 from nightrig.operators.base import StepOperator, pass_on_inapplicability
-from nightrig.operators.run import Run
+from nightrig.preflight import site_users
+from nightrig.runtime import functions
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 
 class ApplyOperator(StepOperator):

@@ -8,15 +8,15 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, NotApplicable
-from nightrig.kube import access
-from nightrig.kube.access import NotPermitted, Permission
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import Kind
+from nightrig.kube.api import access
+from nightrig.kube.api.access import NotPermitted, Permission
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import Kind
 from nightrig.kube.manifests import Manifest
-from nightrig.operators import outline
-from nightrig.operators.attempt import Attempt
-from nightrig.operators.run import Run
 from nightrig.reports.record import Status
+from nightrig.runtime import outline
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 _NOT_APPLICABLE = "nightrig.io/not-applicable"
 

@@ -5,11 +5,12 @@ import time
 from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError
-from nightrig.kube import evidence, objects, removal, survivors
+from nightrig.kube import evidence, objects, survivors
 from nightrig.kube.objects import Object
-from nightrig.operators.attempt import Attempt
+from nightrig.kube.writes import removal
 from nightrig.operators.resources import ResourceOperator, vet_seconds
-from nightrig.operators.run import Run
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 _MAX_REMEMBERED = 200  # Airflow's task state is meant for small values.
 

@@ -5,19 +5,20 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from nightrig.checks import janitor
 from nightrig.errors import CheckFailed, NotApplicable
-from nightrig.kube import leftovers, objects, ownership, removal
-from nightrig.kube.access import Permission
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import NAMESPACE, POD
+from nightrig.kube import leftovers, objects, ownership
+from nightrig.kube.api.access import Permission
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import NAMESPACE, POD
 from nightrig.kube.leftovers import Remains
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.spec import Ending
-from nightrig.operators.attempt import Attempt
+from nightrig.kube.writes import removal
 from nightrig.operators.base import StepOperator
-from nightrig.operators.run import Run
+from nightrig.runtime import janitor
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 _SECONDS = 180
 _MAX_LINES = 20

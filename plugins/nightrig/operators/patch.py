@@ -4,15 +4,17 @@ from typing import Any
 
 from airflow.sdk import XComArg
 
-from nightrig.kube import expansion, objects, patching
+from nightrig.kube import expansion, objects
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import digest
-from nightrig.kube.patching import Patch
-from nightrig.operators import functions, resources
-from nightrig.operators.attempt import Attempt
+from nightrig.kube.writes import patching
+from nightrig.kube.writes.patching import Patch
+from nightrig.operators import resources
 from nightrig.operators.base import pass_on_inapplicability
 from nightrig.operators.resources import ResourceOperator
-from nightrig.operators.run import Run
+from nightrig.runtime import functions
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 
 class PatchOperator(ResourceOperator):

@@ -6,10 +6,10 @@ from typing import Any
 from nightrig.errors import SetupError
 from nightrig.kube import manifests
 from nightrig.kube.manifests import Manifest
-from nightrig.operators import functions
-from nightrig.operators.attempt import Attempt
 from nightrig.operators.base import StepOperator
-from nightrig.operators.run import Run
+from nightrig.runtime import functions
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 
 class PrepareOperator(StepOperator):

@@ -8,14 +8,14 @@ from airflow.sdk import XComArg
 
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
-from nightrig.kube.access import Permission
-from nightrig.kube.kinds import Kind
+from nightrig.kube.api.access import Permission
+from nightrig.kube.api.kinds import Kind
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
-from nightrig.operators import functions
-from nightrig.operators.attempt import Attempt
 from nightrig.operators.base import StepOperator
-from nightrig.operators.run import Run
+from nightrig.runtime import functions
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 _REFERENCE = re.compile(r"[A-Za-z][A-Za-z0-9.-]*(/[^/\s,=]+)?")
 _FORMS = "Give another task's .output, 'kind/name', a list of these, or a kind together with selector=."

@@ -6,14 +6,14 @@ from typing import Any, NoReturn
 
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
-from nightrig.kube.access import Permission
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.kinds import POD, Kind
+from nightrig.kube.api.access import Permission
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.kinds import POD, Kind
 from nightrig.kube.manifests import Manifest
-from nightrig.operators import functions
-from nightrig.operators.attempt import Attempt
 from nightrig.operators.base import StepOperator
-from nightrig.operators.run import Run
+from nightrig.runtime import functions
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 from nightrig.search import driver, site
 from nightrig.search.site import JOB, SERVICE, Site
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import Asset
 
 from nightrig import paths
-from nightrig.operators.attempt import Attempt
 from nightrig.operators.base import StepOperator
-from nightrig.operators.run import Run
 from nightrig.reports.exhibits import Text
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 if TYPE_CHECKING:  # The simulator is imported by the tasks, so that parsing the DAG does not pay for it.
     from nightrig.simulator.sweep.definition import Case, Sweep

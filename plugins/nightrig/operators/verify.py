@@ -7,15 +7,15 @@ from typing import Any
 
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import evidence, objects
-from nightrig.kube.access import Permission
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.kinds import POD
+from nightrig.kube.api.access import Permission
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.kinds import POD
 from nightrig.kube.objects import Object
-from nightrig.operators import functions
-from nightrig.operators.attempt import Attempt
 from nightrig.operators.resources import ResourceOperator
-from nightrig.operators.run import Run
 from nightrig.reports.exhibits import Passed
+from nightrig.runtime import functions
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 _NO_RESOURCE: Any = ()
 _LOG_LINES, _LOG_BYTES = 5000, 512 * 1024

@@ -6,8 +6,8 @@ from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
 
 from nightrig import storage
-from nightrig.operators import outline
-from nightrig.operators.verdict import FOLDER_KEY
+from nightrig.operators.lifecycle.verdict import FOLDER_KEY
+from nightrig.runtime import outline
 
 PRUNED = "This run's evidence is no longer in the storage. NIGHTRIG_RETENTION_DAYS says how long it is kept."
 

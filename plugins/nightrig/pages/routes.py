@@ -13,10 +13,10 @@ from starlette.exceptions import HTTPException
 from nightrig import storage
 from nightrig.errors import SetupError
 from nightrig.kube.ownership import digest
-from nightrig.operators import links
 from nightrig.pages import absence, access
 from nightrig.reports import html, store
 from nightrig.reports.history import ledger, overview
+from nightrig.runtime import links
 
 _TYPES = {store.REPORT: "text/html", store.JUNIT: "application/xml", store.RECORD: "application/json"}
 _HEADERS = {

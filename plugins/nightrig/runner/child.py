@@ -13,12 +13,12 @@ from pathlib import Path
 from airflow.sdk import DAG
 
 from nightrig.errors import SetupError
-from nightrig.operators import attempt, connection, outline
 from nightrig.reports import store
 from nightrig.reports.record import Record, Step
 from nightrig.runner import database, import_errors, interruption, loading, task_api
 from nightrig.runner.messages import Go, News, Order, Plan
 from nightrig.runner.tally import Tally
+from nightrig.runtime import attempt, connection, outline
 
 
 def main() -> None:

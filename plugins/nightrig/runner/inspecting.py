@@ -13,7 +13,7 @@ from nightrig.runner import process
 from nightrig.runner.messages import Source
 
 if TYPE_CHECKING:
-    from nightrig.operators.run import Run
+    from nightrig.runtime.run import Run
 
 _RUN_ID = "preview"
 
@@ -35,8 +35,8 @@ def connect_to(kubeconfig: Path, context: str = "") -> None:
 
 def runs_in(source: Source, conf: Mapping[str, Any]) -> list["Run"]:
     """Call it inside `private_airflow`."""
-    from nightrig.operators.run import Run
     from nightrig.runner import loading
+    from nightrig.runtime.run import Run
 
     dags = loading.scenarios_in(source.file, source.profile)
     return [Run(dag, _RUN_ID, loading.resolved_params(dag, conf)) for dag in dags]

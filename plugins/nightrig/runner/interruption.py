@@ -14,7 +14,7 @@ from typing import IO
 
 from airflow.sdk import BaseOperator
 
-from nightrig.operators import outline
+from nightrig.runtime import outline
 from nightrig.triggers import wait
 
 _EVERY_SECONDS = 0.02

@@ -9,13 +9,15 @@ from typing import Any
 
 from airflow.sdk import DAG
 
+from nightrig.authoring import scenario_params
 from nightrig.errors import SetupError
-from nightrig.operators import connection, outline, preflight, scenario_params
-from nightrig.operators.run import Run
+from nightrig.preflight import validation
 from nightrig.profiles import choosing
 from nightrig.profiles.model import Profile
 from nightrig.runner import import_errors
 from nightrig.runner.messages import Plan
+from nightrig.runtime import connection, outline
+from nightrig.runtime.run import Run
 
 _added_folders: list[Path] = []
 
@@ -65,7 +67,7 @@ def plan(dag: DAG, conf: Mapping[str, Any]) -> Plan:
     planned = Plan(dag_id=dag.dag_id, checks=dict(declared.checks), params=list(dag.params))
     try:
         run = Run(dag, "plan", resolved_params(dag, conf))
-        planned.kinds = preflight.vet_offline(run)
+        planned.kinds = validation.vet_offline(run)
         planned.uses_default_connection = declared.cluster and run.conn_id == connection.DEFAULT_ID
     except SetupError as error:
         planned.problem = str(error)

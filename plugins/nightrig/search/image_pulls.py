@@ -5,8 +5,8 @@ import time
 
 from nightrig.errors import CheckFailed
 from nightrig.kube import evidence, objects
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import EVENT
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import EVENT
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 from nightrig.kube.waits import pulls

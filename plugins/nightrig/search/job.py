@@ -8,10 +8,11 @@ from collections.abc import Collection
 from typing import Any
 
 from nightrig.errors import NightrigError
-from nightrig.kube import evidence, objects, removal
-from nightrig.kube.kinds import POD
+from nightrig.kube import evidence, objects
+from nightrig.kube.api.kinds import POD
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
+from nightrig.kube.writes import removal
 from nightrig.search import image_pulls, packing
 from nightrig.search.location import Location, worker_user
 from nightrig.search.options import Options

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nightrig.errors import SetupError
-from nightrig.kube.kinds import SECRET
+from nightrig.kube.api.kinds import SECRET
 from nightrig.kube.objects import Object
 from nightrig.search import job, packing, permissions, planning, saved
 from nightrig.search.location import Location, package_for

@@ -11,9 +11,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from nightrig.errors import SetupError
-from nightrig.kube import access, objects
-from nightrig.kube.client import Client
-from nightrig.kube.failures import ApiError
+from nightrig.kube import objects
+from nightrig.kube.api import access
+from nightrig.kube.api.client import Client
+from nightrig.kube.api.failures import ApiError
 from nightrig.search.site import SERVICE, Site
 
 _log = logging.getLogger(__name__)
@@ -83,7 +84,7 @@ class Routes:
             raise
 
     def _forward(self, request: Request, timeout: float) -> _Reply:
-        from nightrig.kube import portforward  # Importing aiohttp takes time.
+        from nightrig.kube.api import portforward  # Importing aiohttp takes time.
 
         endpoint, namespace = self._site.cluster.client.endpoint, self._site.namespace
         headers = {**request.headers, "Content-Length": str(len(request.body or b""))}

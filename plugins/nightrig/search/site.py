@@ -7,13 +7,15 @@ from pathlib import Path
 
 from nightrig import paths
 from nightrig.errors import SetupError
-from nightrig.kube import access, applying, diagnosis, evidence, kubeconfig, manifests, objects, openshift
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import DEPLOYMENT, POD, SECRET, Kind
+from nightrig.kube import diagnosis, evidence, manifests, objects, openshift
+from nightrig.kube.api import access, kubeconfig
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import DEPLOYMENT, POD, SECRET, Kind
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
 from nightrig.kube.targets import Target
+from nightrig.kube.writes import applying
 
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")

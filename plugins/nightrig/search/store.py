@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from nightrig.errors import SetupError
-from nightrig.kube import evidence, objects, removal
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import DEPLOYMENT, SECRET
+from nightrig.kube import evidence, objects
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import DEPLOYMENT, SECRET
 from nightrig.kube.objects import Object
+from nightrig.kube.writes import removal
 from nightrig.search import image_pulls
 from nightrig.search.routes import Routes
 from nightrig.search.site import CLAIM, Site, bundled, programs

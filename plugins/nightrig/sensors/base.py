@@ -9,17 +9,17 @@ from typing import Any
 from nightrig import settings
 from nightrig.errors import SetupError
 from nightrig.kube import history, objects, waits
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import Kind
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import Kind
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 from nightrig.kube.waits import conditions
 from nightrig.kube.waits.spec import Outcome, Wait
 from nightrig.operators import resources
-from nightrig.operators.attempt import Attempt
 from nightrig.operators.resources import ResourceOperator
-from nightrig.operators.run import Run
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 from nightrig.triggers.wait import WaitTrigger
 
 _GLANCE_SECONDS = 1.5  # Deferring and resuming cost more than this.

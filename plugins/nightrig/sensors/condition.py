@@ -6,8 +6,8 @@ from typing import Any
 from nightrig.errors import SetupError
 from nightrig.kube.targets import Target
 from nightrig.kube.waits.spec import Outcome
-from nightrig.operators.attempt import Attempt
-from nightrig.operators.run import Run
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 from nightrig.sensors.base import Sensor
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nightrig.errors import SetupError
-from nightrig.kube.access import Permission
-from nightrig.kube.kinds import EVENT, Kind
+from nightrig.kube.api.access import Permission
+from nightrig.kube.api.kinds import EVENT, Kind
 from nightrig.kube.targets import Target
 from nightrig.kube.waits.conditions import CREATE
 from nightrig.kube.waits.spec import Outcome
-from nightrig.operators.attempt import Attempt
-from nightrig.operators.run import Run
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 from nightrig.sensors.base import Sensor
 
 

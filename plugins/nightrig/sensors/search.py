@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nightrig.checks import search as checks
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import Outcome, Wait
-from nightrig.operators import functions
-from nightrig.operators.attempt import Attempt
-from nightrig.operators.run import Run
+from nightrig.platforms.search import checks as checks
+from nightrig.runtime import functions
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 from nightrig.search import SearchFailed, driver, job
 from nightrig.search.location import Location
 from nightrig.search.site import Site

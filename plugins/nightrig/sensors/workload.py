@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from nightrig.kube.access import Permission
-from nightrig.kube.kinds import EVENT
+from nightrig.kube.api.access import Permission
+from nightrig.kube.api.kinds import EVENT
 from nightrig.kube.targets import Target
 from nightrig.kube.waits import conditions, pulls
 from nightrig.kube.waits.spec import Wait
-from nightrig.operators import functions
-from nightrig.operators.attempt import Attempt
-from nightrig.operators.run import Run
+from nightrig.runtime import functions
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 from nightrig.sensors.condition import ConditionSensor
 
 PULL_SECONDS = 20 * 60

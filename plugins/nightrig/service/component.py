@@ -10,7 +10,7 @@ import sys
 
 from airflow.__main__ import main
 
-_FOR_PARSING = ("nightrig.scenario", "nightrig.sensors.condition", "nightrig.sensors.event")
+_FOR_PARSING = ("nightrig.authoring.scenario", "nightrig.sensors.condition", "nightrig.sensors.event")
 _FOR_TASKS = (
     "airflow.providers.cncf.kubernetes.hooks.kubernetes",
     "airflow.sdk.execution_time.task_runner",

@@ -73,7 +73,7 @@ def _vet_notifiers(own_dags: Path) -> None:
 
 
 if __name__ == "__main__":
-    from nightrig.operators import notifying
+    from nightrig.runtime import notifying
 
     sys.path.append(sys.argv[1])
     try:

@@ -7,7 +7,7 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from nightrig.kube.waits.spec import Wait
-from nightrig.operators import connection
+from nightrig.runtime import connection
 
 TASK_NAME = "nightrig-wait"  # Cancelling this task alone ends the trigger with no outcome: it was interrupted.
 

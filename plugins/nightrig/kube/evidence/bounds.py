@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from nightrig.kube import objects
-from nightrig.kube.cluster import after_a_cut
+from nightrig.kube.api.cluster import after_a_cut
 from nightrig.kube.evidence.model import Controller, Event, Log
 from nightrig.kube.objects import Object
 

@@ -4,11 +4,11 @@ import datetime
 from collections.abc import Sequence
 
 from nightrig.kube import objects
-from nightrig.kube.cluster import Cluster
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.kinds import EVENT
 from nightrig.kube.evidence import bounds
 from nightrig.kube.evidence.hiding import hide
 from nightrig.kube.evidence.model import Event
-from nightrig.kube.kinds import EVENT
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 

@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from nightrig.kube import objects
-from nightrig.kube.cluster import Cluster
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import DEPLOYMENT, POD
 from nightrig.kube.evidence import bounds, events
 from nightrig.kube.evidence.hiding import hide, without_passwords
 from nightrig.kube.evidence.model import Controller, Evidence, Log
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import DEPLOYMENT, POD
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from nightrig.kube.endpoint import Connect
+from nightrig.kube.api.endpoint import Connect
 from nightrig.kube.waits.spec import Outcome, Wait
 
 

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 
 from nightrig.errors import SetupError
 from nightrig.kube import history
-from nightrig.kube.failures import RESTART_SECONDS, ApiError
-from nightrig.kube.kinds import EVENT
+from nightrig.kube.api.failures import RESTART_SECONDS, ApiError
+from nightrig.kube.api.kinds import EVENT
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.progress import Progress

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import aiohttp
 
-from nightrig.kube.endpoint import Connect
-from nightrig.kube.kinds import EVENT
+from nightrig.kube.api.endpoint import Connect
+from nightrig.kube.api.kinds import EVENT
 from nightrig.kube.targets import Target
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.follower import Follower

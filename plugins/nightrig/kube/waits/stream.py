@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 import aiohttp
 
-from nightrig.kube import objects, proxies
-from nightrig.kube.client import with_query
-from nightrig.kube.cluster import PAGE_SIZE, exactly_at
-from nightrig.kube.endpoint import Connect, Endpoint, renewed
-from nightrig.kube.failures import ApiError
+from nightrig.kube import objects
+from nightrig.kube.api import proxies
+from nightrig.kube.api.client import with_query
+from nightrig.kube.api.cluster import PAGE_SIZE, exactly_at
+from nightrig.kube.api.endpoint import Connect, Endpoint, renewed
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.session import CONNECTION_ERRORS, open_session
 from nightrig.kube.objects import Object
-from nightrig.kube.session import CONNECTION_ERRORS, open_session
 from nightrig.kube.targets import Target
 
 _GRACE_SECONDS = 5  # Silence for this long after the server should have ended a watch means a dead connection.

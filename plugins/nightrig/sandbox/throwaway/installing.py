@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nightrig.errors import SetupError
-from nightrig.kube import access, kubeconfig, objects
-from nightrig.kube.access import Permission
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import POD
+from nightrig.kube import objects
+from nightrig.kube.api import access, kubeconfig
+from nightrig.kube.api.access import Permission
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import POD
 from nightrig.kube.objects import Object
 from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.addons import building, registry

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from nightrig.errors import SetupError
 from nightrig.kube import objects
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.kinds import DEPLOYMENT
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.kinds import DEPLOYMENT
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
 from nightrig.sandbox.addons.model import Addon

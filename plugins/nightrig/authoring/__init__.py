@@ -1,0 +1,1 @@
+"""`@scenario`, its params, and the bundled DAG files."""

@@ -1,0 +1,165 @@
+"""`@scenario`: its author writes the middle of a DAG, and this adds the opening and the close."""
+
+import datetime
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pendulum
+from airflow.sdk import DAG, get_parsing_context
+
+from nightrig import schedules
+from nightrig.authoring import scenario_params
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.operators.lifecycle import verdict
+from nightrig.operators.lifecycle.cleanup import CleanupOperator
+from nightrig.operators.lifecycle.evidence import EvidenceOperator
+from nightrig.operators.lifecycle.namespace import NamespaceOperator
+from nightrig.operators.lifecycle.preflight import PreflightOperator
+from nightrig.profiles import choosing
+from nightrig.profiles.model import DEFAULT_CONNECTION, DEFAULT_NAME, JANITOR, Profile
+from nightrig.runtime import outline
+from nightrig.runtime.outline import Outline
+
+_START_DATE = pendulum.datetime(2026, 1, 1)
+
+
+def scenario(
+    *,
+    checks: Mapping[str, str],
+    schedule: Any = None,
+    params: Mapping[str, Any] | None = None,
+    needs: Sequence[str] = (),
+    controllers: Mapping[str, str] | None = None,
+    namespace_labels: Mapping[str, str] | None = None,
+    cleanup_check: str = "",
+    cluster: bool = True,
+    creates: bool = True,
+    dependant_kinds: Sequence[str] | None = None,
+    **dag_arguments: Any,
+) -> Callable[[Callable[[], Any]], Callable[[], DAG]]:
+    """Make a function that creates tasks into one that builds a scenario's DAG, named after it.
+
+    It also builds `<scenario>__<cluster>` for each profile that lists the scenario.
+
+    :param checks: the title of each check, by its id. Tasks name the one that they serve with `check=`.
+    :param schedule: as for any DAG. `NIGHTRIG_SCHEDULE` and `NIGHTRIG_TIMEZONE` override it.
+    :param params: the scenario's own, beside `kubernetes_conn_id`, `namespace`, `timeout` and `keep`.
+    :param needs: kinds that the cluster must serve, such as `MPIJob.kubeflow.org`; `A|B` if either will do.
+    :param controllers: by name, the labels of the Deployments whose versions and logs belong in the report.
+    :param namespace_labels: for the namespace, if the run makes its own.
+    :param cleanup_check: the id of a check that the closing cleanup serves.
+    :param cluster: False for a scenario that needs none. It gets only the verdict and the report.
+    :param creates: False for a scenario that creates nothing in its cluster. It gets no namespace and no cleanup.
+    :param dependant_kinds: the custom kinds, beside `needs`, that the run's objects may own. With it, even empty, steps
+        that look for dependants list no other custom kind. The closing cleanup always lists them all.
+    :param dag_arguments: anything else that Airflow's `DAG` takes.
+    """
+    declared = Outline(
+        checks=dict(checks),
+        needs=tuple(needs),
+        controllers=dict(controllers or {}),
+        namespace_labels=dict(namespace_labels or {}),
+        cluster=cluster,
+        creates=creates,
+        dependant_kinds=None if dependant_kinds is None else tuple(dependant_kinds),
+    )
+
+    def decorate(body: Callable[[], Any]) -> Callable[[], DAG]:
+        @functools.wraps(body)
+        def build() -> DAG:
+            arguments = {**_defaults(body), **dag_arguments, "schedule": schedule, "params": dict(params or {})}
+            plain, wanted = choosing.for_scenario(arguments["dag_id"]) if cluster else (Profile(), [Profile()])
+            running = get_parsing_context().dag_id  # A task need not build the other clusters' DAGs.
+            for profile in wanted:
+                if profile != plain and running in (None, profile.dag_id(arguments["dag_id"])):
+                    _dag(body, replace(declared, profile=profile), cleanup_check, arguments)
+            is_wanted: dict[str, Any] = {} if plain in wanted else {"auto_register": False}
+            return _dag(body, replace(declared, profile=plain), cleanup_check, arguments | is_wanted)
+
+        return build
+
+    return decorate
+
+
+def _dag(body: Callable[[], Any], declared: Outline, cleanup_check: str, given: Mapping[str, Any]) -> DAG:
+    name, profile, arguments = given["dag_id"], declared.profile, dict(given)
+    if declared.cluster:
+        common = scenario_params.common(creates=declared.creates)
+        arguments["params"] = given["params"] | {
+            key: each for key, each in common.items() if key not in given["params"]
+        }
+        try:
+            arguments["params"] = scenario_params.under(profile, name, arguments["params"])
+        except SetupError as error:
+            declared = replace(declared, profile=profile.model_copy(update={"problem": str(error)}))
+    if profile.name != DEFAULT_NAME:
+        arguments |= {"dag_id": profile.dag_id(name), "tags": [*(given["tags"] or []), profile.name]}
+        arguments.pop("dag_display_name", None)
+    if profile.settings.connection != DEFAULT_CONNECTION:  # Even where new DAGs start at once, as beside the sandbox.
+        arguments.setdefault("is_paused_upon_creation", True)
+    arguments["default_args"] = {"on_failure_callback": verdict.report_failure, **given.get("default_args", {})}
+    timing = schedules.of(
+        arguments["dag_id"], given["schedule"], None if name == JANITOR else profile.settings.schedule
+    )
+    arguments |= {"schedule": timing.when, "start_date": _in_zone(given["start_date"], timing.zone.key)}
+    declared = replace(declared, defined_in=inspect.getfile(body))
+    with DAG(**arguments) as dag:
+        dag.fileloc = declared.defined_in
+        body()
+        _surround(dag, declared, cleanup_check)
+    _insist_on_served_checks(dag, declared)
+    if given.get("auto_register", True):
+        outline.declared[dag.dag_id] = dag
+    return dag
+
+
+def _defaults(body: Callable[[], Any]) -> dict[str, Any]:
+    story = inspect.getdoc(body) or ""
+    return {
+        "dag_id": body.__name__,
+        "description": story.partition("\n")[0] or None,
+        "doc_md": story or None,
+        "start_date": _START_DATE,
+        "catchup": False,
+        "max_active_runs": 1,
+        "tags": ["nightrig"],
+    }
+
+
+def _in_zone(start: datetime.datetime | None, zone: str) -> datetime.datetime | None:
+    """Airflow reads a schedule in the zone of the start date. One that the author put in another than UTC stays."""
+    if start is None or start.tzname() not in (None, "UTC"):
+        return start
+    return pendulum.datetime(*start.timetuple()[:6], tz=zone)
+
+
+def _surround(dag: DAG, declared: Outline, cleanup_check: str) -> None:
+    body = list(dag.tasks)
+    for name in {outline.PREFLIGHT, outline.NAMESPACE, *outline.CLOSING} & dag.task_dict.keys():
+        raise SetupError(f"Every scenario has a task {name!r} of its own. Give yours another task_id.")
+    last = verdict.VerdictOperator(task_id=outline.VERDICT, outline=declared, retries=2, retry_delay=3)
+    first_closing: Any = last.as_teardown(on_failure_fail_dagrun=True)
+    roots = [task for task in body if not task.upstream_task_ids]
+    if declared.cluster and not declared.creates:
+        PreflightOperator(task_id=outline.PREFLIGHT) >> roots
+    elif declared.cluster:
+        PreflightOperator(task_id=outline.PREFLIGHT) >> NamespaceOperator(task_id=outline.NAMESPACE) >> roots
+        first_closing = EvidenceOperator(task_id=outline.EVIDENCE).as_teardown()
+        first_closing >> CleanupOperator(task_id=outline.CLEANUP, check=cleanup_check).as_teardown() >> last
+    # From every task, not only the leaves: one failed branch would start the close while others still ran.
+    first_closing.set_upstream(body)
+
+
+def _insist_on_served_checks(dag: DAG, declared: Outline) -> None:
+    tasks = outline.tasks_of(dag)
+    for task in tasks:
+        if task.check and task.check not in declared.checks:
+            hint = did_you_mean(task.check, declared.checks)
+            raise SetupError(f"Task {task.task_id} serves {task.check!r}, which is not in checks=.{hint} Add it there.")
+    if not declared.checks:
+        raise SetupError(f"{dag.dag_id} has no checks, so a green run would prove nothing. Add one to checks=.")
+    for check in declared.checks.keys() - {task.check for task in tasks}:
+        raise SetupError(f"No task serves the check {check!r}, so it could never pass. Give a task check={check!r}.")

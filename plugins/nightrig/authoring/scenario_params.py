@@ -1,0 +1,80 @@
+"""A scenario's params: its own, those that every cluster scenario has, and a profile's defaults for them."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from airflow.sdk import Param
+
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.profiles.model import Profile
+from nightrig.runtime import connection
+
+
+def common(*, creates: bool) -> dict[str, Param]:
+    when_empty = "Leave it empty for a new one." if creates else "Leave it empty for all."
+    params = {
+        "kubernetes_conn_id": Param(
+            connection.DEFAULT_ID,
+            type="string",
+            minLength=1,
+            title="Connection",
+            description="The Airflow connection, of type Kubernetes, to the cluster under test.",
+            section="Cluster",
+        ),
+        "namespace": Param(
+            None,
+            type=["null", "string"],
+            pattern="^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$",
+            title="Namespace",
+            description=f"An existing namespace, in lower case, which is never deleted. {when_empty}",
+            section="Cluster",
+        ),
+        "timeout": Param(
+            None,
+            type=["null", "number"],
+            exclusiveMinimum=0,
+            maximum=24 * 3600,
+            title="Timeout",
+            description="Seconds for any one wait. Leave it empty for each check's own.",
+            section="Cluster",
+        ),
+    }
+    if creates:
+        params["keep"] = Param(
+            "never",
+            type="string",
+            enum=["never", "on_failure"],
+            title="Keep objects",
+            description="Whether a failed run leaves its objects in the cluster until they expire, for you to inspect.",
+            section="Cluster",
+        )
+    return params
+
+
+def under(profile: Profile, scenario: str, params: Mapping[str, Any]) -> dict[str, Any]:
+    """`params` with the profile's values as their defaults."""
+    site = profile.settings
+    shared = {"namespace": site.namespace, "timeout": site.timeout, "keep": site.keep}
+    shared["kubernetes_conn_id"] = None if site.connection == connection.DEFAULT_ID else site.connection
+    given = {name: value for name, value in shared.items() if value and name in params} | site.params.get(scenario, {})
+    chosen = dict(params)
+    for name, value in given.items():
+        place = f"{profile.place}: {profile.name}.params.{scenario}.{name}"
+        if name not in params:
+            raise SetupError(
+                f"{place}: there is no such param.{did_you_mean(name, params)} The params are: {', '.join(params)}."
+            )
+        chosen[name] = copy.copy(params[name]) if isinstance(params[name], Param) else Param()
+        if problem := problem_with(chosen[name], value):
+            raise SetupError(f"{place}: {problem}")
+        chosen[name].value = value
+    return chosen
+
+
+def problem_with(param: Param, value: Any) -> str:
+    from jsonschema import Draft202012Validator, FormatChecker
+    from jsonschema.exceptions import best_match
+
+    error = best_match(Draft202012Validator(param.schema, format_checker=FormatChecker()).iter_errors(value))
+    return f"{error.message}. {param.description or 'Correct it.'}" if error else ""

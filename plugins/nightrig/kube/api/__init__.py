@@ -1,0 +1,1 @@
+"""The client, authentication, discovery and errors."""

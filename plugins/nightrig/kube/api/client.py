@@ -1,0 +1,167 @@
+"""Blocking requests that outlast an API server's hiccups."""
+
+import io
+import itertools
+import json
+import logging
+import threading
+import time
+import urllib.parse
+from collections.abc import Mapping
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+import urllib3
+
+from nightrig.kube.api import proxies
+from nightrig.kube.api.endpoint import Connect, Endpoint, renewed
+from nightrig.kube.api.failures import RESTART_SECONDS, ApiError
+
+_log = logging.getLogger(__name__)
+
+JSON = "application/json"
+POOL_SIZE = 32  # Connections kept open, and so the most threads that can send at once without new handshakes.
+
+
+class _Login(NamedTuple):
+    endpoint: Endpoint
+    pool: urllib3.PoolManager
+
+
+class Client:
+    """Repeats a request that fails for a passing reason, for up to `patience` seconds. Threads may share it."""
+
+    def __init__(self, connect: Connect, patience: float = 45) -> None:
+        self.connect = connect
+        self.patience = patience
+        self._has_logged_in = False
+        self._restart_ends = 0.0
+        self._lock = threading.Lock()
+        self._login: Future[_Login] | None = None
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self._log_in().result().endpoint
+
+    @property
+    def suspects_a_restart(self) -> bool:
+        return time.monotonic() < self._restart_ends
+
+    def json(self, method: str, path: str, **options: Any) -> Any:
+        reply = self.request(method, path, **options)
+        try:
+            return json.loads(reply)
+        except ValueError:
+            raise ApiError(0, f"{self.endpoint.server} does not answer like a Kubernetes API server") from None
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        body: Any = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+        headers: Mapping[str, str] | None = None,
+        patience: float | None = None,
+    ) -> bytes:
+        give_up = time.monotonic() + (self.patience if patience is None else patience)
+        address = with_query(path, query or {})
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        length = {"Content-Length": str(len(content))} if content else {}
+        headers = {"Accept": accept, "Content-Type": content_type, **length, **(headers or {})}
+        failures, earlier_status = itertools.count(), 0
+        while True:
+            login = self._log_in()
+            try:
+                return self._send(login.result(), method, address, headers, content)
+            except ApiError as error:
+                pause = error.pause(next(failures))
+                if error.suggests_a_restart:
+                    self._restart_ends = time.monotonic() + RESTART_SECONDS
+                is_forbidden = error.status == 403 and not error.from_admission
+                is_premature = is_forbidden and self.suspects_a_restart
+                is_hopeless = error.from_conversion or not (error.transient or is_premature)
+                # However late it is, the credentials are not to blame until fresh ones have been refused too.
+                may_renew = error.status == 401 != earlier_status and patience != 0
+                if is_hopeless or (time.monotonic() + error.retry_after >= give_up and not may_renew):
+                    raise
+                earlier_status = error.status
+                _log.info("%s %s: %s; trying again in %.1f s", method, path, error, pause)
+                time.sleep(pause)
+                if error.status in (0, 401):  # An expired client certificate shows as a broken connection.
+                    self._forget(login)
+
+    def _send(self, login: _Login, method: str, address: str, headers: dict[str, str], content: bytes | None) -> bytes:
+        endpoint, all_headers = login.endpoint, urllib3.HTTPHeaderDict()
+        for name, value in endpoint.headers.items():
+            all_headers.add(
+                name, value.encode().decode("latin-1")
+            )  # http.client sends Latin-1; the server reads UTF-8.
+        all_headers.update(headers)
+        try:
+            reply = login.pool.request(
+                method,
+                endpoint.server + address,
+                body=content and io.BytesIO(content),  # In blocks, so that the timeout is not for a whole upload.
+                headers=all_headers,
+                retries=False,
+                # Reading must outlast a webhook's 10 seconds, or its name would never reach the report.
+                timeout=urllib3.Timeout(connect=min(5, self.patience), read=min(20, self.patience)),
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise endpoint.no_reply(error) from None
+        if reply.status >= 300:
+            of_secret = content is not None and "/secrets" in address
+            raise ApiError.from_reply(reply.status, reply.data, reply.headers.get("Retry-After"), of_secret=of_secret)
+        return reply.data
+
+    def _log_in(self) -> Future[_Login]:
+        """Return the current login. Threads that ask during one attempt share its result, or its failure."""
+        with self._lock:
+            if self._login:
+                return self._login
+            login = self._login = Future()
+        try:
+            endpoint = renewed(self.connect) if self._has_logged_in else self.connect()
+            self._has_logged_in = True
+            login.set_result(_Login(endpoint, _open_pool(endpoint)))
+        except BaseException as error:  # Also an interruption, or the other threads would wait for ever.
+            self._forget(login)
+            login.set_exception(error)
+        return login
+
+    def _forget(self, login: Future[_Login]) -> None:
+        """Drop a login, unless another thread has replaced it. Its connections close when its last request ends."""
+        with self._lock:
+            if self._login is login:
+                self._login = None
+
+
+class _ProxyManager(urllib3.ProxyManager):
+    def _set_proxy_headers(self, url: str, headers: Mapping[str, str] | None = None) -> Mapping[str, str]:
+        """For an http:// server, urllib3 would join repeated headers, and so make one group of several."""
+        return headers or {}
+
+
+def _open_pool(endpoint: Endpoint) -> urllib3.PoolManager:
+    options: dict[str, Any] = {"ssl_context": endpoint.tls, "cert_reqs": endpoint.tls.verify_mode, "maxsize": POOL_SIZE}
+    if endpoint.server_name:
+        options["server_hostname"] = endpoint.server_name
+    if not endpoint.proxy:
+        return urllib3.PoolManager(**options)
+    url, (username, password) = proxies.without_credentials(endpoint.proxy), proxies.credentials(endpoint.proxy)
+    if proxies.is_socks(url):
+        from urllib3.contrib.socks import SOCKSProxyManager
+
+        # kubectl leaves it to the proxy to resolve the server's name, which urllib3 does only for socks5h.
+        return SOCKSProxyManager(url.replace("socks5:", "socks5h:", 1), username or None, password or None, **options)
+    headers = urllib3.make_headers(proxy_basic_auth=f"{username}:{password}" if username else None)
+    # Like kubectl, verify an https:// proxy against the cluster's certificate-authority.
+    return _ProxyManager(url, proxy_headers=headers, proxy_ssl_context=endpoint.tls, **options)
+
+
+def with_query(path: str, query: Mapping[str, Any]) -> str:
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    return f"{path}?{urllib.parse.urlencode(given)}" if given else path

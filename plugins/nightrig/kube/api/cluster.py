@@ -1,0 +1,170 @@
+"""Reading from a cluster. Every object that leaves this module is sanitized."""
+
+import base64
+import logging
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+from nightrig.kube import objects
+from nightrig.kube.api.client import JSON, Client
+from nightrig.kube.api.concurrency import map_concurrently
+from nightrig.kube.api.endpoint import Connect
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import POD, SECRET, Discovery, Kind
+from nightrig.kube.objects import Object
+from nightrig.kube.targets import Target
+
+_log = logging.getLogger(__name__)
+
+PAGE_SIZE = 250
+_METADATA_ONLY = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+_SHORTEST_SECRET = 6  # Hiding "1" or "true" would only garble a log.
+_FIRST_WORD = re.compile(r"\A\S{0,4096}(?=\s+\S)")
+
+
+class Cluster:
+    def __init__(self, connect: Connect, patience: float = 45) -> None:
+        self.client = Client(connect, patience)
+        self.kinds = Discovery(self.client)
+        self.declared_secrets: Callable[[], list[Object]] = list  # Secrets to hide even once they are deleted.
+        self.broken_kinds: set[Kind] = set()  # Their conversion webhook or their APIService does not answer.
+
+    def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
+        try:
+            return objects.sanitized(self.client.json("GET", kind.path(namespace, name)))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def each(self, target: Target, *, metadata_only: bool = False, at: str = "") -> Iterator[Object]:
+        """The target's objects, a page at a time; with `at`, as they were at that resourceVersion."""
+        for item in self._items(target, _METADATA_ONLY if metadata_only else JSON, at):
+            if target.includes(item):
+                yield objects.sanitized(target.kind.complete(item))
+
+    def current_version(self, target: Target) -> str:
+        page = self.client.json("GET", target.path, query={**target.query, "limit": 1}, accept=_METADATA_ONLY)
+        return objects.version(page)
+
+    def survey(self, namespace: str, labels: str = "") -> list[Object]:
+        """The metadata of all that we may list in a namespace or, given none, outside any."""
+        kinds = [kind for kind in self.kinds.deletable() if kind.namespaced == bool(namespace)]
+        return self.list_kinds(kinds, namespace, labels)
+
+    def survey_related(self, namespace: str, custom_kinds: Collection[str]) -> list[Object]:
+        """Like `survey`, but of Kubernetes' own kinds, of `custom_kinds`, and of the kinds that own any of these.
+
+        A cluster may serve hundreds of others. `custom_kinds` are written `Kind.group`.
+        """
+        unlisted = {kind.group_kind: kind for kind in self.kinds.deletable() if kind.namespaced}
+        wanted = {name for name, kind in unlisted.items() if kind.is_built_in or name in custom_kinds}
+        found: list[Object] = []
+        while kinds := [unlisted.pop(name) for name in list(unlisted) if name in wanted]:
+            found += self.list_kinds(kinds, namespace)
+            wanted = {objects.group_kind(owner) for each in found for owner in objects.owners(each)}
+        return found
+
+    def list_kinds(self, kinds: Iterable[Kind], namespace: str, labels: str = "") -> list[Object]:
+        """The metadata of the objects of these kinds. One that is forbidden is left out, and so is a broken one."""
+        targets = [Target(kind, namespace, labels=labels) for kind in kinds if kind not in self.broken_kinds]
+        return [each for listed in map_concurrently(self._metadata, targets) for each in listed]
+
+    def whole(self, surveyed: list[Object]) -> list[Object]:
+        """The surveyed objects in full, without those that have gone since."""
+        places = [(self.kinds.of(each), objects.namespace(each), objects.name(each)) for each in surveyed]
+        return [each for each in map_concurrently(lambda place: self.get(*place), places) if each]
+
+    def dependants(self, ancestors: list[Object], custom_kinds: Collection[str] | None = None) -> list[Object]:
+        """The metadata of all that `ancestors` own, directly or not, in their own namespaces.
+
+        With `custom_kinds`, it looks only where `survey_related` does.
+        """
+        around: list[Object] = []
+        for namespace in sorted({objects.namespace(each) for each in ancestors}):
+            is_full = custom_kinds is None or not namespace
+            around += self.survey(namespace) if is_full else self.survey_related(namespace, custom_kinds or ())
+        return objects.descendants(ancestors, around)
+
+    def log(self, pod: Object, container: str, *, lines: int, max_bytes: int, since: str = "") -> str:
+        """The end of a container's log, as the container wrote it: it may show Secret values."""
+        path = POD.path(objects.namespace(pod), objects.name(pod), "log")
+        # The server cuts at the end, where the news is, so ask for more than we keep.
+        query = {"container": container, "limitBytes": 16 * max_bytes, "sinceTime": since}
+        while True:
+            # Little patience: the log of a pod on a lost node gives a 500 for ever.
+            content = self.client.request("GET", path, query={**query, "tailLines": lines}, accept="*/*", patience=5)
+            is_cut = len(content) > 15 * max_bytes  # The limit need not be exact.
+            if not is_cut or lines == 1:
+                break
+            lines = max(1, lines // 4)  # A runtime stores a long line in pieces, and each counts as a line.
+        text = content[-max_bytes:].decode(errors="replace")
+        if len(content) > max_bytes:
+            text = after_a_cut(text)
+        return text + "\n(this line goes on, too far to read its end)" * is_cut
+
+    def secret_values(self, namespace: str, public: Sequence[Object] = ()) -> list[str]:
+        """Text to keep out of reports: each line of the namespace's Secrets, plain and encoded, longest first.
+
+        What the namespace's name or those of the `public` objects show anyway is no secret, and hiding it would garble
+        what is judged.
+        """
+        secrets = self.declared_secrets()
+        try:
+            secrets += self._items(Target(SECRET, namespace), JSON)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+        names = " ".join([namespace, *map(objects.name, public)])
+        values = {text.strip() for secret in secrets for text in _spellings(secret)}
+        return sorted((each for each in values if len(each) >= _SHORTEST_SECRET and each not in names), key=len)[::-1]
+
+    def _metadata(self, target: Target) -> list[Object]:
+        try:
+            return list(self.each(target, metadata_only=True))
+        except ApiError as error:
+            # Somebody's broken CRD or APIService must not keep us from cleaning up.
+            if error.from_conversion or (error.suggests_a_restart and self._is_down_alone(target)):
+                _log.warning("Leaving %s out: %s", target.kind.resource, error)
+                self.broken_kinds.add(target.kind)
+            elif error.status not in (403, 404, 405):
+                raise
+            return []
+
+    def _is_down_alone(self, target: Target) -> bool:
+        """Whether a kind does not answer although the API server does, both before and after."""
+
+        def answers(path: str) -> bool:
+            try:
+                self.client.request("GET", path, query={"limit": 1}, accept=_METADATA_ONLY, patience=0)
+            except ApiError as error:
+                return not error.transient
+            return True
+
+        return not target.kind.is_built_in and answers("/api") and not answers(target.path) and answers("/api")
+
+    def _items(self, target: Target, accept: str, at: str = "") -> Iterator[Object]:
+        position = exactly_at(at)
+        while True:
+            query = {**target.query, "limit": PAGE_SIZE, **position}
+            page = self.client.json("GET", target.path, query=query, accept=accept)
+            yield from page.get("items") or []
+            if not page["metadata"].get("continue"):
+                return
+            position = {"continue": page["metadata"]["continue"]}
+
+
+def after_a_cut(text: str) -> str:
+    """Without the word that was cut in two: half of a Secret's value would not be recognised, and so not hidden."""
+    return "…" + _FIRST_WORD.sub("", text)
+
+
+def exactly_at(version: str) -> dict[str, str]:
+    return {"resourceVersion": version, "resourceVersionMatch": "Exact"} if version else {}
+
+
+def _spellings(secret: Object) -> Iterator[str]:
+    plain = [str(each).encode() for each in (secret.get("stringData") or {}).values()]
+    for value in plain + [base64.b64decode(each or "") for each in (secret.get("data") or {}).values()]:
+        yield base64.b64encode(value).decode()
+        yield from value.decode(errors="replace").splitlines()

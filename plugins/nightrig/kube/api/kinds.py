@@ -1,0 +1,173 @@
+"""The kinds that a cluster serves, found by discovery and named as kubectl names them."""
+
+import contextlib
+import urllib.parse
+from dataclasses import dataclass
+from functools import cached_property
+
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.kube.api.client import Client
+from nightrig.kube.api.concurrency import map_concurrently
+from nightrig.kube.api.failures import RESTART_SECONDS, ApiError
+from nightrig.kube.objects import Object
+
+_ROOTS = ("/api", "/apis")
+_AGGREGATED = ",".join(
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
+)
+# The groups of Kubernetes' own namespaced kinds.
+_BUILT_IN_GROUPS = frozenset(
+    ["", "apps", "autoscaling", "batch", "policy"]
+    + [f"{name}.k8s.io" for name in ("coordination", "discovery", "networking", "rbac.authorization", "resource")]
+)
+# Events expire by themselves. OpenShift serves each namespace a second time, as a Project with the same labels.
+_NEVER_DELETED = ("Event", "Event.events.k8s.io", "Project.project.openshift.io")
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool = True
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def group_kind(self) -> str:
+        return f"{self.name}.{self.group}".rstrip(".")
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.group in _BUILT_IN_GROUPS
+
+    @property
+    def resource(self) -> str:
+        """`plural.group`, as RBAC errors spell it."""
+        return f"{self.plural}.{self.group}".rstrip(".")
+
+    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
+        scope = ["namespaces", namespace] if self.namespaced and namespace else []
+        parts = [urllib.parse.quote(part, safe="") for part in (*scope, self.plural, name, subresource) if part]
+        return "/".join(["/apis" if self.group else "/api", self.api_version, *parts])
+
+    def complete(self, item: Object) -> Object:
+        """The items of a list come without their type."""
+        return {**item, "apiVersion": self.api_version, "kind": self.name}
+
+
+EVENT = Kind("v1", "Event", "events")
+NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
+POD = Kind("v1", "Pod", "pods")
+SECRET = Kind("v1", "Secret", "secrets")
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+
+
+class NotServed(SetupError):
+    """The cluster has no such kind."""
+
+
+@dataclass(frozen=True)
+class _Served:
+    kind: Kind
+    aliases: frozenset[str]
+    verbs: frozenset[str]
+
+
+class Discovery:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def of(self, obj: Object) -> Kind:
+        """The kind of an object, in the version that it is written in."""
+        api_version, name = obj["apiVersion"], obj["kind"]
+        namesakes = [each.kind for each in self._served if each.kind.name == name]
+        for kind in namesakes:
+            if kind.api_version == api_version:
+                return kind
+        if namesakes:
+            served = ", ".join(kind.api_version for kind in namesakes)
+            raise NotServed(f"The cluster serves {name} as {served}, not as {api_version}. Change the apiVersion.")
+        in_group = [each.kind.name for each in self._served if each.kind.api_version == api_version]
+        raise NotServed(
+            f"The cluster does not serve {name} ({api_version}).{did_you_mean(name, in_group)} "
+            "Install the operator that brings its CRD."
+        )
+
+    def named(self, text: str) -> Kind:
+        """The kind meant by `pods`, `deploy` or `MPIJob.kubeflow.org`, in its preferred version."""
+        if kind := self.served(text):
+            return kind
+        alias = text.lower().partition(".")[0]
+        hint = did_you_mean(alias, {name for each in self._served for name in each.aliases} - {alias})
+        raise NotServed(f"The cluster does not serve {text}.{hint} Install the operator that brings its CRD.")
+
+    def served(self, text: str) -> Kind | None:
+        """Like `named`, but None if it is not served. `MPIJob.v2beta1.kubeflow.org` asks for that version."""
+        alias, _, group = text.lower().partition(".")
+        for kind in (each.kind for each in self._served if alias in each.aliases):
+            if group in ("", kind.group, f"{kind.api_version.rpartition('/')[2]}.{kind.group}"):
+                return kind
+        return None
+
+    def version_of(self, text: str) -> str | None:
+        """The preferred apiVersion of a kind, or None if the cluster does not serve it."""
+        kind = self.served(text)
+        return kind.api_version if kind else None
+
+    def deletable(self) -> list[Kind]:
+        """One version of every kind that can be left behind."""
+        kinds: dict[str, Kind] = {}
+        for each in self._served:
+            if {"list", "watch", "delete"} <= each.verbs and each.kind.group_kind not in _NEVER_DELETED:
+                kinds.setdefault(each.kind.resource, each.kind)
+        return list(kinds.values())
+
+    def unavailable_api_services(self) -> list[str]:
+        """The names of the APIServices whose servers do not answer. Seeing them takes no permission."""
+        return [
+            f"{version['version']}.{group['metadata'].get('name', '')}"
+            for group in self._groups
+            for version in group["versions"]
+            if version.get("freshness") == "Stale"
+        ]
+
+    def refresh(self) -> None:
+        for name in ("_groups", "_served"):
+            vars(self).pop(name, None)
+
+    def _documents(self) -> list[Object]:
+        return map_concurrently(
+            lambda root: self._client.json("GET", root, accept=f"{_AGGREGATED},application/json"), _ROOTS
+        )
+
+    @cached_property
+    def _groups(self) -> list[Object]:
+        documents = self._documents()
+        if self._client.suspects_a_restart:  # A server answers before it is ready, and then leaves its CRDs out.
+            with contextlib.suppress(ApiError):
+                self._client.request("GET", "/readyz", accept="*/*", patience=3 * RESTART_SECONDS)
+            documents = self._documents()
+        if any(document.get("kind") != "APIGroupDiscoveryList" for document in documents):
+            raise SetupError("The cluster has no aggregated discovery. nightrig needs Kubernetes 1.27 or later.")
+        return [group for document in documents for group in document["items"]]
+
+    @cached_property
+    def _served(self) -> list[_Served]:
+        """In the server's order of preference."""
+        return [
+            _read(f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"), resource)
+            for group in self._groups
+            for version in group["versions"]
+            if version.get("freshness") != "Stale"
+            for resource in version.get("resources", [])
+            if resource.get("responseKind", {}).get("kind")
+        ]
+
+
+def _read(api_version: str, resource: Object) -> _Served:
+    kind = Kind(api_version, resource["responseKind"]["kind"], resource["resource"], resource["scope"] == "Namespaced")
+    aliases = {kind.name.lower(), kind.plural, *resource.get("shortNames", [])}
+    return _Served(kind, frozenset(aliases), frozenset(resource.get("verbs") or []))

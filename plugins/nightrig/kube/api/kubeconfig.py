@@ -1,0 +1,170 @@
+"""Credentials from a kubeconfig, with errors that never quote it."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nightrig import yamlfile
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.kube import objects
+from nightrig.kube.api import impersonation
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.endpoint import Endpoint
+from nightrig.kube.api.failures import ApiError
+
+_LOGIN_SECONDS = 20
+_CURE = "Check it with: kubectl --kubeconfig FILE version"
+
+
+@dataclass(frozen=True)
+class Context:
+    """The context that kubectl would choose. The official loader merges files differently, and drops some keys."""
+
+    name: str
+    files: str = ""  # Those that are not empty, joined as in KUBECONFIG.
+    cluster: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    user: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+
+def kubectls_own() -> Path | None:
+    """The kubeconfig that kubectl would use, which may be several joined as in KUBECONFIG; None inside a pod."""
+    listed = [str(Path(each).absolute()) for each in os.environ.get("KUBECONFIG", "").split(os.pathsep) if each]
+    existing = [each for each in listed or [str(Path.home() / ".kube/config")] if Path(each).exists()]
+    if existing:
+        return Path(os.pathsep.join(existing))
+    if os.environ.get("KUBERNETES_SERVICE_HOST"):
+        return None
+    raise SetupError(f"There is no {' or '.join(listed) or '~/.kube/config'}. Set KUBECONFIG to your cluster's file.")
+
+
+def open_cluster(path: Path | None, context: str = "", patience: float = 45) -> Cluster:
+    """Without a path, with the credentials of the pod that we run in."""
+    return Cluster(functools.partial(_endpoint, path, context), patience)
+
+
+def insist_on_reply(cluster: Cluster) -> str:
+    """The cluster's version, once it has shown that it knows who we are."""
+    try:
+        cluster.client.json("GET", "/api")
+        return str(cluster.client.json("GET", "/version")["gitVersion"])
+    except ApiError as error:
+        if error.status in (401, 403):
+            raise error.explained() from None
+        raise SetupError(
+            f"The cluster does not answer: {error}. Check that it is running and that the kubeconfig has its address."
+        ) from None
+
+
+def vet(path: Path, context: str = "") -> None:
+    """Refuse a file for which the official loader has only a traceback, or an error that quotes its keys."""
+    read_context(path, context)
+
+
+def read_context(path: Path, name: str = "") -> Context:
+    """Read a context, by default the current one, from a file or from several that are joined as in KUBECONFIG."""
+    is_list = os.pathsep in str(path) and not path.exists()
+    files = [Path(each).expanduser() for each in str(path).split(os.pathsep) if each] if is_list else [path]
+    contents = {str(file): documents[0].value for file in files if (documents := yamlfile.read(file))}
+    return _select_context(list(contents.values()), name, str(path), os.pathsep.join(contents))
+
+
+def parse_context(config: Any, name: str, source: str) -> Context:
+    """Read a context from a kubeconfig's text, or from the same as a dict."""
+    contents = [each.value for each in yamlfile.parse(config, source)] if isinstance(config, str) else [config]
+    return _select_context(contents[:1], name, source)
+
+
+def _select_context(contents: Sequence[Any], name: str, source: str, files: str = "") -> Context:
+    contexts = _merge_section(contents, "context")
+    if not contexts:
+        raise SetupError(f"{source}: not a kubeconfig, since it has no contexts. Give the file that kubectl uses.")
+    chosen = str(name or next(filter(None, (objects.dig(each, "current-context") for each in contents)), ""))
+    if chosen not in contexts:
+        problem = f"has no context {chosen!r}.{did_you_mean(chosen, contexts)}" if chosen else "has no current-context."
+        raise SetupError(f"{source} {problem} Choose one of: {', '.join(contexts)}.")
+    cluster = _merge_section(contents, "cluster").get(str(contexts[chosen].get("cluster")), {})
+    user = _merge_section(contents, "user").get(str(contexts[chosen].get("user")), {})
+    return Context(chosen, files, cluster, user)
+
+
+def _merge_section(contents: Sequence[Any], kind: str) -> dict[str, Mapping[str, Any]]:
+    """Return the clusters, users or contexts by name. The first file that has a name wins."""
+    merged: dict[str, Mapping[str, Any]] = {}
+    for content in contents:
+        entries = objects.dig(content, f"{kind}s")
+        for entry in entries if isinstance(entries, list) else []:
+            body = objects.dig(entry, kind)
+            merged.setdefault(str(objects.dig(entry, "name")), body if isinstance(body, dict) else {})
+    return merged
+
+
+def new_configuration() -> Any:
+    """Return an empty `Configuration` that takes no proxy.
+
+    Each release of the official client chooses a proxy in its own way, and fails on some that kubectl accepts.
+    """
+    from kubernetes.client import Configuration
+
+    no_proxy = property(lambda self: None, lambda self, value: None)
+    return type("Configuration", (Configuration,), {"proxy": no_proxy})()
+
+
+def loaded(source: str, load: Callable[[], Any], context: Context | None = None) -> Endpoint:
+    """`load` returns the official client's configuration. It has no deadline of its own for an exec plugin."""
+    cluster, user = (context.cluster, context.user) if context else ({}, {})
+    result: Future[Endpoint] = Future()
+
+    def work() -> None:
+        try:
+            with _explaining(source):
+                proxy_url, headers = str(cluster.get("proxy-url") or ""), impersonation.headers(user)
+                result.set_result(Endpoint.from_configuration(load(), proxy_url=proxy_url, extra_headers=headers))
+        except SetupError as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return result.result(_LOGIN_SECONDS)
+    except TimeoutError:
+        raise SetupError(
+            f"{source}: its exec command gave no credentials in {_LOGIN_SECONDS} s. Log in first."
+        ) from None
+
+
+@contextlib.contextmanager
+def _explaining(source: str) -> Iterator[None]:
+    """Translate whatever the official loader raises for bad credentials."""
+    from kubernetes.config import ConfigException
+
+    try:
+        yield
+    except (ConfigException, OSError, ValueError) as error:
+        # After "in", the loader prints the object that it was reading.
+        reason = str(error).splitlines()[0].partition("{")[0] if str(error) else type(error).__name__
+        raise SetupError(f"{source} cannot be used: {reason.rstrip('. ')}. {_CURE}") from None
+    except SetupError:
+        raise
+    except Exception as error:
+        raise SetupError(f"{source} is not a valid kubeconfig ({type(error).__name__}). {_CURE}") from None
+
+
+def _endpoint(path: Path | None, context: str) -> Endpoint:
+    from kubernetes import config
+
+    chosen = read_context(path, context) if path else None
+
+    def load() -> Any:
+        configuration = new_configuration()
+        if chosen:
+            config.load_kube_config(chosen.files, chosen.name, configuration, persist_config=False)
+        else:
+            config.load_incluster_config(configuration)
+        return configuration
+
+    return loaded(str(path or "The pod's service account"), load, chosen)

@@ -1,0 +1,1 @@
+"""Create, patch and delete, in ways that are safe to repeat."""

@@ -1,0 +1,207 @@
+"""Patch an object once, however often the request or the task is repeated."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import BaseModel
+
+from nightrig.errors import CheckFailed, Inconclusive, SetupError, did_you_mean
+from nightrig.kube import history, objects
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.objects import Object
+from nightrig.kube.ownership import digest
+
+_CONTENT_TYPES = {
+    "merge": "application/merge-patch+json",
+    "json": "application/json-patch+json",
+    "strategic": "application/strategic-merge-patch+json",
+}
+_OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
+
+
+@dataclass(frozen=True)
+class Patch:
+    body: Any
+    type: str
+    subresource: str = ""
+
+    def __post_init__(self) -> None:
+        if self.type not in _CONTENT_TYPES:
+            raise SetupError(f"patch_type must be merge, json or strategic.{did_you_mean(self.type, _CONTENT_TYPES)}")
+        if self.type != "json" and not isinstance(self.body, dict):
+            raise SetupError(f"A {self.type} patch is a dict. For a list of operations use patch_type='json'.")
+        if self.type == "json" and not (isinstance(self.body, list) and all(map(_is_operation, self.body))):
+            raise SetupError("A JSON patch is a list such as [{'op': 'replace', 'path': '/spec/x', 'value': 1}].")
+
+    @property
+    def places(self) -> list[list[str]]:
+        """The keys that lead to each value that it may change."""
+        if self.type != "json":
+            return list(_leaves(self.body))
+        pointers = [operation[key] for operation in self.body for key in ("path", "from") if key in operation]
+        return [[key.replace("~1", "/").replace("~0", "~") for key in each.split("/")[1:]] for each in pointers]
+
+
+@dataclass(frozen=True)
+class Notebook:
+    """Memory that outlives the process, for a write whose reply may never come."""
+
+    read: Callable[[], Any]
+    write: Callable[[Any], None]
+
+
+class _Note(BaseModel):
+    """How to recognise a patch's effect. It holds digests and no values, which may be secret."""
+
+    turn: int
+    body: str
+    places: list[list[str]]
+    sent_at: str  # The object's resourceVersion.
+    before: str
+    after: str
+    written_at: str = ""  # Once the reply has come.
+
+    def sees(self, obj: Object) -> str:
+        return _fingerprint(obj, self.places)
+
+
+def patch(cluster: Cluster, obj: Object, change: Patch, notebook: Notebook, turn: int = 0) -> Object:
+    """Returns the object as the patch left it. In another `turn` it is applied again if its effect is gone."""
+    give_up = time.monotonic() + cluster.client.patience
+    while True:
+        earlier = _Note.model_validate(page) if (page := notebook.read()) else None
+        try:
+            current = _read(cluster, obj)
+        except ApiError as error:
+            if not (error.status == 404 and earlier and earlier.turn == turn):
+                raise
+            return objects.sanitized(_result_of_the_last(earlier, cluster, obj))
+        if earlier and earlier.turn != turn and earlier.sees(current) != earlier.after:
+            earlier = None
+        if earlier and (result := _result_of(earlier, cluster, current, change)):
+            return objects.sanitized(result)
+        note = _Note(
+            turn=turn,
+            body=_digest(obj, change.body),
+            places=change.places,
+            sent_at=objects.version(current),
+            before=_fingerprint(current, change.places),
+            after=_fingerprint(_send(cluster, current, change, dry_run=True), change.places),
+        )
+        notebook.write(note.model_dump())
+        try:
+            reply = _send(cluster, current, change)
+        except ApiError as error:
+            was_overtaken = error.status == 409 and change.type == "json"
+            if not (earlier or error.transient):  # It was refused, so there is no effect to look for.
+                notebook.write({})
+            if not (error.transient or was_overtaken) or time.monotonic() > give_up:
+                raise
+            time.sleep(error.pause(failures=2))
+            continue
+        notebook.write({**note.model_dump(), "after": note.sees(reply), "written_at": objects.version(reply)})
+        is_whole = reply["kind"] == obj["kind"]  # `scale` answers with a kind of its own.
+        return objects.sanitized(reply if is_whole else _as_written(cluster, current, objects.version(reply)))
+
+
+def _read(cluster: Cluster, obj: Object) -> Object:
+    """With a Secret's values, which a patch may be about."""
+    current: Object = cluster.client.json("GET", cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj)))
+    if objects.uid(current) != objects.uid(obj):
+        raise CheckFailed(f"{objects.title(obj)} was replaced by another object before it could be patched.")
+    return current
+
+
+def _result_of(note: _Note, cluster: Cluster, current: Object, change: Patch) -> Object | None:
+    """The object as an earlier request left it, or None if the patch is still to be sent."""
+    if note.written_at:
+        return _as_written(cluster, current, note.written_at)
+    states, is_complete = _states_since(note.sent_at, cluster, current)
+    patched = [each for each in states if note.before != note.sees(each) == note.after]
+    if patched:
+        return patched[0] if is_complete else history.after_a_gap(patched[0])
+    sets_the_same_values = change.type != "json" and note.body == _digest(current, change.body)
+    is_untouched = is_complete and all(note.sees(each) == note.before for each in states)
+    if sets_the_same_values or is_untouched:
+        return None
+    raise Inconclusive(f"Cannot tell whether {objects.title(current)} was patched: the reply was lost.")
+
+
+def _result_of_the_last(note: _Note, cluster: Cluster, obj: Object) -> Object:
+    """The object is gone, perhaps because of the patch."""
+    if not note.written_at:
+        raise Inconclusive(f"Cannot tell whether {objects.title(obj)} was patched: the reply was lost, and it is gone.")
+    return _as_written(cluster, obj, note.written_at)
+
+
+def _states_since(version: str, cluster: Cluster, current: Object) -> tuple[list[Object], bool]:
+    """The oldest first, and whether they are all."""
+    states: list[Object] = []
+    try:
+        for state in history.backwards(cluster, current):
+            if objects.version(state) == version:
+                break
+            states.insert(0, state)
+    except history.Lost:
+        return states, False
+    return states, True
+
+
+def _as_written(cluster: Cluster, obj: Object, version: str) -> Object:
+    try:
+        return obj if objects.version(obj) == version else history.at(cluster, obj, version) or obj
+    except history.Lost:
+        return history.after_a_gap(obj)
+
+
+def _send(cluster: Cluster, current: Object, change: Patch, *, dry_run: bool = False) -> Object:
+    if change.type != "json":  # The UID keeps it off a namesake.
+        metadata = {**change.body.get("metadata", {}), "uid": objects.uid(current)}
+        change = replace(change, body={**change.body, "metadata": metadata})
+    elif not dry_run:  # It may append or remove, so a request that was only delayed must not land after its repeat.
+        guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": objects.version(current)}
+        change = replace(change, body=[*change.body, guard])
+    reply: Object = cluster.client.json(
+        "PATCH",
+        cluster.kinds.of(current).path(objects.namespace(current), objects.name(current), change.subresource),
+        query={"fieldManager": "nightrig", "fieldValidation": "Strict", "dryRun": "All" if dry_run else None},
+        body=change.body,
+        content_type=_CONTENT_TYPES[change.type],
+        patience=None if dry_run else 0,
+    )
+    return reply
+
+
+def _fingerprint(obj: Object, places: list[list[str]]) -> str:
+    return _digest(obj, [_touched(obj, keys) for keys in places])
+
+
+def _digest(obj: Object, value: Any) -> str:
+    return digest(objects.uid(obj), json.dumps(value, sort_keys=True))
+
+
+def _leaves(body: Any, *keys: str) -> Iterator[list[str]]:
+    """A directive such as `$patch` is about the whole of what holds it."""
+    if isinstance(body, dict) and body and not any(str(key).startswith("$") for key in body):
+        for key, value in body.items():
+            yield from _leaves(value, *keys, str(key))
+    else:
+        yield list(keys)
+
+
+def _touched(value: Any, keys: list[str]) -> Any:
+    """What the keys lead to or, if they end in a list, that whole list."""
+    for depth, key in enumerate(keys, start=1):
+        if not isinstance(value, list):
+            value = objects.dig(value, key)
+        elif depth < len(keys):
+            value = value[int(key)] if key.isdigit() and int(key) < len(value) else None
+    return value
+
+
+def _is_operation(step: Any) -> bool:
+    return isinstance(step, dict) and step.get("op") in _OPERATIONS and isinstance(step.get("path"), str)

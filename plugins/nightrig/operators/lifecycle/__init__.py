@@ -1,0 +1,1 @@
+"""The tasks that `@scenario` adds around the author's own."""

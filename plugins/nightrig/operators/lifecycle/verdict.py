@@ -1,0 +1,134 @@
+"""Judge the run, store its record, and give it its state in Airflow."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from airflow.sdk import BaseOperator
+from airflow.sdk.exceptions import AirflowFailException
+
+from nightrig import settings
+from nightrig.errors import NightrigError, SetupError
+from nightrig.kube import evidence, objects
+from nightrig.reports import judging
+from nightrig.reports.judging import Instance
+from nightrig.reports.record import Platform, Record, Status, Step
+from nightrig.runtime import attempt, links, outline, sharing, states
+from nightrig.runtime.attempt import STEP_KEY, Attempt, Findings
+from nightrig.runtime.run import Run
+
+FOLDER_KEY = "folder"
+
+
+class VerdictOperator(BaseOperator):
+    """Airflow calls a run successful whenever its teardowns are. This one fails unless every check has passed."""
+
+    ui_color = "#e5f5ea"
+    operator_extra_links = (links.ReportLink(),)
+
+    def __init__(self, *, outline: outline.Outline, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.outline = outline
+
+    def execute(self, context: Any) -> None:
+        from nightrig import storage  # Parsing a DAG should not pay for fsspec.
+        from nightrig.reports import store
+
+        record = _record(context)
+        folder = store.folder(record.dag_id, record.run_id, context["dag_run"].run_after)
+        try:
+            store.keep(record, folder)
+            context["ti"].xcom_push(FOLDER_KEY, storage.shown() + folder.removeprefix(storage.url()))
+            self.log.info("The report is %s", links.to_report(record.dag_id, record.run_id))
+        except SetupError as error:
+            now = time.time()
+            record.steps.append(
+                Step(task_id=self.task_id, status=Status.ERROR, summary=str(error), started=now, ended=now)
+            )
+            record.verdict = judging.verdict_from(record.checks, record.steps)
+        for listener in attempt.listeners:
+            listener(record)
+        self._follow_up(record, context)
+        if record.verdict is not Status.PASSED:
+            first = [f"{record.heading(step)}: {step.summary}" for step in record.troubles[:1]]
+            raise AirflowFailException("\n".join([f"{record.dag_id} {record.verdict.words}: {record.tally}", *first]))
+        self.log.info("%s passed: %s", record.dag_id, record.tally)
+
+    def _follow_up(self, record: Record, context: Any) -> None:
+        """Neither a mail server nor old files have a say in the verdict on the platform."""
+        from nightrig.reports.history import retention
+        from nightrig.runtime import notifying
+
+        try:
+            notifying.announce(record, context)
+        except SetupError as error:
+            self.log.error("%s", error)
+        try:
+            if age := settings.retention():
+                self.log.info("Pruned the evidence of %d old runs.", retention.prune(record.dag_id, age))
+        except SetupError as error:
+            self.log.error("Nothing was pruned. %s", error)
+
+
+def report_failure(context: Any) -> None:
+    """A callback that speaks for a task which raised without reporting, such as one that is not ours."""
+    instance, error = context["ti"], context.get("exception")
+    if error is None or instance.task_id == outline.VERDICT:
+        return
+    if instance.xcom_pull(task_ids=instance.task_id, key=STEP_KEY, map_indexes=instance.map_index):
+        return
+    (task,) = [each for each in outline.tasks_of(context["dag"]) if each.task_id == instance.task_id]
+    failed = Attempt(context, task.check, task.subject if instance.map_index < 0 else "")
+    if isinstance(error, KeyboardInterrupt):
+        failed.step.end_with(Status.INTERRUPTED, NightrigError("The run was interrupted."))
+    else:
+        known = error if isinstance(error, NightrigError) else NightrigError(f"Task {task.task_id} raised {error!r}.")
+        failed.step.end_with(Status.ERROR, known)
+    failed.report()
+
+
+def _record(context: Any) -> Record:
+    run, now = Run.of(context), time.time()
+    instances = states.of_run(context)
+    said, collected = [], evidence.Collection()
+    for found in _findings(context, instances):  # One at a time, since each may bring megabytes.
+        collected.add(found.evidence, found.ended, of_trouble=found.status.is_trouble)
+        said.append(found.model_copy(update={"evidence": []}))
+    said.sort(key=lambda each: each.ended)
+    plain = [Step.model_validate(each.model_dump()) for each in said]
+    steps = judging.account_for(outline.tasks_of(run.dag), instances, plain, now)
+    steps += _unshared_storage(said, run.started)
+    checks = judging.checks_from(run.outline.checks, steps)
+    return Record(
+        dag_id=run.dag.dag_id,
+        run_id=run.owner.run_id,
+        description=run.dag.description or "",
+        started=min([run.started, *(step.started for step in steps)]),
+        ended=now,
+        verdict=judging.verdict_from(checks, steps),
+        params={
+            key: objects.REDACTED if evidence.CREDENTIAL_NAME.search(key) else value
+            for key, value in run.params.items()
+        },
+        namespace=run.namespace if run.outline.cluster else "",
+        checks=checks,
+        steps=steps,
+        platform=next((each.platform for each in said if each.platform), Platform()),
+        evidence=collected.evidence(),
+    )
+
+
+def _unshared_storage(said: Sequence[Findings], started: float) -> list[Step]:
+    """It is dated first, since it may be why another task missed a file."""
+    places = {each.task_id: each.storage for each in said} | {outline.VERDICT: sharing.here()}
+    problem = sharing.complaint({task_id: place for task_id, place in places.items() if place})
+    step = Step(task_id="storage", status=Status.ERROR, summary=problem, started=started, ended=started)
+    return [step] if problem else []
+
+
+def _findings(context: Any, instances: Mapping[Instance, str | None]) -> Iterator[Findings]:
+    for (task_id, index), state in instances.items():
+        if state in ("success", "failed") and (
+            said := context["ti"].xcom_pull(task_ids=task_id, key=STEP_KEY, map_indexes=index)
+        ):
+            yield Findings.model_validate(said)

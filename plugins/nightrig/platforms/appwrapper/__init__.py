@@ -1,0 +1,1 @@
+"""AppWrapper and MCAD."""

@@ -1,0 +1,133 @@
+"""Read Experiments, refuse those that cannot work, and cut them down to a test."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from nightrig import paths, yamlfile
+from nightrig.errors import SetupError, did_you_mean
+from nightrig.kube import manifests, objects
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.manifests import Manifest
+from nightrig.kube.objects import Object
+from nightrig.platforms.katib import threads
+
+CONTROLLER_LABELS = "katib.kubeflow.org/component=controller"
+MAX_EXPERIMENTS = 100
+
+_RESUMED_BY_NAME = ("long-running-resume", "from-volume-resume")
+_KEEP_THEIR_BUDGET = ("hyperband", "darts")  # Hyperband validates its own parallelism, and DARTS runs one trial.
+_MAX_NAME = 40
+
+
+def experiments(params: Mapping[str, Any], suffix: str) -> list[dict[str, Any]]:
+    """For each Experiment its name as the user knows it, the manifest to submit, and whether to resume it."""
+    planned: dict[str, dict[str, Any]] = {}
+    for each in _read(params):
+        name = objects.name(each.body)
+        body = _prepared(each, params["trial_pod_annotations"] or {})
+        # Suggestions find Trials by the Experiment's name, in all namespaces.
+        body["metadata"]["name"] = f"{name[: _MAX_NAME - len(suffix) - 1].rstrip('-')}-{suffix}"
+        if objects.name(body) in planned:
+            raise SetupError(f"{each.place}: another Experiment has this name, or begins like it. Rename one.")
+        planned[objects.name(body)] = {
+            "name": name,
+            "manifest": body,
+            "resume": params["resume_all"] or name in _RESUMED_BY_NAME,
+        }
+    return list(planned.values())
+
+
+def algorithms(params: Mapping[str, Any], get: Callable[..., Any]) -> list[str]:
+    """The cluster's algorithms, once each Experiment's is found among them. Empty if we may not read them."""
+    offered = _offered(get)
+    for each in _read(params) if offered else []:
+        wanted = each.body["spec"]["algorithm"]["algorithmName"]
+        if wanted not in offered:
+            raise SetupError(
+                f"{each.place}: this cluster's Katib has no algorithm {wanted!r}.{did_you_mean(wanted, offered)} "
+                f"Use one of {', '.join(offered)}, or add it to the ConfigMap katib-config."
+            )
+    return offered
+
+
+def _read(params: Mapping[str, Any]) -> list[Manifest]:
+    bundled = paths.include() / "manifests"
+    path = paths.user_file(params["experiments"], bundled) if params["experiments"] else bundled / "katib_e2e"
+    found = manifests.load(path)
+    if len(found) > MAX_EXPERIMENTS:
+        raise SetupError(f"{path} holds over {MAX_EXPERIMENTS} objects. Split them over several runs.")
+    for each in found:
+        if problem := next(_problems(each.body), None):
+            raise SetupError(f"{each.place}: {objects.title(each.body)} {problem}")
+    return found
+
+
+def _problems(body: Object) -> Iterator[str]:
+    """Only the first one is meaningful."""
+    if objects.group_kind(body) != "Experiment.kubeflow.org":
+        yield "is not a Katib Experiment. Keep other objects out of this file or folder."
+    if not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", objects.name(body)):
+        yield "has a name that Katib refuses. Use lower-case letters, digits and '-', and begin with a letter."
+    if not objects.dig(body, "spec", "objective", "objectiveMetricName"):
+        yield "has no objective. Add spec.objective, with a type and an objectiveMetricName."
+    if body["spec"]["objective"].get("type") not in ("minimize", "maximize"):
+        yield "has no valid spec.objective.type. Set it to minimize or maximize."
+    if not isinstance(objects.dig(body, "spec", "algorithm", "algorithmName"), str):
+        yield "has no algorithm. Add spec.algorithm.algorithmName."
+    primary = objects.dig(body, "spec", "trialTemplate", "primaryContainerName")
+    if not primary:
+        yield "has no spec.trialTemplate.primaryContainerName. Name the container that reports the metrics."
+    names = _container_names(objects.dig(body, "spec", "trialTemplate", "trialSpec"))
+    if names and primary not in names and not any("${" in name for name in names):
+        yield f"has the primaryContainerName {primary!r}, which no container has. Use one of: {', '.join(names)}."
+
+
+def _container_names(trial: Any) -> list[str]:
+    """Of the kinds that spell their pods out. A Workflow's or a TrainJob's containers are named elsewhere."""
+    spec = objects.dig(trial, "spec")
+    if not isinstance(spec, dict):
+        return []
+    replicas = [role for key, roles in spec.items() if key.endswith("ReplicaSpecs") for role in (roles or {}).values()]
+    pods = [objects.dig(each, "template", "spec", "containers") for each in (spec, *replicas)]
+    names = [objects.dig(each, "name") for containers in pods if isinstance(containers, list) for each in containers]
+    return list(dict.fromkeys(map(str, names)))
+
+
+def _prepared(manifest: Manifest, annotations: Mapping[str, str]) -> Object:
+    body: Object = json.loads(json.dumps(manifest.body).replace("--batch-size=64", "--num-epochs=2"))
+    body.pop("status", None)
+    body["metadata"].pop("namespace", None)
+    spec, is_random = body["spec"], objects.name(body) == "random"
+    if spec["algorithm"]["algorithmName"] not in _KEEP_THEIR_BUDGET:
+        spec |= {"maxTrialCount": 2 + is_random, "parallelTrialCount": 1 + is_random, "maxFailedTrialCount": 0}
+    spec["trialTemplate"].setdefault("retain", True)  # Or a failed trial's log would be gone before we read it.
+    trial = spec["trialTemplate"].get("trialSpec")
+    is_job = objects.dig(trial, "kind") == "Job" and isinstance(objects.dig(trial, "spec", "template"), dict)
+    if is_job:
+        trial["spec"].setdefault("backoffLimit", 0)  # The default takes eleven minutes to give up.
+        threads.limit(trial, spec["trialTemplate"]["primaryContainerName"])
+    if is_random and annotations:
+        if not is_job:
+            raise SetupError(f"{manifest.place}: trial pod annotations need a trialSpec of kind Job. Leave them out.")
+        metadata = trial["spec"]["template"].get("metadata") or {}
+        merged = {**(metadata.get("annotations") or {}), **annotations}
+        trial["spec"]["template"]["metadata"] = {**metadata, "annotations": merged}
+    return body
+
+
+def _offered(get: Callable[..., Any]) -> list[str]:
+    def readable(*resource: str, **options: str) -> Any:
+        try:
+            return get(*resource, **options)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
+
+    controllers = readable("deployments.apps", selector=CONTROLLER_LABELS, namespace="") or []
+    config = readable("configmap/katib-config", namespace=next(map(objects.namespace, controllers), "kubeflow"))
+    documents = yamlfile.parse(objects.dig(config, "data", "katib-config.yaml") or "", "ConfigMap katib-config")
+    suggestions = objects.dig(documents[0].value, "runtime", "suggestions") if documents else None
+    return [each["algorithmName"] for each in suggestions or []]

@@ -1,0 +1,101 @@
+"""The preflight and what else can be known of a scenario on a cluster before it runs. Nothing is created."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from nightrig.errors import NightrigError
+from nightrig.kube import objects
+from nightrig.kube.api import access
+from nightrig.kube.api.access import Permission
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import DEPLOYMENT, NAMESPACE, POD
+from nightrig.preflight import site_needs, site_users, validation
+from nightrig.reports.record import Platform
+from nightrig.runtime.run import CONTROLLER_RULES, Run
+
+_PATIENCE_SECONDS = 10  # Somebody is waiting for the answer.
+
+
+@dataclass
+class Examination:
+    """A run would be red with any of the `problems`, and may be green with all of the `notes`."""
+
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unserved: list[str] = field(default_factory=list)  # The kinds that it needs, and that the cluster lacks.
+
+
+def examine(run: Run) -> Examination:
+    platform, found = Platform(), Examination()
+    try:
+        run.cluster.client.patience = _PATIENCE_SECONDS
+        found.problems += validation.obstacles(run, platform)
+        if platform.kubernetes:
+            needs = [need.split("|") for need in run.outline.needs]
+            found.unserved = [names[0] for names in needs if not any(map(run.served, names))]
+            found.problems += [*_stopped_controllers(platform), *_missing_labels(run)]
+            found.notes += _notes(run, platform) if not found.unserved else []
+            found.notes += _missing_sccs(run) if not found.problems else []
+    except NightrigError as error:
+        found.problems.append(str(error.explained() if isinstance(error, ApiError) else error))
+    return found
+
+
+def _stopped_controllers(platform: Platform) -> Iterator[str]:
+    for each in platform.controllers:
+        if each.place and not each.ready:
+            namespace, _, name = each.place.partition("/")
+            yield (
+                f"{each.name} is not running: Deployment {each.place} has {each.ready} of {each.wanted} pods ready. "
+                f"See: kubectl --namespace {namespace} describe deployment {name}"
+            )
+
+
+def _missing_labels(run: Run) -> Iterator[str]:
+    readable = run.named_namespace and not access.missing(
+        run.cluster, [Permission(NAMESPACE, "", run.namespace, "get")]
+    )
+    namespace = run.cluster.get(NAMESPACE, "", run.namespace) if readable else None
+    for key, value in run.outline.namespace_labels.items() if namespace else ():
+        if objects.dig(namespace, "metadata", "labels", key) != value:
+            yield (
+                f"Namespace {run.namespace} lacks a label, and a scenario never changes a namespace that you name. "
+                f"Run: kubectl label --overwrite namespace {run.namespace} {key}={value}"
+            )
+
+
+def _notes(run: Run, platform: Platform) -> Iterator[str]:
+    checks: dict[str, set[str]] = {}
+    for task in validation.steps_of(run):
+        if reason := task.inapplicability(run):
+            checks.setdefault(reason, set()).add(task.check)
+    for reason, ids in checks.items():
+        named = ", ".join(each for each in run.outline.checks if each in ids)
+        yield f"{named} and what builds on them will not be applicable: {reason}"
+    to_read_logs = [Permission(DEPLOYMENT, "", "", "list")]
+    to_read_logs += [Permission(POD, "log", each.place.partition("/")[0], "get") for each in platform.controllers]
+    if platform.controllers and access.missing(run.cluster, to_read_logs):
+        yield f"Reports will lack the operator's state and log. {access.how_to_grant(CONTROLLER_RULES)}"
+    else:
+        yield from (f"As for {each.name}, {each.problem}." for each in platform.controllers if each.problem)
+    yield from _unverifiable(run)
+    if run.named_namespace and run.outline.creates:
+        yield from (each.complaint for each in site_needs.of_pulls(run) if each.is_unmet(run))
+    elif run.has_own_namespace:
+        needs = [each for each in (*site_needs.of_pods(run), *site_needs.of_pulls(run)) if each.target.namespace]
+        yield from (f"Something must put {each.target} into each new namespace; or name one." for each in needs)
+    if run.named_namespace and (unavailable := run.cluster.kinds.unavailable_api_services()):
+        yield f"This run makes no namespace, so it can go on. {site_needs.blocks_deletion(unavailable)}"
+
+
+def _missing_sccs(run: Run) -> Iterator[str]:
+    for each in validation.submitted_by(run):
+        if reason := site_users.missing_scc(run, each.body):
+            is_skipped = site_users.is_skipped_without_scc(each.body)
+            yield f"{'Its checks will not be applicable' if is_skipped else 'Its pods may be refused'}: {reason}"
+
+
+def _unverifiable(run: Run) -> Iterator[str]:
+    for target, setting in site_needs.of_pods(run):
+        if rules := access.missing(run.cluster, [Permission(target.kind, "", target.namespace, "get")]):
+            yield f"Check yourself that there is {target}, the profile's {setting}. Looking for it takes {rules[0]}."

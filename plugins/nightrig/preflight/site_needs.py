@@ -1,0 +1,123 @@
+"""What a run needs of a site: the objects that its profile names, and room for its own."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from nightrig.kube import objects
+from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.kinds import SECRET, Kind
+from nightrig.kube.manifests import Manifest
+from nightrig.kube.ownership import RUN_ANNOTATION
+from nightrig.kube.targets import Target
+from nightrig.profiles.model import QUEUE_LABEL
+from nightrig.runtime.run import Run
+
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
+_PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
+_LOCAL_QUEUE = "LocalQueue.kueue.x-k8s.io"
+_RECOVERY_SECONDS = 10  # An APIService is unavailable for a moment when its pod or the API server restarts.
+
+
+class Need(NamedTuple):
+    target: Target
+    setting: str
+
+    @property
+    def complaint(self) -> str:
+        where = f" in namespace {self.target.namespace}" if self.target.namespace else ""
+        return f"There is no {self.target}{where}. Create it, or change the profile's {self.setting}."
+
+    def is_unmet(self, run: Run) -> bool:
+        """A user who may not look goes on without knowing."""
+        try:
+            return run.cluster.get(self.target.kind, self.target.namespace, self.target.name) is None
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return False
+
+
+def of_pods(run: Run) -> Iterator[Need]:
+    """Without these no pod starts."""
+    site = run.site
+    named = [
+        (SERVICE_ACCOUNT, site.service_account, "service_account"),
+        (_PRIORITY_CLASS, site.priority_class, "priority_class"),
+        (SECRET, site.package_index and site.package_index.secret, "package_index.secret"),
+    ]
+    if queue := run.cluster.kinds.served(_LOCAL_QUEUE):
+        named.append((queue, site.labels.get(QUEUE_LABEL), f"label {QUEUE_LABEL}"))
+    for kind, name, setting in named if run.outline.creates else []:
+        if isinstance(name, str):
+            yield Need(Target(kind, run.namespace if kind.namespaced else "", name), setting)
+
+
+def of_pulls(run: Run) -> list[Need]:
+    """Kubernetes tries without these."""
+    return [Need(Target(SECRET, run.namespace, name), "pull_secrets") for name in run.site.pull_secrets]
+
+
+def queue_problems(run: Run) -> Iterator[str]:
+    """Why the profile's queue would admit nothing. `of_pods` covers one that is absent from a named namespace."""
+    name, setting = run.site.labels.get(QUEUE_LABEL), f"the profile's label {QUEUE_LABEL}"
+    if not (name and run.outline.creates):
+        return
+    kind = run.cluster.kinds.served(_LOCAL_QUEUE)
+    if kind is None:
+        yield (
+            f"The profile names the queue {name}, but the cluster has no Kueue. Install it (on the sandbox, "
+            f"add --with kueue), or remove {setting}."
+        )
+        return
+    try:
+        queues = list(run.cluster.each(Target(kind, run.named_namespace, name)))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return
+    if not run.named_namespace and not queues:
+        yield (
+            f"There is no LocalQueue/{name} in any namespace. Create it and give the profile its namespace, "
+            f"or change {setting}."
+        )
+    for queue in queues if run.named_namespace else []:
+        active = objects.condition(queue, "Active") or {}
+        if active.get("status") == "False":
+            yield (
+                f"LocalQueue/{name} in namespace {run.namespace} admits nothing: {active.get('reason')}: "
+                f"{active.get('message', '').rstrip('.')}. Repair it, or change {setting}."
+            )
+
+
+def undeletable_namespaces(run: Run, submitted: Sequence[Manifest]) -> Iterator[str]:
+    """Refuse to create a namespace that an unavailable APIService would keep from being deleted."""
+    submits_one = any(objects.group_kind(each.body) == "Namespace" for each in submitted)
+    if not (run.has_own_namespace or submits_one):
+        return
+    kinds, give_up = run.cluster.kinds, time.monotonic() + _RECOVERY_SECONDS
+    while kinds.unavailable_api_services() and time.monotonic() < give_up:
+        time.sleep(1)  # Discovery cannot be watched.
+        kinds.refresh()
+    if unavailable := kinds.unavailable_api_services():
+        other_way = "" if submits_one else " Or name an existing namespace in the `namespace` param or the profile."
+        yield f"The run would create a namespace. {blocks_deletion(unavailable)}{other_way}"
+
+
+def blocks_deletion(api_services: Sequence[str]) -> str:
+    return (
+        f"No namespace can be deleted while the APIService {', '.join(api_services)} is unavailable. "
+        f"Repair or delete it; see: kubectl describe apiservice {' '.join(api_services)}."
+    )
+
+
+def names_in_use(run: Run, submitted: Iterable[Manifest]) -> Iterator[str]:
+    """In a namespace that the user named, where a kept or killed run may have left namesakes."""
+    wanted = {(run.cluster.kinds.of(each.body), objects.name(each.body)): None for each in submitted}
+    for kind, name in wanted if run.named_namespace else ():
+        there = run.cluster.get(kind, run.namespace, name) if kind.namespaced and name else None
+        if there and not run.owner.marked(there):
+            earlier = objects.dig(there, "metadata", "annotations", RUN_ANNOTATION)
+            removal = f"kubectl --namespace {run.namespace} delete {kind.group_kind.lower()}/{name}"
+            cure = f"It is of the run {earlier}. Once that is over: {removal}" if earlier else "Use another namespace."
+            yield f"{objects.title(there)} already exists in namespace {run.namespace}, and is left alone. {cure}"

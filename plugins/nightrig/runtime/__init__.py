@@ -1,0 +1,1 @@
+"""What a running task has: its run, stored state, connection and argument injection."""

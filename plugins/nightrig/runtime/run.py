@@ -1,0 +1,157 @@
+"""A DAG run as its tasks see it: the params, the cluster, the namespace and what it has made there."""
+
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import DAG
+
+from nightrig import paths
+from nightrig.errors import NightrigError, SetupError
+from nightrig.kube import diagnosis, evidence, objects, openshift, restarts
+from nightrig.kube.api import access
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.evidence import Evidence
+from nightrig.kube.objects import Object
+from nightrig.kube.ownership import Owner
+from nightrig.profiles import tailoring
+from nightrig.runtime import connection, outline
+
+CONTROLLER_RULES = (
+    access.rule("apps", "deployments", ["list"]),
+    access.rule("", "pods", ["list"]),
+    access.rule("", "pods/log", ["get"]),
+)
+CLOCK_SKEW_SECONDS = 5
+_KUEUE_WORKLOAD = "Workload.kueue.x-k8s.io"  # Any job may have one, and it says why the job is held.
+
+
+class Run:
+    def __init__(self, dag: DAG, run_id: str, params: Mapping[str, Any], started: float | None = None) -> None:
+        self.dag = dag
+        self.params = dict(params)
+        self.started = started or time.time()
+        self.outline = outline.of(dag) or outline.Outline()
+        self.site = self.outline.profile.settings
+        self.owner = Owner(dag.dag_id, run_id, self._tailored)
+        self.assumed_apis: Mapping[str, str] | None = None  # Where there is no cluster to say what it serves.
+
+    @classmethod
+    def of(cls, context: Any) -> "Run":
+        started = context["dag_run"].start_date
+        return cls(context["dag"], context["run_id"], context["params"], started and started.timestamp())
+
+    @property
+    def conn_id(self) -> str:
+        return str(self.params.get("kubernetes_conn_id", connection.DEFAULT_ID))
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        if not self.outline.cluster:
+            raise SetupError("This task needs a cluster. Remove cluster=False from the scenario.")
+        cluster = Cluster(connection.connector(self.conn_id))
+        cluster.declared_secrets = self._declared_secrets
+        return cluster
+
+    def served(self, kind: str) -> str | None:
+        return self.cluster.kinds.version_of(kind) if self.assumed_apis is None else self.assumed_apis.get(kind)
+
+    @property
+    def named_namespace(self) -> str:
+        """A profile's holds even if the trigger form is left empty."""
+        return str(self.params.get("namespace") or self.site.namespace or "")
+
+    @property
+    def has_own_namespace(self) -> bool:
+        return self.outline.creates and not self.named_namespace
+
+    @property
+    def namespace(self) -> str:
+        if self.has_own_namespace and not outline.of(self.dag):
+            raise SetupError("Only a @scenario makes its own namespace. Use it, or give the DAG a param `namespace`.")
+        return self.owner.namespace if self.has_own_namespace else self.named_namespace
+
+    @property
+    def manifest_folders(self) -> list[Path]:
+        files = filter(None, (self.dag.fileloc, self.outline.defined_in))
+        return [*dict.fromkeys(Path(each).resolve().parent for each in files), paths.include() / "manifests"]
+
+    def seconds_for(self, own_timeout: float) -> float:
+        return float(self.params.get("timeout") or own_timeout)
+
+    @property
+    def is_on_openshift(self) -> bool:
+        return any(map(self.served, openshift.KINDS))
+
+    @cached_property
+    def related_kinds(self) -> set[str]:
+        """The kinds that the scenario declares or is seen to submit, as `Kind.group`."""
+        names = [name for need in self.outline.needs for name in need.split("|")]
+        names += [*(self.outline.dependant_kinds or ()), _KUEUE_WORKLOAD]
+        names += map(objects.group_kind, self._declared_objects)
+        return {kind.group_kind for kind in map(self.cluster.kinds.served, set(names)) if kind}
+
+    def dependants(self, ancestors: list[Object]) -> list[Object]:
+        """The metadata of what `ancestors` own. It takes a list of every kind, unless the scenario declares its own."""
+        return self.cluster.dependants(ancestors, self._kinds_to_search(ancestors))
+
+    def belongings(self, surveyed: Sequence[Object]) -> list[Object]:
+        """Those of the surveyed objects that the run made, and what controllers made for them."""
+        made = [each for each in surveyed if self.owner.marked(each)]
+        return list({objects.uid(each): each for each in (*made, *objects.descendants(made, surveyed))}.values())
+
+    def evidence_on(self, namespace: str, surveyed: Sequence[Object], *, every_event: bool = False) -> Evidence:
+        gathered = evidence.gather(self.cluster, namespace, surveyed, every_event=every_event)
+        since = self.started - CLOCK_SKEW_SECONDS
+        controllers = [
+            each.model_dump() for each in evidence.controllers(self.cluster, self.outline.controllers, since)
+        ]
+        hidden = evidence.hide(controllers, self.cluster.secret_values(namespace, surveyed)) if controllers else []
+        gathered.controllers = [evidence.Controller.model_validate(each) for each in hidden]
+        if any("forbidden" in each.problem or _log_is_forbidden(each) for each in gathered.controllers):
+            gathered.omissions.append(f"The operator's log is not applicable. {access.how_to_grant(CONTROLLER_RULES)}")
+        return gathered
+
+    def diagnose(self, seen: Sequence[Object], sought: str) -> tuple[list[str], Evidence]:
+        """The likely causes of a failure that concerns the objects `seen`, or those that `sought` names."""
+        namespace = next(filter(None, map(objects.namespace, seen)), self.namespace)
+        stored = [each for each in seen if objects.uid(each) and each["kind"] != "Event"]
+        kinds = self._kinds_to_search(stored) if namespace else None
+        everything = self.cluster.survey(namespace) if kinds is None else self.cluster.survey_related(namespace, kinds)
+        roots = [*stored, *(each for each in everything if self.owner.marked(each))]
+        known = {objects.uid(each): each for each in (*roots, *objects.descendants(roots, everything))}
+        gathered = self.evidence_on(namespace, diagnosis.suspects(list(known.values()), stored, sought))
+        restarted = restarts.causes(self.cluster, gathered.controllers, self.started)
+        return diagnosis.likely_causes(gathered, namespace, sought, restarted), gathered
+
+    def _kinds_to_search(self, around: Sequence[Object]) -> set[str] | None:
+        """None means all."""
+        if self.outline.dependant_kinds is None:
+            return None
+        return self.related_kinds | set(map(objects.group_kind, around))
+
+    def _tailored(self, manifest: Object) -> Object:
+        site = self.site
+        if site.run_as_user is None and tailoring.pods_of(manifest) and self.is_on_openshift:
+            site = site.model_copy(update={"run_as_user": "auto"})
+        return tailoring.tailored(site, manifest)
+
+    def _declared_secrets(self) -> list[Object]:
+        return [each for each in self._declared_objects if each["kind"] == "Secret"]
+
+    @cached_property
+    def _declared_objects(self) -> list[Object]:
+        """What the tasks submit, as far as that is known without the cluster and other tasks."""
+        found: list[Object] = []
+        for task in self.dag.tasks:
+            with contextlib.suppress(NightrigError):
+                manifests = task.manifests(self, online=False) if hasattr(task, "manifests") else []
+                found += [each.body for each in manifests]
+        return found
+
+
+def _log_is_forbidden(controller: evidence.Controller) -> bool:
+    return any(log.text.startswith("(the log could not be read") and "forbidden" in log.text for log in controller.logs)

@@ -1,0 +1,205 @@
+"""One real service for all of these tests. The last one stops it and starts it again."""
+
+import datetime
+import json
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.folders import SUPPORT
+from tests.support.service import browser, local, smtp
+from tests.support.service.records import ago, keep
+from tests.support.service.rest import Airflow, eventually
+
+MARKUP = "<script>document.title='owned'</script><b id=bold>{{ 7*7 }} `id`</b>"
+OWN_SETTINGS = """\
+[core]
+auth_manager = per_dag_auth.PerDagAuthManager
+simple_auth_manager_users = admin:admin,guest:viewer
+"""
+
+
+@pytest.fixture(scope="module")
+def mailbox():
+    with smtp.serving() as mailbox:
+        yield mailbox
+
+
+@pytest.fixture(scope="module")
+def service(sandbox, mailbox, tmp_path_factory):
+    home = tmp_path_factory.mktemp("service")
+    (home / "service/airflow").mkdir(parents=True)
+    (home / "service/airflow/airflow.cfg").write_text(OWN_SETTINGS)
+    (home / "service/airflow/config").mkdir()
+    (home / "service/airflow/config/per_dag_auth.py").symlink_to(SUPPORT / "service/per_dag_auth.py")
+    settings = {
+        **mailbox.settings,
+        "NIGHTRIG_SCHEDULE_TICK": "CRON_TZ=Asia/Kolkata 15 3 * * *",
+        "NIGHTRIG_RETENTION_DAYS": "30",
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": "sqlite:////dev/null/another-deployment.db",
+    }
+    with local.running(home, "--kubeconfig", sandbox.kubeconfig, "--dags", local.DAGS, **settings) as service:
+        yield service
+
+
+@pytest.fixture
+def airflow(service, monkeypatch):
+    monkeypatch.setenv("NIGHTRIG_STORAGE", str(service.home / "storage"))
+    return service.airflow
+
+
+def test_every_part_listens_on_loopback_only(service):
+    sockets = [each for process in service.processes() if process.is_running() for each in _listening(process)]
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+    assert len({each.laddr.port for each in sockets}) == 2
+
+
+def _listening(process):
+    try:
+        return [each for each in process.net_connections() if each.status == "LISTEN"]
+    except psutil.NoSuchProcess:  # One that has parsed its file.
+        return []
+
+
+def test_up_again_repeats_the_password_but_takes_no_new_arguments(service):
+    again, other = service.nightrig("up"), service.nightrig("up", "--port", "1")
+    assert (again.code, other.code) == (0, 2)
+    assert service.airflow.password in again.output
+    assert "another --port. Run `nightrig down` first." in other.output
+
+
+def test_without_a_login_every_route_is_refused(airflow):
+    from nightrig.pages.routes import app
+
+    keep("tick", ago(3))
+    folder = max(Path(os.environ["NIGHTRIG_STORAGE"], "runs/tick").iterdir()).name
+    paths = [route.path.format(dag_id="tick", folder=folder, name="report.html") for route in app.routes]
+    assert len(paths) == 3
+    for path in paths:
+        address = f"{airflow.address}/nightrig{path}"
+        assert httpx.get(address, trust_env=False).status_code == 401
+        assert httpx.get(address, trust_env=False, headers={"Authorization": "Bearer made-up"}).status_code == 403
+    assert airflow.http.get(f"/nightrig{paths[-1]}").status_code == 200
+
+
+def test_a_user_sees_only_the_dags_that_they_may_read(service, airflow):
+    passwords = json.loads((service.home / "service/passwords.json").read_text())
+    guest = Airflow(airflow.address, passwords["guest"], "guest")
+    allowed, secret = keep("tick", ago(2)), keep("secret_plans", ago(2))
+    (link,) = set(re.findall(r'/nightrig/runs/secret_plans/[^"]+', airflow.http.get("/nightrig/").text))
+
+    overview = guest.http.get("/nightrig/").text
+    assert ("/runs/tick/" in overview, "secret_plans" in overview) == (True, False)
+    assert guest.report("tick", allowed.run_id).status_code == 200
+    assert guest.report("secret_plans", secret.run_id).status_code == guest.http.get(link).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/runs/%2E%2E/20260101T000000Z-0123456789/record.json", 404),
+        ("/runs/tick/%2E%2E/record.json", 404),
+        ("/report?dag_id=../../service&run_id=x", 404),
+        ("/report?dag_id=tick&run_id=%00", 400),
+        ("/report?dag_id=tick", 400),
+        ("/?nights=0", 400),
+    ],
+)
+def test_a_wrong_address_gets_a_page_that_says_so(airflow, path, status):
+    reply = airflow.http.get(f"/nightrig{path}")
+    assert (reply.status_code, reply.headers["content-type"]) == (status, "text/html; charset=utf-8")
+
+
+def test_a_schedule_runs_the_latest_night_only_and_prunes(airflow):
+    old = keep("tick", ago(40))
+    airflow.switch("tick", on=True)
+    first = eventually(lambda: airflow.runs("tick", run_type="scheduled"), "the scheduler")[0]
+    assert airflow.outcome("tick", first["dag_run_id"]) == "success"
+
+    due = datetime.datetime.fromisoformat(first["run_after"])
+    assert (due.hour, due.minute) == (21, 45)
+    assert ago(1.1) < due < ago(0)
+    assert airflow.api("GET", "/dags/tick")["max_active_runs"] == 1
+    assert "It ran." in airflow.report("tick", first["dag_run_id"]).text
+    assert "NIGHTRIG_RETENTION_DAYS" in airflow.report("tick", old.run_id).text
+
+
+def test_a_backfill_from_the_command_line_runs_each_night(service, airflow):
+    airflow.switch("tick", on=True)
+    dates = ["--from-date", "2026-01-01", "--to-date", "2026-01-03"]
+    assert service.nightrig("airflow", "backfill", "create", "--dag-id", "tick", *dates).code == 0
+    runs = airflow.runs("tick", run_type="backfill")
+    assert [airflow.outcome("tick", each["dag_run_id"]) for each in runs] == ["success"] * 2
+    assert [airflow.report("tick", each["dag_run_id"]).status_code for each in runs] == [200] * 2
+
+
+def test_the_form_refuses_a_bad_param(airflow):
+    airflow.await_dags("echo")
+    reply = airflow.http.post("/api/v2/dags/echo/dagRuns", json={"logical_date": None, "conf": {"namespace": "$(id)"}})
+    assert reply.status_code == 400
+
+
+def test_a_red_night_and_its_repair_as_the_user_meets_them(airflow, mailbox):
+    program = browser.find()
+    red = airflow.trigger("echo", code=3)
+    with browser.page(program) as page:
+        hosts = set()
+        page.on("request", lambda request: hosts.add(urlsplit(request.url.removeprefix("blob:")).hostname))
+        assert airflow.outcome("echo", red) == "failed"
+        ((subject, body),) = mailbox.about("echo")
+        assert (subject, "E1 The pod ends well" in body) == ("echo is red", True)
+
+        page.goto(re.search(r'href="(.+?)"', body)[1].replace("&amp;", "&"))
+        page.get_by_role("link", name="Log in").click()
+        browser.log_in(page, airflow)
+        expect(page.get_by_role("heading", name="echo: failed")).to_be_visible()
+
+        page.goto(f"{airflow.address}/dags/echo")
+        page.get_by_test_id("trigger-dag-button").click()
+        page.locator("#element_words").fill(MARKUP)
+        page.get_by_test_id("trigger-dag-submit").click()
+        page.wait_for_url("**/runs/manual*")
+        green = airflow.runs("echo")[-1]["dag_run_id"]
+        assert airflow.outcome("echo", green) == "success"
+        expect(page.get_by_test_id("header-card").get_by_test_id("state-badge").first).to_have_text("Success")
+
+        page.get_by_role("link", name="Report").click()
+        frame = page.frame_locator("iframe")
+        expect(frame.get_by_role("heading", name="echo: passed")).to_be_visible()
+        frame.get_by_text("echo / echo").click()
+        expect(frame.locator("details[open] pre")).to_have_text(MARKUP)
+        expect(frame.locator("script, #bold")).to_have_count(0)
+        expect(frame.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
+
+        page.evaluate("localStorage.setItem('theme', 'dark')")  # As Airflow's own switch does.
+        page.reload()
+        page.get_by_role("link", name="Nights").click()
+        expect(frame.locator("body")).to_have_css("background-color", "rgb(16, 19, 26)")
+        expect(frame.get_by_role("row").filter(has_text="echo").first).to_contain_text("green")
+        frame.get_by_role("link", name="passed (1 of 2 runs were red)").click()
+        expect(frame.get_by_role("heading", name="echo: passed")).to_be_visible()
+
+    assert hosts - {None} == {"127.0.0.1"}  # A data: address has no host.
+    assert [subject for subject, _ in mailbox.about("echo")] == ["echo is red", "echo is green again"]
+    assert "Pausing task as DEFERRED" in json.dumps(airflow.of_run("echo", green, "/taskInstances/ended/logs/1"))
+    link = airflow.of_run("echo", green, "/taskInstances/verdict/links")["extra_links"]["Report"]
+    assert airflow.http.get(link).text == airflow.report("echo", green).text
+
+
+@pytest.mark.soak
+def test_down_stops_everything_and_the_next_up_has_the_history(service, airflow):
+    run_id = airflow.trigger("tick")
+    assert airflow.outcome("tick", run_id) == "success"
+    assert service.nightrig("down").code == 0
+    assert service.processes() == []
+
+    service.up()
+    assert service.airflow.password == airflow.password
+    assert service.airflow.of_run("tick", run_id)["state"] == "success"
+    assert service.airflow.report("tick", run_id).status_code == 200

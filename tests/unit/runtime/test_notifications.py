@@ -1,0 +1,66 @@
+import pytest
+
+from nightrig.errors import SetupError
+from tests.support.service import smtp
+from tests.support.service.records import ago, keep, platform
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("storage_folder")]
+
+RED = {"W2": "failed"}
+
+
+@pytest.fixture
+def notifying():
+    from nightrig.runtime import notifying  # Only now is Airflow's home the tests' own.
+
+    return notifying
+
+
+@pytest.fixture
+def mailbox(monkeypatch):
+    with smtp.serving() as mailbox:
+        for name, value in mailbox.settings.items():
+            monkeypatch.setenv(name, value)
+        yield mailbox
+
+
+def test_only_a_change_of_colour_is_news(notifying, mailbox):
+    for number, statuses in enumerate([{}, RED, {"W1": "error"}, {"W1": "interrupted"}, {}, {}]):
+        notifying.announce(keep("web", ago(9 - number), statuses), {})
+    assert [subject for subject, _ in mailbox.about("web")] == ["web is red", "web is green again"]
+
+
+def test_it_tells_the_cause_and_the_change_as_text(notifying, mailbox):
+    keep("web", ago(2))
+    red = keep("web", ago(1), RED, summary="<b>{{ 7*7 }}", platform=platform(image="operator:2"), run_id="a+b")
+    notifying.announce(red, {})
+    ((_, body),) = mailbox.about("web")
+    assert "W2 It scales: &lt;b&gt;{{ 7*7 }}" in body
+    assert "operator:1 -&gt; operator:2" in body
+    assert "/nightrig/report?dag_id=web&amp;run_id=a%2Bb" in body
+
+
+def test_news_that_could_not_be_sent_goes_with_the_next_run(notifying, mailbox):
+    mailbox.is_full = True
+    with pytest.raises(SetupError, match="not sent: SmtpNotifier raised"):
+        notifying.announce(keep("web", ago(2), RED), {})
+    mailbox.is_full = False
+    notifying.announce(keep("web", ago(1), RED), {})
+    assert [subject for subject, _ in mailbox.about("web")] == ["web is red"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [
+        ('{"classpath": "hunter2', "not valid JSON"),
+        ('["hunter2"]', "does not describe a notifier"),
+        ('{"classpath": "no.such.Notifier", "kwargs": {"token": "hunter2"}}', "install its provider"),
+        ('{"classpath": "pathlib.Path"}', "is not a notifier"),
+        (f'{{"classpath": "{smtp.NOTIFIER["classpath"]}", "kwargs": {{"too": "hunter2"}}}}', "refuses its kwargs"),
+    ],
+)
+def test_a_bad_setting_is_explained_and_not_quoted(notifying, setting, said, monkeypatch):
+    monkeypatch.setenv("NIGHTRIG_NOTIFY", setting)
+    with pytest.raises(SetupError, match=said) as refusal:
+        notifying.configured()
+    assert "hunter2" not in str(refusal.value)
