@@ -5,8 +5,8 @@ from typing import Any
 
 from airflow.sdk import Param, TaskGroup
 
-from nightrig import SearchOperator, SearchSensor, scenario
-from nightrig.checks.search import CHECKS, equals_local, explored_its_space
+from nightrig import PrepareOperator, SearchOperator, SearchSensor, scenario
+from nightrig.checks.search import CHECKS, equals_local, explored_its_space, options_from
 
 # The fits take moments, so small workers will do, and a small cluster has room for all three searches.
 REQUESTS = {"cpu": "100m", "memory": "256Mi"}
@@ -53,8 +53,7 @@ def bayes() -> Any:
 
 def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> None:
     def start(parallel: Any, params: Mapping[str, Any]) -> Any:
-        options = {name: params[name] or None for name in ("workers", "image", "storage", "secret", "volumes")}
-        return parallel(search(), requests=REQUESTS, **options).fit(*tumours())
+        return parallel(search(), requests=REQUESTS, **options_from(params)).fit(*tumours())
 
     def verify(finished: Any) -> str:
         return judge(finished.best_search_, *tumours())
@@ -105,6 +104,7 @@ def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> Non
 )
 def parallel_search() -> None:
     """Grid, random and Bayesian searches run as Jobs, and give what they give on one machine."""
+    PrepareOperator(task_id="options", prepare=options_from)  # So that preflight refuses bad storage.
     run("S17", grid, equals_local)
     run("S5", random, equals_local)
     run("S8", bayes, explored_its_space)

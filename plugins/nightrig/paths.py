@@ -33,8 +33,7 @@ def user_file(text: str, default_folder: Path) -> Path:
 
     Whoever may trigger a DAG need not be someone who may read the worker's disk.
     """
-    listed = [Path(each).expanduser() for each in os.environ.get("NIGHTRIG_FOLDERS", "").split(os.pathsep) if each]
-    folders = [folder.resolve() for folder in (*listed, default_folder)]
+    folders = [*_user_folders(), default_folder.resolve()]
     candidates = [] if "\0" in text else [Path(os.path.realpath(folder / text)) for folder in folders]
     allowed = [each for each in candidates if any(each.is_relative_to(folder) for folder in folders)]
     if not allowed:
@@ -43,6 +42,17 @@ def user_file(text: str, default_folder: Path) -> Path:
     if found is None:
         raise SetupError(f"There is no {allowed[0]}. Correct the path.")
     return found
+
+
+def require_in_user_folders(path: str) -> None:
+    """Refuse a param's path to write to, unless it is under a folder in `NIGHTRIG_FOLDERS`."""
+    if "\0" in path or not any(map(Path(os.path.realpath(path)).is_relative_to, _user_folders())):
+        raise SetupError(f"{path!r} is outside the folders that a run may use. Add its folder to NIGHTRIG_FOLDERS.")
+
+
+def _user_folders() -> list[Path]:
+    listed = os.environ.get("NIGHTRIG_FOLDERS", "").split(os.pathsep)
+    return [Path(each).expanduser().resolve() for each in listed if each]
 
 
 def _bundled(folder: str) -> Path:

@@ -69,17 +69,20 @@ def shipped_role(namespace, tmp_path_factory):
     return site.under_the_role(namespace.sandbox, namespace.name, tmp_path_factory.mktemp("role"))
 
 
+def role_without(namespace, shipped_role, resource):
+    """A kubeconfig for the shipped Role less one rule."""
+    name = f"no-{resource.replace('/', '-')}"
+    rules = [each for each in namespace.get("role", "nightrig")["rules"] if resource not in each["resources"]]
+    namespace.create("Role", name, apiVersion="rbac.authorization.k8s.io/v1", rules=rules)
+    namespace.create("ServiceAccount", name)
+    namespace.kubectl("create", "rolebinding", name, f"--role={name}", f"--serviceaccount={namespace.name}:{name}")
+    token = namespace.kubectl("create", "token", name).strip()
+    return clusters.kubeconfig_with(namespace.sandbox, shipped_role.with_name(name), {"token": token})
+
+
 @pytest.fixture(scope="module")
 def released_role(namespace, shipped_role):
-    """A kubeconfig for the Role as it was before it had `pods/portforward`."""
-    rules = [each for each in namespace.get("role", "nightrig")["rules"] if "pods/portforward" not in each["resources"]]
-    namespace.create("Role", "released", apiVersion="rbac.authorization.k8s.io/v1", rules=rules)
-    namespace.create("ServiceAccount", "released")
-    namespace.kubectl(
-        "create", "rolebinding", "released", "--role=released", f"--serviceaccount={namespace.name}:released"
-    )
-    token = namespace.kubectl("create", "token", "released").strip()
-    return clusters.kubeconfig_with(namespace.sandbox, shipped_role.with_name("released"), {"token": token})
+    return role_without(namespace, shipped_role, "pods/portforward")
 
 
 def folder_in_store(namespace, file):
@@ -116,6 +119,16 @@ def test_a_large_file_is_forwarded_through_the_kubeconfigs_proxy(namespace, ship
         with pytest.raises(OSError, match="Not a directory"):  # The store says so before it has read the upload.
             (folder / "large/below").write("file", LARGE)
         folder.remove()
+
+
+@pytest.mark.usefixtures("store")
+def test_the_right_to_port_forward_is_enough(namespace, shipped_role, nightrig):
+    config = role_without(namespace, shipped_role, "services/proxy")
+    folder = folder_in_store(namespace, config)
+    folder.write("forwarded", b"whole")
+    assert folder.read("forwarded") == b"whole"
+    conf = json.dumps({"namespace": namespace.name})
+    assert nightrig("doctor", "parallel_search", "--conf", conf, "--kubeconfig", config).code == 0
 
 
 @pytest.mark.usefixtures("store")

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from nightrig.kube import leftovers
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.failures import ApiError
 from tests import clusters
@@ -92,3 +93,16 @@ def test_a_survey_passes_over_a_group_that_is_down_but_not_over_an_outage(sandbo
         with outcome:
             cluster.list_kinds(kinds, "default")
     assert [each.name for each in cluster.broken_kinds] == ["MPIJob"] * (down != "/api")
+
+
+def test_an_owner_whose_group_is_down_is_not_taken_for_gone(sandbox, tmp_path):
+    owner = {"apiVersion": "kubeflow.org/v2beta1", "kind": "MPIJob", "name": "absent", "uid": "1"}
+    metadata = {"name": "a", "namespace": "default", "uid": "2", "creationTimestamp": "2026-01-01T00:00:00Z"}
+    child = {"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper"}
+    child["metadata"] = metadata | {"ownerReferences": [owner]}
+    with Failing(sandbox, tmp_path) as server:
+        cluster = Cluster(server.connect, patience=1)
+        assert leftovers.orphans(cluster, [child], (), since=0) == [child]
+        server.is_down = lambda address: address.startswith("/apis/kubeflow.org/")
+        cluster.list_kinds([cluster.kinds.of(owner)], "default")
+        assert leftovers.orphans(cluster, [child], (), since=0) == []

@@ -5,8 +5,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from nightrig import paths
 from nightrig.errors import CheckFailed
 from nightrig.reports.exhibits import Exhibit, Plot, Series, Table
+from nightrig.search.options import Options
 
 CHECKS = {
     "S17": "A grid search gives the local search's scores and winner, and its estimator predicts",
@@ -18,6 +20,16 @@ _BEST_SHOWN = 5
 _MOST_POINTS = 500
 # The cluster's processors need not be those of Airflow's worker, and may round differently.
 _TOLERANCE = 1e-9
+
+
+def options_from(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options of `ParallelSearch` that the params set. Refuse storage that cannot or may not be used."""
+    given = {name: params[name] or None for name in ("workers", "image", "storage", "secret", "volumes")}
+    if given["storage"]:
+        location = Options.model_construct(volumes=given["volumes"] or {}).reachable(given["storage"], "storage")
+        if location.startswith("/"):
+            paths.require_in_user_folders(location)
+    return given
 
 
 def equals_local(remote: Any, X: Any, y: Any) -> str:

@@ -113,7 +113,10 @@ def why_stuck(cluster: Cluster, left: Sequence[Object]) -> list[str]:
 def _has_gone(cluster: Cluster, namespace: str, reference: Object) -> bool:
     """Whether an owner is known not to exist."""
     try:
-        owner = cluster.get(cluster.kinds.of(reference), namespace, reference["name"])
+        kind = cluster.kinds.of(reference)
+        if kind in cluster.broken_kinds:
+            return False
+        owner = cluster.get(kind, namespace, reference["name"])
     except NotServed:
         return False
     except ApiError as error:

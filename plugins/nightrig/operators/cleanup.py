@@ -51,12 +51,25 @@ class CleanupOperator(StepOperator):
         late = cluster.dependants(staying) + cluster.dependants(
             [each for each in inside if objects.namespace(each) in own], set(map(objects.group_kind, surveyed))
         )
-        if run.namespace not in own and run.outline.dependant_kinds is not None:
-            # The delete steps did not look at these kinds. They may be a neighbour's, so they are only waited for.
-            there = [each for each in surveyed if objects.namespace(each) == run.namespace]
-            late += leftovers.orphans(cluster, there, run.related_kinds, run.started - CLOCK_SKEW_SECONDS)
         self._await_gone(attempt, late, seconds)
+        if run.namespace not in own and run.outline.dependant_kinds is not None:
+            self._await_orphans(
+                attempt, [each for each in surveyed if objects.namespace(each) == run.namespace], seconds
+            )
         return inside
+
+    def _await_orphans(self, attempt: Attempt, surveyed: Sequence[Object], seconds: float) -> None:
+        """The delete steps did not look at these kinds. They may be a neighbour's, so they are only waited for."""
+        run = attempt.run
+        orphans = leftovers.orphans(run.cluster, surveyed, run.related_kinds, run.started - CLOCK_SKEW_SECONDS)
+        try:
+            self._await_gone(attempt, orphans, seconds)
+        except CheckFailed as error:
+            error.causes.append(
+                "It was created during the run and its owner is gone, so it may be this run's. "
+                "If it is someone else's, give nightrig a namespace of its own."
+            )
+            raise
 
     def _remove_namespaces(self, attempt: Attempt, namespaces: Sequence[Object]) -> None:
         kinds = attempt.run.cluster.kinds

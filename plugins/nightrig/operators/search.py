@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from nightrig.errors import CheckFailed, SetupError
-from nightrig.kube import objects
+from nightrig.kube import access, objects
 from nightrig.kube.access import Permission
 from nightrig.kube.cluster import Cluster
 from nightrig.kube.kinds import POD, Kind
@@ -46,9 +46,11 @@ class SearchOperator(StepOperator):
     def permissions(self, run: Run) -> Iterable[Permission]:
         """Those of the default storage too: which one the function chooses is not known yet."""
         verbs = ("create", "get", "list", "watch", "delete")
+        proxy = [Permission(SERVICE, "proxy", run.namespace, verb) for verb in ("get", "update", "delete")]
+        port_forward = [Permission(POD, "portforward", run.namespace, verb) for verb in ("get", "create")]
         return [
             *(Permission(kind, "", run.namespace, verb) for kind in site.KINDS.values() for verb in verbs),
-            *(Permission(SERVICE, "proxy", run.namespace, verb) for verb in ("get", "update", "delete")),
+            *(proxy if access.missing(run.cluster, port_forward) else port_forward),  # Either reaches the store.
             Permission(POD, "", run.namespace, "list"),
         ]
 

@@ -18,7 +18,7 @@ _CA_ANNOTATION = "nightrig.io/package-index-ca"
 _CA_VOLUME = "nightrig-ca"
 _CA_FOLDER, _CA_FILE = "/etc/nightrig-ca", "ca.crt"
 _KUEUE_PREFIX = "kueue.x-k8s.io/"
-_BATCH_KIND = re.compile(r"(?!Cron)\w*Job|JobSet|AppWrapper|Pod")
+_BATCH_KIND = re.compile(r"(?!Cron)\w*Job|JobSet|AppWrapper|RayCluster|Pod")
 
 
 def tailored(settings: Settings, manifest: Object) -> Object:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from nightrig.errors import SetupError
 from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.addons import building, registry
 from nightrig.sandbox.addons.model import Addon
@@ -59,19 +60,32 @@ async def install(layout: Layout, request: registry.AddonRequest) -> bool:
     async with locked(layout.locks / f"addon-{addon.name}"):
         if is_met():
             return False
+        objects = prepared.objects_file.read_text()
+        if any(each["kind"] == "APIService" for each in json.loads(objects)):
+            await _require_aggregation_layer(api, addon)
         with progress.step(f"starting {addon.name} {source.version}"):
             record, applied = layout.addons / f"{addon.name}.json", layout.addons / f"{addon.name}.objects"
             layout.addons.mkdir(exist_ok=True)
             record.unlink(missing_ok=True)
             if applied.exists():  # Another version, or an attempt that failed.
                 await _remove(api, addon, json.loads(applied.read_text()))
-            applied.write_text(objects := prepared.objects_file.read_text())
+            applied.write_text(objects)
             await Store(layout).add_ours(addon.images(prepared.build))
             await api.apply(json.loads(objects))
             await Readiness(api, addon, json.loads(objects)).wait(tasks.patience())
             layout.new_kinds.touch()
             _record(record, {"version": source.version, "source": str(source.folder)})
     return True
+
+
+async def _require_aggregation_layer(api: Api, addon: Addon) -> None:
+    """Without it the add-on's APIServices would never answer, and no namespace could be deleted."""
+    published = await api.get("/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication")
+    if published and "requestheader-client-ca-file" not in published.get("data", {}):
+        raise SetupError(
+            f"{addon.name} needs the aggregation layer, and an earlier nightrig started this sandbox without it. "
+            "Run `nightrig sandbox down`, and then this command again."
+        )
 
 
 async def _restart_if_installed(layout: Layout, addon: Addon) -> None:
