@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
+from nightrig.kube.api import access
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.kinds import POD, Kind
@@ -46,9 +47,11 @@ class SearchOperator(StepOperator):
     def permissions(self, run: Run) -> Iterable[Permission]:
         """Those of the default storage too: which one the function chooses is not known yet."""
         verbs = ("create", "get", "list", "watch", "delete")
+        proxy = [Permission(SERVICE, "proxy", run.namespace, verb) for verb in ("get", "update", "delete")]
+        port_forward = [Permission(POD, "portforward", run.namespace, verb) for verb in ("get", "create")]
         return [
             *(Permission(kind, "", run.namespace, verb) for kind in site.KINDS.values() for verb in verbs),
-            *(Permission(SERVICE, "proxy", run.namespace, verb) for verb in ("get", "update", "delete")),
+            *(proxy if access.missing(run.cluster, port_forward) else port_forward),  # Either reaches the store.
             Permission(POD, "", run.namespace, "list"),
         ]
 
