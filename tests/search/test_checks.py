@@ -11,7 +11,6 @@ from skopt import BayesSearchCV
 from skopt.space import Real
 
 from nightrig.checks import search as checks
-from nightrig.checks.search import options_from
 from nightrig.errors import CheckFailed, SetupError
 from tests.search.local import X, y
 
@@ -66,6 +65,6 @@ def test_the_winner_is_plain_json():
 def test_storage_on_a_volume_must_be_in_the_allowed_folders(tmp_path, monkeypatch):
     params = dict.fromkeys(["workers", "image", "secret"]) | {"volumes": {str(tmp_path): "claim"}}
     monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path / "shared"))
-    assert options_from(params | {"storage": f"{tmp_path}/shared/fits"})["storage"] == f"{tmp_path}/shared/fits"
+    assert checks.options_from(params | {"storage": f"{tmp_path}/shared/fits"})["storage"] == f"{tmp_path}/shared/fits"
     with pytest.raises(SetupError, match="Add its folder to NIGHTRIG_FOLDERS"):
-        options_from(params | {"storage": f"{tmp_path}/shared/../fits"})
+        checks.options_from(params | {"storage": f"{tmp_path}/shared/../fits"})

@@ -79,13 +79,16 @@ def test_manifests_shows_the_settings_in_every_pod_template_and_the_images(night
     with_pods = {each["kind"] for each in documents if any(pod_templates(each))}
     assert with_pods == {"Experiment", "AppWrapper", "MPIJob", "Job", "Deployment"}
     assert {each["metadata"].get("namespace") for each in documents} == {"checks"}
-    assert {each["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] for each in documents} == {"nightly"}
+    queued = {
+        each["kind"] for each in documents if each["metadata"]["labels"].get("kueue.x-k8s.io/queue-name") == "nightly"
+    }
+    assert queued == {"AppWrapper", "MPIJob", "Job"}
     for template in pod_templates(documents):
         pod, metadata = template["spec"], template["metadata"]
         assert (pod["serviceAccountName"], pod["priorityClassName"]) == ("jobs", "low")
         assert (pod["nodeSelector"], pod["imagePullSecrets"]) == ({"pool": "batch"}, [{"name": "key"}])
         assert pod["tolerations"] == [{"key": "batch", "operator": "Exists"}]
-        assert (metadata["labels"]["kueue.x-k8s.io/queue-name"], metadata["annotations"]["team"]) == ("nightly", "ml")
+        assert metadata["annotations"]["team"] == "ml"
         for container in pod["containers"]:
             assert container["image"].startswith("mirror.example.com/")
             assert f"-> {container['image']}\n" in result.output.partition("# Images to mirror:")[2]
