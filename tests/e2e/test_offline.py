@@ -34,12 +34,12 @@ clusters:
 """
 DESCRIBE = """
 import json, nightrig
-from nightrig.operators import outline
+from nightrig.runtime import scenario_spec
 nightrig.airflow_dags()
 print(json.dumps({
     name: {"params": dag.params.dump(), "schedule": dag.schedule, "zone": str(dag.timezone),
-           "problem": outline.of(dag).profile.problem}
-    for name, dag in outline.declared.items()
+           "problem": scenario_spec.of(dag).profile.problem}
+    for name, dag in scenario_spec.declared.items()
 }))
 """
 

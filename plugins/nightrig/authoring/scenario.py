@@ -20,8 +20,8 @@ from nightrig.operators.lifecycle.namespace import NamespaceOperator
 from nightrig.operators.lifecycle.preflight import PreflightOperator
 from nightrig.profiles import choosing
 from nightrig.profiles.model import DEFAULT_CONNECTION, DEFAULT_NAME, JANITOR, Profile
-from nightrig.runtime import outline
-from nightrig.runtime.outline import Outline
+from nightrig.runtime import scenario_spec
+from nightrig.runtime.scenario_spec import ScenarioSpec
 
 _START_DATE = pendulum.datetime(2026, 1, 1)
 
@@ -57,7 +57,7 @@ def scenario(
         that look for dependants list no other custom kind. The closing cleanup always lists them all.
     :param dag_arguments: anything else that Airflow's `DAG` takes.
     """
-    declared = Outline(
+    declared = ScenarioSpec(
         checks=dict(checks),
         needs=tuple(needs),
         controllers=dict(controllers or {}),
@@ -84,7 +84,7 @@ def scenario(
     return decorate
 
 
-def _dag(body: Callable[[], Any], declared: Outline, cleanup_check: str, given: Mapping[str, Any]) -> DAG:
+def _dag(body: Callable[[], Any], declared: ScenarioSpec, cleanup_check: str, given: Mapping[str, Any]) -> DAG:
     name, profile, arguments = given["dag_id"], declared.profile, dict(given)
     if declared.cluster:
         common = scenario_params.common(creates=declared.creates)
@@ -112,7 +112,7 @@ def _dag(body: Callable[[], Any], declared: Outline, cleanup_check: str, given: 
         _surround(dag, declared, cleanup_check)
     _insist_on_served_checks(dag, declared)
     if given.get("auto_register", True):
-        outline.declared[dag.dag_id] = dag
+        scenario_spec.declared[dag.dag_id] = dag
     return dag
 
 
@@ -136,25 +136,29 @@ def _in_zone(start: datetime.datetime | None, zone: str) -> datetime.datetime | 
     return pendulum.datetime(*start.timetuple()[:6], tz=zone)
 
 
-def _surround(dag: DAG, declared: Outline, cleanup_check: str) -> None:
+def _surround(dag: DAG, declared: ScenarioSpec, cleanup_check: str) -> None:
     body = list(dag.tasks)
-    for name in {outline.PREFLIGHT, outline.NAMESPACE, *outline.CLOSING} & dag.task_dict.keys():
+    for name in {scenario_spec.PREFLIGHT, scenario_spec.NAMESPACE, *scenario_spec.CLOSING} & dag.task_dict.keys():
         raise SetupError(f"Every scenario has a task {name!r} of its own. Give yours another task_id.")
-    last = verdict.VerdictOperator(task_id=outline.VERDICT, outline=declared, retries=2, retry_delay=3)
+    last = verdict.VerdictOperator(task_id=scenario_spec.VERDICT, scenario=declared, retries=2, retry_delay=3)
     first_closing: Any = last.as_teardown(on_failure_fail_dagrun=True)
     roots = [task for task in body if not task.upstream_task_ids]
     if declared.cluster and not declared.creates:
-        PreflightOperator(task_id=outline.PREFLIGHT) >> roots
+        PreflightOperator(task_id=scenario_spec.PREFLIGHT) >> roots
     elif declared.cluster:
-        PreflightOperator(task_id=outline.PREFLIGHT) >> NamespaceOperator(task_id=outline.NAMESPACE) >> roots
-        first_closing = EvidenceOperator(task_id=outline.EVIDENCE).as_teardown()
-        first_closing >> CleanupOperator(task_id=outline.CLEANUP, check=cleanup_check).as_teardown() >> last
+        (
+            PreflightOperator(task_id=scenario_spec.PREFLIGHT)
+            >> NamespaceOperator(task_id=scenario_spec.NAMESPACE)
+            >> roots
+        )
+        first_closing = EvidenceOperator(task_id=scenario_spec.EVIDENCE).as_teardown()
+        first_closing >> CleanupOperator(task_id=scenario_spec.CLEANUP, check=cleanup_check).as_teardown() >> last
     # From every task, not only the leaves: one failed branch would start the close while others still ran.
     first_closing.set_upstream(body)
 
 
-def _insist_on_served_checks(dag: DAG, declared: Outline) -> None:
-    tasks = outline.tasks_of(dag)
+def _insist_on_served_checks(dag: DAG, declared: ScenarioSpec) -> None:
+    tasks = scenario_spec.tasks_of(dag)
     for task in tasks:
         if task.check and task.check not in declared.checks:
             hint = did_you_mean(task.check, declared.checks)

@@ -66,13 +66,13 @@ def under(profile: Profile, scenario: str, params: Mapping[str, Any]) -> dict[st
                 f"{place}: there is no such param.{did_you_mean(name, params)} The params are: {', '.join(params)}."
             )
         chosen[name] = copy.copy(params[name]) if isinstance(params[name], Param) else Param()
-        if problem := problem_with(chosen[name], value):
+        if problem := validation_error(chosen[name], value):
             raise SetupError(f"{place}: {problem}")
         chosen[name].value = value
     return chosen
 
 
-def problem_with(param: Param, value: Any) -> str:
+def validation_error(param: Param, value: Any) -> str:
     from jsonschema import Draft202012Validator, FormatChecker
     from jsonschema.exceptions import best_match
 

@@ -84,7 +84,7 @@ def _findings(sources: Sequence[Source], conf: Mapping[str, Any], args: argparse
 
 
 def _uses_default_connection(run: "Run") -> bool:
-    return run.outline.cluster and run.conn_id == DEFAULT_CONNECTION
+    return run.scenario.cluster and run.conn_id == DEFAULT_CONNECTION
 
 
 def _bad_settings(*, uses_profiles: bool) -> list[str]:
@@ -118,10 +118,10 @@ def _scenario(run: "Run", look: Callable[["Run", Sequence[str]], _Finding]) -> _
     from nightrig.preflight import validation
 
     try:
-        kinds = validation.vet_offline(run)
+        kinds = validation.validate_offline(run)
     except SetupError as error:
         return _Finding(run.dag.dag_id, [str(error)])
-    return look(run, kinds) if run.outline.cluster else _Finding(run.dag.dag_id)
+    return look(run, kinds) if run.scenario.cluster else _Finding(run.dag.dag_id)
 
 
 def _on_sandbox(sandbox: Sandbox, machine: _Finding, run: "Run", kinds: Sequence[str]) -> _Finding:
@@ -134,9 +134,9 @@ def _on_sandbox(sandbox: Sandbox, machine: _Finding, run: "Run", kinds: Sequence
 
 
 def _on_cluster(run: "Run", kinds: Sequence[str]) -> _Finding:
-    from nightrig.preflight import examining
+    from nightrig.preflight import doctor
 
-    found = examining.examine(run)
+    found = doctor.examine(run)
     cures = [
         f"Its operator is {each.name}. On a throwaway cluster, `nightrig run --kubeconfig FILE --with {each.name}` "
         "installs it."

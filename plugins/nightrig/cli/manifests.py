@@ -67,10 +67,10 @@ def execute(args: argparse.Namespace) -> int:
 
 def _planned(run: "Run", remarks: list[str]) -> Iterator[tuple[str, Object]]:
     from nightrig.preflight import validation
-    from nightrig.runtime import outline
+    from nightrig.runtime import scenario_spec
 
-    validation.vet_offline(run)
-    tasks = sorted(validation.steps_of(run), key=lambda task: task.task_id != outline.NAMESPACE)
+    validation.validate_offline(run)
+    tasks = sorted(validation.steps_of(run), key=lambda task: task.task_id != scenario_spec.NAMESPACE)
     every = [(task.task_id, each.body) for task in tasks for each in task.preview(run)]
     first: dict[tuple[str, str], tuple[str, Object]] = {}  # Tasks may share an object, as searches do their store.
     for number, (task_id, body) in enumerate(every):

@@ -14,7 +14,7 @@ from nightrig.kube.ownership import digest
 from nightrig.kube.writes import applying
 from nightrig.operators import resources
 from nightrig.operators.base import StepOperator, pass_on_inapplicability
-from nightrig.preflight import site_users
+from nightrig.preflight import site
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
@@ -35,7 +35,7 @@ class ApplyOperator(StepOperator):
 
     def vet(self, run: Run) -> None:
         if callable(self.manifest):
-            functions.vet(self.manifest, self.args)
+            functions.validate(self.manifest, self.args)
 
     def manifests(self, run: Run, *, online: bool) -> list[Manifest]:
         if callable(self.manifest):
@@ -54,7 +54,7 @@ class ApplyOperator(StepOperator):
         pass_on_inapplicability(source)
         loaded = self._load(run, source)
         for each in loaded:
-            if site_users.is_skipped_without_scc(each.body) and (reason := site_users.missing_scc(run, each.body)):
+            if site.is_skipped_without_scc(each.body) and (reason := site.missing_scc(run, each.body)):
                 raise NotApplicable(reason)
         step.manifests = dict(_digests(loaded, run))
         seed = digest(run.owner.key, step.task_id, step.map_index)

@@ -14,7 +14,7 @@ from nightrig.kube.api.failures import ApiError
 from nightrig.kube.api.kinds import Kind
 from nightrig.kube.manifests import Manifest
 from nightrig.reports.record import Status
-from nightrig.runtime import outline
+from nightrig.runtime import scenario_spec
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
 
@@ -124,7 +124,7 @@ class StepOperator(BaseOperator):
             raise error from None
         if not isinstance(error, CheckFailed):
             self._fail(attempt, Status.ERROR, error)
-        if attempt.run.outline.cluster:
+        if attempt.run.scenario.cluster:
             self._diagnose(attempt, error)
         self._fail(attempt, Status.FAILED, error)
 
@@ -147,7 +147,7 @@ class StepOperator(BaseOperator):
         index = context["ti"].map_index
         if index is not None and index >= 0:
             return str(self.subject or f"#{index}")
-        return str(self.subject or outline.default_subject(self))
+        return str(self.subject or scenario_spec.default_subject(self))
 
 
 def pass_on_inapplicability(value: Any) -> None:

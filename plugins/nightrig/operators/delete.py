@@ -8,7 +8,7 @@ from nightrig.errors import CheckFailed, NightrigError
 from nightrig.kube import evidence, objects, survivors
 from nightrig.kube.objects import Object
 from nightrig.kube.writes import removal
-from nightrig.operators.resources import ResourceOperator, vet_seconds
+from nightrig.operators.resources import ResourceOperator, validate_seconds
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
 
@@ -29,7 +29,7 @@ class DeleteOperator(ResourceOperator):
 
     def vet(self, run: Run) -> None:
         super().vet(run)
-        vet_seconds("timeout", self.timeout)
+        validate_seconds("timeout", self.timeout)
 
     def perform(self, attempt: Attempt) -> Any:
         run, cluster = attempt.run, attempt.run.cluster
@@ -48,7 +48,7 @@ class DeleteOperator(ResourceOperator):
         removal.delete(cluster, doomed)
         deadline = attempt.once("deadline", lambda: time.time() + run.seconds_for(self.timeout))
         try:
-            attempt.insist_on(removal.await_gone(cluster, [*doomed, *dependants], deadline))
+            attempt.require_met(removal.await_gone(cluster, [*doomed, *dependants], deadline))
         except CheckFailed as error:
             with contextlib.suppress(NightrigError):  # The failure itself must still be reported.
                 error.causes += survivors.causes(cluster, [*doomed, *dependants])

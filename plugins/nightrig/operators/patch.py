@@ -38,7 +38,7 @@ class PatchOperator(ResourceOperator):
     def vet(self, run: Run) -> None:
         super().vet(run)
         if callable(self.patch):
-            functions.vet(self.patch, self.args, skip=1)
+            functions.validate(self.patch, self.args, skip=1)
         elif not resources.is_pending(self.patch):
             self._change(self.patch)
 

@@ -26,7 +26,7 @@ class PrepareOperator(StepOperator):
         self.prepare = prepare
 
     def vet(self, run: Run) -> None:
-        functions.vet(self.prepare, self.args)
+        functions.validate(self.prepare, self.args)
 
     def manifests(self, run: Run, *, online: bool) -> list[Manifest]:
         if not functions.can_be_called_early(self.prepare, run, self.args, online=online):
@@ -42,4 +42,4 @@ class PrepareOperator(StepOperator):
         if result is None:
             raise SetupError(f"{functions.name_of(self.prepare)} returned nothing. Return what other tasks need.")
         attempt.step.summary = f"Prepared {len(result)} items." if isinstance(result, list) else "Prepared."
-        return functions.as_output(result, self.prepare)
+        return functions.to_xcom(result, self.prepare)

@@ -42,10 +42,10 @@ class ResourceOperator(StepOperator):
 
     def vet(self, run: Run) -> None:
         for function in self._computed.values():
-            functions.vet(function, self.args)
+            functions.validate(function, self.args)
         for each in listed(self.resource):
             if not is_pending(each):
-                _vet_reference(each)
+                _validate_reference(each)
 
     def rehearse(self, run: Run) -> None:
         for kind in self.kinds(run) if self.selector and not is_pending(self.selector) else []:
@@ -72,7 +72,7 @@ class ResourceOperator(StepOperator):
         if not references:
             raise SetupError(f"resource is an empty list, so {self.task_id} would prove nothing. {_FORMS}")
         for each in references:
-            _vet_reference(each)
+            _validate_reference(each)
         related = [each for value in (self.resource, *self.args.values()) for each in listed(value)]
         attempt.seen = [each for each in related if is_object(each)]
         return references
@@ -121,7 +121,7 @@ def kinds_of(resource: Any, run: Run) -> list[Kind]:
     return found
 
 
-def vet_seconds(name: str, seconds: Any) -> None:
+def validate_seconds(name: str, seconds: Any) -> None:
     if not isinstance(seconds, int | float) or not 0 <= seconds < float("inf"):
         raise SetupError(f"{name} is {seconds!r}. Give a number of seconds.")
 
@@ -154,7 +154,7 @@ def _kind_name(reference: str | Object) -> str:
     return reference.partition("/")[0] if isinstance(reference, str) else objects.group_kind(reference)
 
 
-def _vet_reference(value: Any) -> None:
+def _validate_reference(value: Any) -> None:
     if not (is_object(value) or (isinstance(value, str) and _REFERENCE.fullmatch(value))):
         shown = repr(value) if value is None or isinstance(value, str) else f"a {type(value).__name__}"
         raise SetupError(f"resource is {shown}, which names no object. {_FORMS}")

@@ -30,7 +30,7 @@ class SearchOperator(StepOperator):
         self.search = search
 
     def vet(self, run: Run) -> None:
-        functions.vet(self.search, [*self.args, "parallel"])
+        functions.validate(self.search, [*self.args, "parallel"])
 
     def kinds(self, run: Run) -> list[Kind]:
         return [JOB]

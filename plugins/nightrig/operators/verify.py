@@ -36,7 +36,7 @@ class VerifyOperator(ResourceOperator):
     def vet(self, run: Run) -> None:
         super().vet(run)
         extra = ["dependants", "logs"] if self._has_resource else []
-        functions.vet(self.verify, [*self.args, *extra], skip=int(self._has_resource))
+        functions.validate(self.verify, [*self.args, *extra], skip=int(self._has_resource))
 
     def permissions(self, run: Run) -> Iterable[Permission]:
         yield from super().permissions(run)
@@ -73,7 +73,7 @@ class VerifyOperator(ResourceOperator):
         if not isinstance(result, Passed):  # 0 or [] may have been meant as "no", and must not pass.
             raise SetupError(f"{name} returned a {type(result).__name__}. Return True, False, a summary or Passed.")
         attempt.step.summary, attempt.step.exhibits = result.summary, list(result.exhibits)
-        return resource if result.output is None else functions.as_output(result.output, self.verify)
+        return resource if result.output is None else functions.to_xcom(result.output, self.verify)
 
 
 def _logs(cluster: Cluster, family: Sequence[Object]) -> dict[str, str]:

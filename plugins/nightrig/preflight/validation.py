@@ -16,19 +16,19 @@ from nightrig.kube.targets import Target
 from nightrig.kube.writes import applying
 from nightrig.operators.base import StepOperator
 from nightrig.operators.resources import ResourceOperator
-from nightrig.preflight import site_needs
+from nightrig.preflight import site
 from nightrig.reports.record import Platform
 from nightrig.runtime.run import Run
 
 _TO_OWN = ("create", "get", "list", "watch", "delete")
 
 
-def vet_offline(run: Run) -> list[str]:
+def validate_offline(run: Run) -> list[str]:
     """Vet manifests, conditions and functions. Returns the kinds that the scenario is seen to use."""
-    if run.outline.profile.problem:
-        raise SetupError(run.outline.profile.problem)
+    if run.scenario.profile.problem:
+        raise SetupError(run.scenario.profile.problem)
     settings.lifetime()
-    kinds = [name for need in run.outline.needs for name in need.split("|")]
+    kinds = [name for need in run.scenario.needs for name in need.split("|")]
     for task in steps_of(run):
         with _in(task):
             task.vet(run)
@@ -37,7 +37,7 @@ def vet_offline(run: Run) -> list[str]:
     return list(dict.fromkeys(kinds))
 
 
-def vet_cluster(run: Run, platform: Platform) -> None:
+def validate_online(run: Run, platform: Platform) -> None:
     if found := obstacles(run, platform):
         raise SetupError("\n".join(found))
 
@@ -60,16 +60,16 @@ def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
     yield from lacking
     needed: list[Kind] = []
     absent: list[str] = []
-    for need in run.outline.needs:
+    for need in run.scenario.needs:
         try:
             needed.append(_first_served(run, need))
         except NotServed as error:
             absent += need.split("|")
             yield str(error)
     platform.kinds = {kind.name: kind.api_version for kind in needed}
-    platform.controllers = [] if absent else evidence.controllers(cluster, run.outline.controllers)
+    platform.controllers = [] if absent else evidence.controllers(cluster, run.scenario.controllers)
     manifests = submitted_by(run)
-    yield from site_needs.undeletable_namespaces(run, manifests)
+    yield from site.undeletable_namespaces(run, manifests)
     unserved = list(_unserved(run, manifests, absent))
     yield from unserved
     if absent or unserved:
@@ -80,7 +80,7 @@ def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
         other_way = "" if run.named_namespace else "\nOr name an existing namespace in the `namespace` param."
         listed = "".join(f"\n- {rule}" for rule in rules)
         raise SetupError(f"The connection's user lacks permissions. Grant these rules in a {role}:{listed}{other_way}")
-    yield from site_needs.names_in_use(run, submitted)
+    yield from site.names_in_use(run, submitted)
     if not lacking:
         _dry_run(run, submitted)
 
@@ -97,12 +97,12 @@ def _dry_run(run: Run, submitted: Sequence[Manifest]) -> None:
 
 
 def _lacking_at_the_site(run: Run) -> list[str]:
-    named = site_needs.Need(Target(NAMESPACE, name=run.named_namespace), "namespace")
+    named = site.Need(Target(NAMESPACE, name=run.named_namespace), "namespace")
     if run.named_namespace and named.is_unmet(run):
         other_way = "change the profile's namespace" if run.site.namespace else "leave the `namespace` param empty"
         return [f"There is no namespace {run.namespace}. Create it, or {other_way}."]
-    needs = [each for each in site_needs.of_pods(run) if run.named_namespace or not each.target.namespace]
-    return [*(each.complaint for each in needs if each.is_unmet(run)), *site_needs.queue_problems(run)]
+    needs = [each for each in site.of_pods(run) if run.named_namespace or not each.target.namespace]
+    return [*(each.complaint for each in needs if each.is_unmet(run)), *site.queue_problems(run)]
 
 
 def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]) -> Iterator[Permission]:

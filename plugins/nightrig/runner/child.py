@@ -18,7 +18,7 @@ from nightrig.reports.record import Record, Step
 from nightrig.runner import database, import_errors, interruption, loading, task_api
 from nightrig.runner.messages import Go, News, Order, Plan
 from nightrig.runner.tally import Tally
-from nightrig.runtime import attempt, connection, outline
+from nightrig.runtime import attempt, connection, scenario_spec
 
 
 def main() -> None:
@@ -69,8 +69,8 @@ def _get_ready(plans: list[Plan]) -> None:
 
 
 def _run(dag: DAG, order: Order, tell: Callable[[News], None]) -> None:
-    declared = outline.of(dag) or outline.Outline()
-    tally = Tally(dag.dag_id, declared.checks, outline.tasks_of(dag))
+    declared = scenario_spec.of(dag) or scenario_spec.ScenarioSpec()
+    tally = Tally(dag.dag_id, declared.checks, scenario_spec.tasks_of(dag))
 
     def listen(result: Step | Record) -> None:
         if isinstance(result, Record):

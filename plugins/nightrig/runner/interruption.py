@@ -14,7 +14,7 @@ from typing import IO
 
 from airflow.sdk import BaseOperator
 
-from nightrig.runtime import outline
+from nightrig.runtime import scenario_spec
 from nightrig.triggers import wait
 
 _EVERY_SECONDS = 0.02
@@ -28,7 +28,7 @@ def on_end_of(stream: IO[str]) -> threading.Event:
     def interrupt(_: int, frame: FrameType | None) -> None:
         _end_inline_trigger()
         task = _task_at_work(frame)
-        if task and task.task_id not in outline.CLOSING and not any(task is each for each in interrupted):
+        if task and task.task_id not in scenario_spec.CLOSING and not any(task is each for each in interrupted):
             interrupted.append(task)  # Only once: it still has to report.
             raise KeyboardInterrupt
 

@@ -16,7 +16,7 @@ from nightrig.profiles import choosing
 from nightrig.profiles.model import Profile
 from nightrig.runner import import_errors
 from nightrig.runner.messages import Plan
-from nightrig.runtime import connection, outline
+from nightrig.runtime import connection, scenario_spec
 from nightrig.runtime.run import Run
 
 _added_folders: list[Path] = []
@@ -30,18 +30,18 @@ def scenarios_in(file: Path, profile: Profile | None = None) -> list[DAG]:
     if spec is None or spec.loader is None:
         raise SetupError(f"{file} is not a Python file. Give a DAG id, or a file that ends in .py.")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    outline.declared.clear()
+    scenario_spec.declared.clear()
     try:
         spec.loader.exec_module(module)
-        for dag in outline.declared.values():  # As Airflow does when it imports a file.
+        for dag in scenario_spec.declared.values():  # As Airflow does when it imports a file.
             dag.fileloc = str(file)
             dag.validate()
             dag.check_cycle()
     except (Exception, SystemExit) as error:
         raise SetupError(import_errors.describe(file, error)) from None
-    if not outline.declared:
+    if not scenario_spec.declared:
         raise SetupError(f"{file} builds no scenario. Decorate a function with @scenario(...), and call it at the end.")
-    return list(outline.declared.values())
+    return list(scenario_spec.declared.values())
 
 
 def _import_from(folder: Path) -> None:
@@ -63,11 +63,11 @@ def _is_from_added_folder(name: str) -> bool:
 
 
 def plan(dag: DAG, conf: Mapping[str, Any]) -> Plan:
-    declared = outline.of(dag) or outline.Outline()
+    declared = scenario_spec.of(dag) or scenario_spec.ScenarioSpec()
     planned = Plan(dag_id=dag.dag_id, checks=dict(declared.checks), params=list(dag.params))
     try:
         run = Run(dag, "plan", resolved_params(dag, conf))
-        planned.kinds = validation.vet_offline(run)
+        planned.kinds = validation.validate_offline(run)
         planned.uses_default_connection = declared.cluster and run.conn_id == connection.DEFAULT_ID
     except SetupError as error:
         planned.problem = str(error)
@@ -81,6 +81,6 @@ def resolved_params(dag: DAG, conf: Mapping[str, Any]) -> dict[str, Any]:
         if name not in conf and not param.has_value and "null" not in param.schema.get("type", "null"):
             raise SetupError(f"The param {name} has no default. Give it with --conf.")
         values[name] = conf.get(name, param.value if param.has_value else None)
-        if problem := scenario_params.problem_with(param, values[name]):
+        if problem := scenario_params.validation_error(param, values[name]):
             raise SetupError(f"--conf: {name}: {problem}")
     return values

@@ -9,7 +9,7 @@ from nightrig.kube.objects import Object
 from nightrig.kube.waits.spec import Ending, Outcome, Sighting
 from nightrig.kube.writes.patching import Notebook
 from nightrig.reports.record import Platform, Record, Step
-from nightrig.runtime import sharing
+from nightrig.runtime import shared_storage
 from nightrig.runtime.run import Run
 
 STEP_KEY = "step"
@@ -20,12 +20,12 @@ listeners: list[Callable[[Step | Record], None]] = []
 """Told of each finished step, and of the record, by the tasks that run in this process."""
 
 
-class Findings(Step):
+class StepResult(Step):
     """A step as it travels by XCom, with what the record keeps once for the whole run."""
 
     evidence: list[Evidence] = []  # noqa: RUF012 (pydantic copies defaults)
     platform: Platform | None = None
-    storage: sharing.Place | None = None
+    storage: shared_storage.Location | None = None
 
 
 class Attempt:
@@ -35,7 +35,7 @@ class Attempt:
         self.seen: list[Object] = []  # The objects around which a failure is to be diagnosed.
         instance = context["ti"]
         index = -1 if instance.map_index is None else instance.map_index
-        self.step = Findings(
+        self.step = StepResult(
             task_id=instance.task_id, map_index=index, check=check, subject=subject, started=time.time()
         )
 
@@ -66,7 +66,7 @@ class Attempt:
     def note(self, subject: str, text: str) -> None:
         self.step.timeline.append(Sighting(time=time.time(), subject=subject, text=text))
 
-    def insist_on(self, outcomes: Sequence[Outcome]) -> None:
+    def require_met(self, outcomes: Sequence[Outcome]) -> None:
         """Put the waits on the timeline, and raise unless all were met."""
         for outcome in outcomes:
             self.step.timeline += outcome.timeline
@@ -75,7 +75,7 @@ class Attempt:
                 raise outcome.error()
 
     def report(self, *, final: bool = True) -> None:
-        self.step.ended, self.step.storage = time.time(), sharing.here()
+        self.step.ended, self.step.storage = time.time(), shared_storage.current_location()
         self.context["ti"].xcom_push(STEP_KEY, self.step.model_dump(mode="json"))
         for listener in listeners if final else []:
             listener(self.step)

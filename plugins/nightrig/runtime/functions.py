@@ -30,7 +30,7 @@ def call(
         "served": lambda: run.served,
         **lazily,
     }
-    vet(function, [*args, *lazily], skip=len(first))
+    validate(function, [*args, *lazily], skip=len(first))
     wanted = [name for name in _parameters(function, len(first)) if name in args or name in offers]
     named = {name: args[name] if name in args else offers[name]() for name in wanted}
     try:
@@ -47,7 +47,7 @@ def call(
         raise SetupError(f"{own.filename}:{own.lineno}: {name_of(function)} raised {error!r}. Correct it.") from None
 
 
-def vet(function: Any, offered: Collection[str], skip: int = 0) -> None:
+def validate(function: Any, offered: Collection[str], skip: int = 0) -> None:
     if not callable(function):
         raise SetupError(f"{function!r} is not a function. Pass the function itself, without calling it.")
     if len(_parameters(function)) < skip:
@@ -68,7 +68,7 @@ def can_be_called_early(function: Callable[..., Any], run: Run, args: Collection
     return not any(name in args or name in unknown for name in _parameters(function))
 
 
-def as_output(value: Any, function: Callable[..., Any]) -> Any:
+def to_xcom(value: Any, function: Callable[..., Any]) -> Any:
     """A function's result as XCom may carry it: plain JSON, and no Secret's values."""
 
     def cleaned(part: dict[str, Any]) -> dict[str, Any]:

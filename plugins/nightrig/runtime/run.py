@@ -18,7 +18,7 @@ from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
 from nightrig.profiles import tailoring
-from nightrig.runtime import connection, outline
+from nightrig.runtime import connection, scenario_spec
 
 CONTROLLER_RULES = (
     access.rule("apps", "deployments", ["list"]),
@@ -34,8 +34,8 @@ class Run:
         self.dag = dag
         self.params = dict(params)
         self.started = started or time.time()
-        self.outline = outline.of(dag) or outline.Outline()
-        self.site = self.outline.profile.settings
+        self.scenario = scenario_spec.of(dag) or scenario_spec.ScenarioSpec()
+        self.site = self.scenario.profile.settings
         self.owner = Owner(dag.dag_id, run_id, self._tailored)
         self.assumed_apis: Mapping[str, str] | None = None  # Where there is no cluster to say what it serves.
 
@@ -50,7 +50,7 @@ class Run:
 
     @cached_property
     def cluster(self) -> Cluster:
-        if not self.outline.cluster:
+        if not self.scenario.cluster:
             raise SetupError("This task needs a cluster. Remove cluster=False from the scenario.")
         cluster = Cluster(connection.connector(self.conn_id))
         cluster.declared_secrets = self._declared_secrets
@@ -66,17 +66,17 @@ class Run:
 
     @property
     def has_own_namespace(self) -> bool:
-        return self.outline.creates and not self.named_namespace
+        return self.scenario.creates and not self.named_namespace
 
     @property
     def namespace(self) -> str:
-        if self.has_own_namespace and not outline.of(self.dag):
+        if self.has_own_namespace and not scenario_spec.of(self.dag):
             raise SetupError("Only a @scenario makes its own namespace. Use it, or give the DAG a param `namespace`.")
         return self.owner.namespace if self.has_own_namespace else self.named_namespace
 
     @property
     def manifest_folders(self) -> list[Path]:
-        files = filter(None, (self.dag.fileloc, self.outline.defined_in))
+        files = filter(None, (self.dag.fileloc, self.scenario.defined_in))
         return [*dict.fromkeys(Path(each).resolve().parent for each in files), paths.include() / "manifests"]
 
     def seconds_for(self, own_timeout: float) -> float:
@@ -89,8 +89,8 @@ class Run:
     @cached_property
     def related_kinds(self) -> set[str]:
         """The kinds that the scenario declares or is seen to submit, as `Kind.group`."""
-        names = [name for need in self.outline.needs for name in need.split("|")]
-        names += [*(self.outline.dependant_kinds or ()), _KUEUE_WORKLOAD]
+        names = [name for need in self.scenario.needs for name in need.split("|")]
+        names += [*(self.scenario.dependant_kinds or ()), _KUEUE_WORKLOAD]
         names += map(objects.group_kind, self._declared_objects)
         return {kind.group_kind for kind in map(self.cluster.kinds.served, set(names)) if kind}
 
@@ -107,7 +107,7 @@ class Run:
         gathered = evidence.gather(self.cluster, namespace, surveyed, every_event=every_event)
         since = self.started - CLOCK_SKEW_SECONDS
         controllers = [
-            each.model_dump() for each in evidence.controllers(self.cluster, self.outline.controllers, since)
+            each.model_dump() for each in evidence.controllers(self.cluster, self.scenario.controllers, since)
         ]
         hidden = evidence.hide(controllers, self.cluster.secret_values(namespace, surveyed)) if controllers else []
         gathered.controllers = [evidence.Controller.model_validate(each) for each in hidden]
@@ -129,7 +129,7 @@ class Run:
 
     def _kinds_to_search(self, around: Sequence[Object]) -> set[str] | None:
         """None means all."""
-        if self.outline.dependant_kinds is None:
+        if self.scenario.dependant_kinds is None:
             return None
         return self.related_kinds | set(map(objects.group_kind, around))
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nightrig.reports.judging import Instance
-from nightrig.runtime import outline
+from nightrig.runtime import scenario_spec
 
 
 def of_run(context: Any) -> dict[Instance, str | None]:
@@ -20,7 +20,7 @@ def of_run(context: Any) -> dict[Instance, str | None]:
 
 def nothing_was_created(context: Any) -> bool:
     """Then the cluster may be unreachable, and asking it would only delay the report."""
-    return of_run(context).get((outline.PREFLIGHT, -1)) == "failed"
+    return of_run(context).get((scenario_spec.PREFLIGHT, -1)) == "failed"
 
 
 def body_has_failed(context: Any) -> bool:

@@ -81,7 +81,7 @@ class Sensor(ResourceOperator):
         for condition in (*self.until, *self.fail_on):
             conditions.vet(condition, self.args)
         for name, seconds in (("timeout", self.timeout), ("stable_for", self.stable_for)):
-            resources.vet_seconds(name, seconds)
+            resources.validate_seconds(name, seconds)
         if self.stable_for >= run.seconds_for(self.timeout):
             raise SetupError(
                 f"A wait of {run.seconds_for(self.timeout):g} s can never end. Make the timeout longer than stable_for."
@@ -118,7 +118,7 @@ class Sensor(ResourceOperator):
         return self._conclude(attempt, outcomes)
 
     def _conclude(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
-        attempt.insist_on(outcomes)
+        attempt.require_met(outcomes)
         attempt.step.summary = "\n".join(each.summary for each in outcomes)
         return self._output(outcomes)
 

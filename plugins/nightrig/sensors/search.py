@@ -36,7 +36,7 @@ class SearchSensor(WorkloadSensor):
     def vet(self, run: Run) -> None:
         super().vet(run)
         if self.verify:
-            functions.vet(self.verify, self.args, skip=1)
+            functions.validate(self.verify, self.args, skip=1)
 
     def _plan(self, attempt: Attempt) -> list[Wait]:
         self.pods = functools.partial(_workers_of, [each.name for each in self._targets(attempt)])

@@ -14,11 +14,11 @@ pytestmark = pytest.mark.slow
 DESCRIBE = """
 import json, sys
 import nightrig
-from nightrig.operators import outline
+from nightrig.runtime import scenario_spec
 nightrig.airflow_dags()
 imported = sorted({"numpy", "numba", "sklearn", "kubernetes"} & sys.modules.keys())
 from airflow.serialization.serialized_objects import DagSerialization
-dags = {name: DagSerialization.to_dict(dag)["dag"] for name, dag in outline.declared.items()}
+dags = {name: DagSerialization.to_dict(dag)["dag"] for name, dag in scenario_spec.declared.items()}
 print(json.dumps({"imported": imported, "dags": dags}))
 """
 

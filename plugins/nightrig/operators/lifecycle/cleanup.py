@@ -11,7 +11,7 @@ from nightrig.kube import leftovers, objects
 from nightrig.kube.objects import Object
 from nightrig.kube.writes import removal
 from nightrig.operators.base import StepOperator
-from nightrig.preflight import site_needs
+from nightrig.preflight import site
 from nightrig.reports.exhibits import Text
 from nightrig.runtime import states
 from nightrig.runtime.attempt import Attempt
@@ -54,7 +54,7 @@ class CleanupOperator(StepOperator):
             [each for each in inside if objects.namespace(each) in own], set(map(objects.group_kind, surveyed))
         )
         self._await_gone(attempt, late, seconds)
-        if run.namespace not in own and run.outline.dependant_kinds is not None:
+        if run.namespace not in own and run.scenario.dependant_kinds is not None:
             self._await_orphans(
                 attempt, [each for each in surveyed if objects.namespace(each) == run.namespace], seconds
             )
@@ -80,7 +80,7 @@ class CleanupOperator(StepOperator):
         except CheckFailed as error:
             kinds.refresh()
             if unavailable := kinds.unavailable_api_services():
-                error.causes.insert(0, f"{site_needs.blocks_deletion(unavailable)} The namespace then goes by itself.")
+                error.causes.insert(0, f"{site.blocks_deletion(unavailable)} The namespace then goes by itself.")
             raise
 
     def _remove(self, attempt: Attempt, doomed: Sequence[Object], seconds: float) -> None:
@@ -91,7 +91,7 @@ class CleanupOperator(StepOperator):
     def _await_gone(self, attempt: Attempt, doomed: Sequence[Object], seconds: float) -> None:
         if doomed:
             attempt.seen = list(doomed)
-            attempt.insist_on(removal.await_gone(attempt.run.cluster, doomed, time.time() + seconds))
+            attempt.require_met(removal.await_gone(attempt.run.cluster, doomed, time.time() + seconds))
 
 
 def _blind_spots(run: Run) -> str:

@@ -12,7 +12,7 @@ from nightrig.kube.waits.conditions import CREATE
 from nightrig.kube.waits.spec import Ending, Outcome, Wait
 from nightrig.kube.writes import applying
 from nightrig.operators.base import StepOperator
-from nightrig.preflight import site_needs
+from nightrig.preflight import site
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
 
@@ -21,7 +21,7 @@ _FURNISHING_SECONDS = 30
 
 class NamespaceOperator(StepOperator):
     def preview(self, run: Run) -> list[Manifest]:
-        labels = {**run.site.namespace_labels, **run.outline.namespace_labels}
+        labels = {**run.site.namespace_labels, **run.scenario.namespace_labels}
         body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": run.namespace, "labels": labels}}
         return [Manifest(body, self.task_id)] if run.has_own_namespace else []
 
@@ -33,10 +33,10 @@ class NamespaceOperator(StepOperator):
         applying.create(run.cluster, run.owner, NAMESPACE, self.preview(run)[0].body)
         attempt.note(f"Namespace/{run.namespace}", "created")
         # Pods are refused until it exists. A user who may not watch it goes on without knowing.
-        outcome = _arrival(run, Target(site_needs.SERVICE_ACCOUNT, run.namespace, "default"))
+        outcome = _arrival(run, Target(site.SERVICE_ACCOUNT, run.namespace, "default"))
         if outcome.ending not in (Ending.MET, Ending.BROKEN):
             raise outcome.error()
-        for need in site_needs.of_pods(run):  # Some sites put these into every new namespace.
+        for need in site.of_pods(run):  # Some sites put these into every new namespace.
             if need.target.namespace and _arrival(run, need.target).ending is Ending.TIMED_OUT:
                 raise SetupError(
                     f"The profile's {need.setting} names {need.target}, which nothing has put into the new namespace. "

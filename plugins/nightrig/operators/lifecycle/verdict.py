@@ -13,8 +13,8 @@ from nightrig.kube import evidence, objects
 from nightrig.reports import judging
 from nightrig.reports.judging import Instance
 from nightrig.reports.record import Platform, Record, Status, Step
-from nightrig.runtime import attempt, links, outline, sharing, states
-from nightrig.runtime.attempt import STEP_KEY, Attempt, Findings
+from nightrig.runtime import attempt, links, scenario_spec, shared_storage, states
+from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult
 from nightrig.runtime.run import Run
 
 FOLDER_KEY = "folder"
@@ -26,9 +26,9 @@ class VerdictOperator(BaseOperator):
     ui_color = "#e5f5ea"
     operator_extra_links = (links.ReportLink(),)
 
-    def __init__(self, *, outline: outline.Outline, **kwargs: Any) -> None:
+    def __init__(self, *, scenario: scenario_spec.ScenarioSpec, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.outline = outline
+        self.scenario = scenario
 
     def execute(self, context: Any) -> None:
         from nightrig import storage  # Parsing a DAG should not pay for fsspec.
@@ -73,11 +73,11 @@ class VerdictOperator(BaseOperator):
 def report_failure(context: Any) -> None:
     """A callback that speaks for a task which raised without reporting, such as one that is not ours."""
     instance, error = context["ti"], context.get("exception")
-    if error is None or instance.task_id == outline.VERDICT:
+    if error is None or instance.task_id == scenario_spec.VERDICT:
         return
     if instance.xcom_pull(task_ids=instance.task_id, key=STEP_KEY, map_indexes=instance.map_index):
         return
-    (task,) = [each for each in outline.tasks_of(context["dag"]) if each.task_id == instance.task_id]
+    (task,) = [each for each in scenario_spec.tasks_of(context["dag"]) if each.task_id == instance.task_id]
     failed = Attempt(context, task.check, task.subject if instance.map_index < 0 else "")
     if isinstance(error, KeyboardInterrupt):
         failed.step.end_with(Status.INTERRUPTED, NightrigError("The run was interrupted."))
@@ -96,9 +96,9 @@ def _record(context: Any) -> Record:
         said.append(found.model_copy(update={"evidence": []}))
     said.sort(key=lambda each: each.ended)
     plain = [Step.model_validate(each.model_dump()) for each in said]
-    steps = judging.account_for(outline.tasks_of(run.dag), instances, plain, now)
+    steps = judging.account_for(scenario_spec.tasks_of(run.dag), instances, plain, now)
     steps += _unshared_storage(said, run.started)
-    checks = judging.checks_from(run.outline.checks, steps)
+    checks = judging.checks_from(run.scenario.checks, steps)
     return Record(
         dag_id=run.dag.dag_id,
         run_id=run.owner.run_id,
@@ -110,7 +110,7 @@ def _record(context: Any) -> Record:
             key: objects.REDACTED if evidence.CREDENTIAL_NAME.search(key) else value
             for key, value in run.params.items()
         },
-        namespace=run.namespace if run.outline.cluster else "",
+        namespace=run.namespace if run.scenario.cluster else "",
         checks=checks,
         steps=steps,
         platform=next((each.platform for each in said if each.platform), Platform()),
@@ -118,17 +118,17 @@ def _record(context: Any) -> Record:
     )
 
 
-def _unshared_storage(said: Sequence[Findings], started: float) -> list[Step]:
+def _unshared_storage(said: Sequence[StepResult], started: float) -> list[Step]:
     """It is dated first, since it may be why another task missed a file."""
-    places = {each.task_id: each.storage for each in said} | {outline.VERDICT: sharing.here()}
-    problem = sharing.complaint({task_id: place for task_id, place in places.items() if place})
+    places = {each.task_id: each.storage for each in said} | {scenario_spec.VERDICT: shared_storage.current_location()}
+    problem = shared_storage.mismatch({task_id: place for task_id, place in places.items() if place})
     step = Step(task_id="storage", status=Status.ERROR, summary=problem, started=started, ended=started)
     return [step] if problem else []
 
 
-def _findings(context: Any, instances: Mapping[Instance, str | None]) -> Iterator[Findings]:
+def _findings(context: Any, instances: Mapping[Instance, str | None]) -> Iterator[StepResult]:
     for (task_id, index), state in instances.items():
         if state in ("success", "failed") and (
             said := context["ti"].xcom_pull(task_ids=task_id, key=STEP_KEY, map_indexes=index)
         ):
-            yield Findings.model_validate(said)
+            yield StepResult.model_validate(said)

@@ -51,7 +51,7 @@ def test_what_would_keep_a_job_from_running_here_is_dropped_and_the_rest_is_kept
 
 def test_a_secret_stays_out_of_xcom_and_still_reaches_the_cluster(plan, folder):
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"key": "open sesame"}}
-    (carried,) = functions.as_output(plan({"a.yaml": [job(), secret]}), mpijob_files.planned)
+    (carried,) = functions.to_xcom(plan({"a.yaml": [job(), secret]}), mpijob_files.planned)
     assert "open sesame" not in str(carried)
     assert mpijob_files.with_secrets(carried["manifest"], {"jobs": str(folder)})[0] == secret
 

@@ -4,12 +4,14 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from nightrig.kube import objects
+from nightrig.kube import objects, openshift
 from nightrig.kube.api.failures import ApiError
 from nightrig.kube.api.kinds import SECRET, Kind
 from nightrig.kube.manifests import Manifest
+from nightrig.kube.objects import Object
 from nightrig.kube.ownership import RUN_ANNOTATION
 from nightrig.kube.targets import Target
+from nightrig.profiles import tailoring
 from nightrig.profiles.model import QUEUE_LABEL
 from nightrig.runtime.run import Run
 
@@ -48,7 +50,7 @@ def of_pods(run: Run) -> Iterator[Need]:
     ]
     if queue := run.cluster.kinds.served(_LOCAL_QUEUE):
         named.append((queue, site.labels.get(QUEUE_LABEL), f"label {QUEUE_LABEL}"))
-    for kind, name, setting in named if run.outline.creates else []:
+    for kind, name, setting in named if run.scenario.creates else []:
         if isinstance(name, str):
             yield Need(Target(kind, run.namespace if kind.namespaced else "", name), setting)
 
@@ -61,7 +63,7 @@ def of_pulls(run: Run) -> list[Need]:
 def queue_problems(run: Run) -> Iterator[str]:
     """Why the profile's queue would admit nothing. `of_pods` covers one that is absent from a named namespace."""
     name, setting = run.site.labels.get(QUEUE_LABEL), f"the profile's label {QUEUE_LABEL}"
-    if not (name and run.outline.creates):
+    if not (name and run.scenario.creates):
         return
     kind = run.cluster.kinds.served(_LOCAL_QUEUE)
     if kind is None:
@@ -121,3 +123,27 @@ def names_in_use(run: Run, submitted: Iterable[Manifest]) -> Iterator[str]:
             removal = f"kubectl --namespace {run.namespace} delete {kind.group_kind.lower()}/{name}"
             cure = f"It is of the run {earlier}. Once that is over: {removal}" if earlier else "Use another namespace."
             yield f"{objects.title(there)} already exists in namespace {run.namespace}, and is left alone. {cure}"
+
+
+SKIP_ANNOTATION = "nightrig.io/skip-without-scc"
+
+
+def missing_scc(run: Run, manifest: Object) -> str:
+    """What to grant before OpenShift admits the manifest's pods. Empty if nothing is, or if we may not ask."""
+    pods = tailoring.pods_of(run.owner.tailor(manifest))
+    wanted = {(pod.get("serviceAccountName") or "default", user) for pod in pods for user in tailoring.own_users(pod)}
+    if not (wanted and run.is_on_openshift):
+        return ""
+    for account, user in sorted(wanted):
+        if openshift.may_choose_user(run.cluster, run.namespace, account, user) is False:
+            command = openshift.grant_command(run.named_namespace or "NAMESPACE", account, user)
+            where = "" if run.named_namespace else "name a namespace in the profile, and "
+            return (
+                f"{objects.title(manifest)} must run as user {user}, which OpenShift allows only with a "
+                f"SecurityContextConstraints for it. To enable it, {where}run: {command}"
+            )
+    return ""
+
+
+def is_skipped_without_scc(manifest: Object) -> bool:
+    return bool(objects.dig(manifest, "metadata", "annotations", SKIP_ANNOTATION) == "true")

@@ -17,7 +17,7 @@ declared: dict[str, DAG] = {}
 
 
 @dataclass(frozen=True)
-class Outline:
+class ScenarioSpec:
     checks: Mapping[str, str] = field(default_factory=dict)
     needs: Sequence[str] = ()
     controllers: Mapping[str, str] = field(default_factory=dict)
@@ -29,9 +29,9 @@ class Outline:
     defined_in: str = ""  # The file of its function, which may be one that the DAG file imports.
 
 
-def of(dag: DAG) -> Outline | None:
+def of(dag: DAG) -> ScenarioSpec | None:
     """None for a DAG that uses our operators without being a scenario."""
-    return getattr(dag.task_dict.get(VERDICT), "outline", None)
+    return getattr(dag.task_dict.get(VERDICT), "scenario", None)
 
 
 def tasks_of(dag: DAG) -> list[judging.Task]:

@@ -9,7 +9,7 @@ from nightrig.kube.api import access
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.failures import ApiError
 from nightrig.kube.api.kinds import DEPLOYMENT, NAMESPACE, POD
-from nightrig.preflight import site_needs, site_users, validation
+from nightrig.preflight import site, validation
 from nightrig.reports.record import Platform
 from nightrig.runtime.run import CONTROLLER_RULES, Run
 
@@ -17,7 +17,7 @@ _PATIENCE_SECONDS = 10  # Somebody is waiting for the answer.
 
 
 @dataclass
-class Examination:
+class Report:
     """A run would be red with any of the `problems`, and may be green with all of the `notes`."""
 
     problems: list[str] = field(default_factory=list)
@@ -25,13 +25,13 @@ class Examination:
     unserved: list[str] = field(default_factory=list)  # The kinds that it needs, and that the cluster lacks.
 
 
-def examine(run: Run) -> Examination:
-    platform, found = Platform(), Examination()
+def examine(run: Run) -> Report:
+    platform, found = Platform(), Report()
     try:
         run.cluster.client.patience = _PATIENCE_SECONDS
         found.problems += validation.obstacles(run, platform)
         if platform.kubernetes:
-            needs = [need.split("|") for need in run.outline.needs]
+            needs = [need.split("|") for need in run.scenario.needs]
             found.unserved = [names[0] for names in needs if not any(map(run.served, names))]
             found.problems += [*_stopped_controllers(platform), *_missing_labels(run)]
             found.notes += _notes(run, platform) if not found.unserved else []
@@ -56,7 +56,7 @@ def _missing_labels(run: Run) -> Iterator[str]:
         run.cluster, [Permission(NAMESPACE, "", run.namespace, "get")]
     )
     namespace = run.cluster.get(NAMESPACE, "", run.namespace) if readable else None
-    for key, value in run.outline.namespace_labels.items() if namespace else ():
+    for key, value in run.scenario.namespace_labels.items() if namespace else ():
         if objects.dig(namespace, "metadata", "labels", key) != value:
             yield (
                 f"Namespace {run.namespace} lacks a label, and a scenario never changes a namespace that you name. "
@@ -70,7 +70,7 @@ def _notes(run: Run, platform: Platform) -> Iterator[str]:
         if reason := task.inapplicability(run):
             checks.setdefault(reason, set()).add(task.check)
     for reason, ids in checks.items():
-        named = ", ".join(each for each in run.outline.checks if each in ids)
+        named = ", ".join(each for each in run.scenario.checks if each in ids)
         yield f"{named} and what builds on them will not be applicable: {reason}"
     to_read_logs = [Permission(DEPLOYMENT, "", "", "list")]
     to_read_logs += [Permission(POD, "log", each.place.partition("/")[0], "get") for each in platform.controllers]
@@ -79,23 +79,23 @@ def _notes(run: Run, platform: Platform) -> Iterator[str]:
     else:
         yield from (f"As for {each.name}, {each.problem}." for each in platform.controllers if each.problem)
     yield from _unverifiable(run)
-    if run.named_namespace and run.outline.creates:
-        yield from (each.complaint for each in site_needs.of_pulls(run) if each.is_unmet(run))
+    if run.named_namespace and run.scenario.creates:
+        yield from (each.complaint for each in site.of_pulls(run) if each.is_unmet(run))
     elif run.has_own_namespace:
-        needs = [each for each in (*site_needs.of_pods(run), *site_needs.of_pulls(run)) if each.target.namespace]
+        needs = [each for each in (*site.of_pods(run), *site.of_pulls(run)) if each.target.namespace]
         yield from (f"Something must put {each.target} into each new namespace; or name one." for each in needs)
     if run.named_namespace and (unavailable := run.cluster.kinds.unavailable_api_services()):
-        yield f"This run makes no namespace, so it can go on. {site_needs.blocks_deletion(unavailable)}"
+        yield f"This run makes no namespace, so it can go on. {site.blocks_deletion(unavailable)}"
 
 
 def _missing_sccs(run: Run) -> Iterator[str]:
     for each in validation.submitted_by(run):
-        if reason := site_users.missing_scc(run, each.body):
-            is_skipped = site_users.is_skipped_without_scc(each.body)
+        if reason := site.missing_scc(run, each.body):
+            is_skipped = site.is_skipped_without_scc(each.body)
             yield f"{'Its checks will not be applicable' if is_skipped else 'Its pods may be refused'}: {reason}"
 
 
 def _unverifiable(run: Run) -> Iterator[str]:
-    for target, setting in site_needs.of_pods(run):
+    for target, setting in site.of_pods(run):
         if rules := access.missing(run.cluster, [Permission(target.kind, "", target.namespace, "get")]):
             yield f"Check yourself that there is {target}, the profile's {setting}. Looking for it takes {rules[0]}."

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 _MARK = "storage-id"
 
 
-class Place(BaseModel):
+class Location(BaseModel):
     """The storage as one worker sees it. Equal paths on two machines may be two disks, so a folder holds a mark."""
 
     host: str
@@ -24,7 +24,7 @@ class Place(BaseModel):
         return f"{self.address} on {self.host}"
 
 
-def here() -> Place | None:
+def current_location() -> Location | None:
     """None if the folder cannot be written, which the verdict will tell."""
     from nightrig import storage  # Parsing a DAG should not pay for fsspec.
 
@@ -33,10 +33,10 @@ def here() -> Place | None:
         identity = _mark_in(Path(address).expanduser()) if storage.is_local() else address
     except OSError:
         return None
-    return Place(host=socket.gethostname(), address=address, identity=identity)
+    return Location(host=socket.gethostname(), address=address, identity=identity)
 
 
-def complaint(places: Mapping[str, Place]) -> str:
+def mismatch(places: Mapping[str, Location]) -> str:
     """`places` are by task id."""
     distinct = {place.identity: f"task {task_id} has {place}" for task_id, place in reversed(list(places.items()))}
     if len(distinct) < 2:
