@@ -10,7 +10,7 @@ from nightrig.kube.waits.progress import Progress
 from nightrig.kube.waits.spec import Ending, Wait
 from nightrig.platforms.appwrapper import appwrapper
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).parent / "940686a"
 PARAMS = {"image": appwrapper.DEFAULT_IMAGE, "epochs": 5, "accuracy_floor": 0.85}
 JOB = {
     "apiVersion": "batch/v1",
@@ -21,13 +21,13 @@ JOB = {
 
 
 def test_its_wait_is_met_and_keeps_its_deadline():
-    progress = Progress(Wait.model_validate_json((HERE / "released-wait.json").read_text()))
+    progress = Progress(Wait.model_validate_json((HERE / "wait-at-a5.json").read_text()))
     progress.listed([JOB], "8", now=1100)
     assert (progress.outcome.ending, progress.deadline, progress.wait.pull_allowance) == (Ending.MET, 1300, None)
 
 
 def test_its_pod_passes_a8_unless_the_command_was_changed():
-    wrapper = yaml.safe_load((HERE / "released-appwrapper.yaml").read_text())
+    wrapper = yaml.safe_load((HERE / "appwrapper.yaml").read_text())
     template = wrapper["spec"]["components"][0]["template"]["spec"]["template"]
     pod, logs = {"kind": "Pod", "metadata": {"name": "a"}, "spec": template["spec"]}, {"a": "accuracy=0.9"}
     assert "The accuracy is 0.9" in appwrapper.trained_accurately(JOB, [pod], logs, PARAMS).summary

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, PlainSerializer
 
+from nightrig import old_names
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, SetupError
 from nightrig.kube.objects import Object
 from nightrig.kube.targets import Target
@@ -24,10 +25,14 @@ def import_path(function: Callable[..., Any]) -> str | None:
     return f"{module}:{name}" if getattr(sys.modules.get(module), name, None) is function else None
 
 
+def _function_at(path: str) -> Any:
+    return pkgutil.resolve_name(old_names.MOVED.get(path, path))
+
+
 # A function travels inside a dict, so that no condition given as text can ever name code to import.
 _Condition = Annotated[
     str | Callable[..., Any],
-    BeforeValidator(lambda value: pkgutil.resolve_name(value["function"]) if isinstance(value, dict) else value),
+    BeforeValidator(lambda value: _function_at(value["function"]) if isinstance(value, dict) else value),
     PlainSerializer(lambda value: {"function": import_path(value)} if callable(value) else value),
 ]
 
