@@ -1,12 +1,11 @@
 """The GPU-scheduling simulator's Airflow DAG. docs/simulator-sweeps.md describes it."""
 
-import os
-
 import pendulum
 from airflow.sdk import Param
 
 from nightrig import scenario
 from nightrig.operators.sweep import MergeSweepOperator, PlanSweepOperator, SimulateOperator
+from nightrig.settings import Settings
 
 
 @scenario(
@@ -20,7 +19,7 @@ from nightrig.operators.sweep import MergeSweepOperator, PlanSweepOperator, Simu
     },
     params={
         "sweep": Param(
-            os.environ.get("NIGHTRIG_SWEEP") or "synthetic",
+            Settings().sweep,
             type="string",
             minLength=1,
             title="Sweep",

@@ -1,39 +1,30 @@
-"""Where nightrig keeps its state and finds the files that ship with it."""
+"""Find the files that ship with nightrig, and those that a param names."""
 
 import os
 from pathlib import Path
 
 from nightrig.errors import SetupError
+from nightrig.settings import Settings
 
 _PACKAGE = Path(__file__).resolve().parent
 
 
-def home() -> Path:
-    """State: the sandbox, Airflow's files and, by default, stored results."""
-    return _from_environment("NIGHTRIG_HOME", "XDG_STATE_HOME", ".local/state")
-
-
-def cache() -> Path:
-    """Downloads and builds. Safe to delete while nothing runs."""
-    return _from_environment("NIGHTRIG_CACHE", "XDG_CACHE_HOME", ".cache")
-
-
 def include() -> Path:
-    """The bundled manifests, workloads and sweeps."""
+    """Return the folder of the bundled manifests, workloads and sweeps."""
     return _bundled("include")
 
 
 def dags() -> Path:
-    """The bundled DAG files."""
+    """Return the folder of the bundled DAG files."""
     return _bundled("dags")
 
 
 def user_file(text: str, default_folder: Path) -> Path:
-    """The file or folder that a param names, under `default_folder` or a folder in `NIGHTRIG_FOLDERS`.
+    """Return the file or folder that a param names, under `default_folder` or a folder in `NIGHTRIG_FOLDERS`.
 
     Whoever may trigger a DAG need not be someone who may read the worker's disk.
     """
-    folders = [*_user_folders(), default_folder.resolve()]
+    folders = [*Settings().folders, default_folder.resolve()]
     candidates = [] if "\0" in text else [Path(os.path.realpath(folder / text)) for folder in folders]
     allowed = [each for each in candidates if any(each.is_relative_to(folder) for folder in folders)]
     if not allowed:
@@ -46,21 +37,10 @@ def user_file(text: str, default_folder: Path) -> Path:
 
 def require_in_user_folders(path: str) -> None:
     """Refuse a param's path to write to, unless it is under a folder in `NIGHTRIG_FOLDERS`."""
-    if "\0" in path or not any(map(Path(os.path.realpath(path)).is_relative_to, _user_folders())):
+    if "\0" in path or not any(map(Path(os.path.realpath(path)).is_relative_to, Settings().folders)):
         raise SetupError(f"{path!r} is outside the folders that a run may use. Add its folder to NIGHTRIG_FOLDERS.")
-
-
-def _user_folders() -> list[Path]:
-    listed = os.environ.get("NIGHTRIG_FOLDERS", "").split(os.pathsep)
-    return [Path(each).expanduser().resolve() for each in listed if each]
 
 
 def _bundled(folder: str) -> Path:
     in_wheel = _PACKAGE / "_bundled" / folder
     return in_wheel if in_wheel.is_dir() else _PACKAGE.parent.parent / folder
-
-
-def _from_environment(own: str, xdg: str, fallback: str) -> Path:
-    if chosen := os.environ.get(own):
-        return Path(chosen).expanduser().resolve()
-    return Path(os.environ.get(xdg) or Path.home() / fallback).resolve() / "nightrig"

@@ -1,15 +1,12 @@
 """When a scenario runs: as its author wrote, unless the deployment's settings say otherwise."""
 
-import os
 import re
 import zoneinfo
 from dataclasses import dataclass
 from typing import Any
 
-from nightrig import settings
 from nightrig.errors import SetupError
-
-SETTING = "NIGHTRIG_SCHEDULE"
+from nightrig.settings import SCHEDULE, Settings, parse_timezone
 
 _PRESETS = ("@hourly", "@daily", "@weekly", "@monthly")
 _ZONE_PREFIX = "CRON_TZ="
@@ -21,33 +18,31 @@ class Schedule:
     zone: zoneinfo.ZoneInfo
 
 
-def of(dag_id: str, own: Any, of_profile: str | None = None) -> Schedule:
-    """The setting for all scenarios leaves alone those that their author gave no schedule."""
-    if os.environ.get(setting_for(dag_id), "").strip():
-        return from_setting(setting_for(dag_id))
+def for_dag(dag_id: str, own: Any, of_profile: str | None = None) -> Schedule:
+    """Return the most specific schedule. `NIGHTRIG_SCHEDULE` does not apply to a DAG that has none of its own."""
+    settings, name = Settings(), variable_for(dag_id)
+    if name in settings.schedules:
+        return parse(settings.schedules[name], name)
     if of_profile:
-        return from_text(of_profile, "The profile's schedule")
-    if own is not None and os.environ.get(SETTING, "").strip():
-        return from_setting(SETTING)
-    return Schedule(own, settings.timezone())
+        return parse(of_profile, "The profile's schedule")
+    if own is not None and SCHEDULE in settings.schedules:
+        return parse(settings.schedules[SCHEDULE], SCHEDULE)
+    return Schedule(own, settings.timezone)
 
 
-def setting_for(dag_id: str) -> str:
-    return f"{SETTING}_{re.sub(r'[^A-Z0-9]', '_', dag_id.upper())}"
+def variable_for(dag_id: str) -> str:
+    return f"{SCHEDULE}_{re.sub(r'[^A-Z0-9]', '_', dag_id.upper())}"
 
 
-def from_setting(name: str) -> Schedule:
-    return from_text(os.environ[name], name)
-
-
-def from_text(text: str, name: str) -> Schedule:
-    words, zone = text.split(), settings.timezone()
+def parse(text: str, name: str, settings: Settings | None = None) -> Schedule:
+    """Parse a cron expression, a preset or `off`. An error names `name` as the place to correct."""
+    words, zone = text.split(), (settings or Settings()).timezone
     if words and words[0].startswith(_ZONE_PREFIX):
-        zone = settings.zone_named(words.pop(0).removeprefix(_ZONE_PREFIX), name)
+        zone = parse_timezone(words.pop(0).removeprefix(_ZONE_PREFIX), name)
     cron = " ".join(words)
     if cron == "off":
         return Schedule(None, zone)
-    if cron not in _PRESETS and not (len(words) == 5 and _ever_comes(cron)):
+    if cron not in _PRESETS and not (len(words) == 5 and _ever_fires(cron)):
         raise SetupError(
             f"{name} is {text!r}, which is not a schedule. "
             "Write five cron fields, as in '30 2 * * *' or 'CRON_TZ=Asia/Tokyo 30 2 * * 1-5', or 'off'."
@@ -55,7 +50,7 @@ def from_text(text: str, name: str) -> Schedule:
     return Schedule(cron, zone)
 
 
-def _ever_comes(cron: str) -> bool:
+def _ever_fires(cron: str) -> bool:
     from croniter import croniter
 
     try:

@@ -14,7 +14,7 @@ from pathlib import Path
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from nightrig import paths
+from nightrig.settings import Settings
 
 _ABANDONED_SECONDS = 3600  # What a writer has left untouched for this long, it will never finish.
 _DRAFT = ".writing-"
@@ -22,8 +22,7 @@ _DRAFT = ".writing-"
 
 def url(*parts: str) -> str:
     """The address of a stored file or folder."""
-    root = os.environ.get("NIGHTRIG_STORAGE") or str(paths.home() / "storage")
-    return "/".join([root.rstrip("/"), *parts])
+    return "/".join([Settings().storage.rstrip("/"), *parts])
 
 
 def shown() -> str:

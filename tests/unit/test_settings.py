@@ -3,10 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nightrig import schedules, settings, storage
+from nightrig import schedules, storage
 from nightrig.cli import main
 from nightrig.errors import SetupError
 from nightrig.runtime import shared_storage
+from nightrig.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("storage_folder")
 
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("storage_folder")
 def test_the_most_specific_schedule_wins(environment, own, expected, monkeypatch):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    chosen = schedules.of("my-web", own)
+    chosen = schedules.for_dag("my-web", own)
     assert (chosen.when, chosen.zone.key) == expected
 
 
@@ -36,11 +37,35 @@ def test_the_most_specific_schedule_wins(environment, own, expected, monkeypatch
 def test_a_bad_schedule_is_refused_by_its_settings_name(text, monkeypatch):
     monkeypatch.setenv("NIGHTRIG_SCHEDULE_WEB", text)
     with pytest.raises(SetupError, match="NIGHTRIG_SCHEDULE_WEB"):
-        schedules.of("web", None)
+        schedules.for_dag("web", None)
+
+
+def test_a_bad_value_fails_only_its_own_setting():
+    settings = Settings({"NIGHTRIG_WAITS": "never", "NIGHTRIG_TIMEZONE": "Asia/Tokyo"})
+    assert settings.timezone.key == "Asia/Tokyo"
+    with pytest.raises(SetupError, match="NIGHTRIG_WAITS is 'never'"):
+        settings.validate("defer_waits")
+
+
+@pytest.mark.parametrize(("given", "exported"), [("s", "{}/s"), ("file://s/", "{}/s"), ("s3://b/s", "s3://b/s")])
+def test_exported_paths_are_absolute(given, exported, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    environ = {
+        "NIGHTRIG_HOME": "h",
+        "NIGHTRIG_STORAGE": given,
+        "NIGHTRIG_PROFILES": "p",
+        "NIGHTRIG_WAITS": "",
+        "X": "y",
+    }
+    assert Settings(environ).export() == {
+        "NIGHTRIG_HOME": f"{tmp_path}/h",
+        "NIGHTRIG_STORAGE": exported.format(tmp_path),
+        "NIGHTRIG_PROFILES": f"{tmp_path}/p",
+    }
 
 
 def test_by_default_evidence_is_kept_for_ever():
-    assert settings.retention() is None
+    assert Settings().retention is None
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def _dag(body: Callable[[], Any], declared: ScenarioSpec, cleanup_check: str, gi
     if profile.settings.connection != DEFAULT_CONNECTION:  # Even where new DAGs start at once, as beside the sandbox.
         arguments.setdefault("is_paused_upon_creation", True)
     arguments["default_args"] = {"on_failure_callback": verdict.report_failure, **given.get("default_args", {})}
-    timing = schedules.of(
+    timing = schedules.for_dag(
         arguments["dag_id"], given["schedule"], None if name == JANITOR else profile.settings.schedule
     )
     arguments |= {"schedule": timing.when, "start_date": _in_zone(given["start_date"], timing.zone.key)}

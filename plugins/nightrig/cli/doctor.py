@@ -8,16 +8,17 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nightrig import paths, settings
+from nightrig import paths
 from nightrig.cli import selection
 from nightrig.errors import SetupError
-from nightrig.profiles import choosing, reading
+from nightrig.profiles import reading
 from nightrig.profiles.model import DEFAULT_CONNECTION, JANITOR
 from nightrig.runner import batch, inspecting
 from nightrig.runner.console import plain
 from nightrig.runner.messages import Plan, Source
 from nightrig.sandbox import Sandbox, addons_serving
 from nightrig.service import vetting
+from nightrig.settings import Settings
 
 if TYPE_CHECKING:
     from nightrig.runtime.run import Run
@@ -89,12 +90,12 @@ def _uses_default_connection(run: "Run") -> bool:
 
 def _bad_settings(*, uses_profiles: bool) -> list[str]:
     problems = []
-    for vet in (settings.lifetime, functools.partial(vetting.settings_for_service, paths.dags())):
+    for vet in (lambda: Settings().expiry, lambda: vetting.validate(Settings(), paths.dags())):
         try:
             vet()
         except SetupError as error:
             problems.append(str(error))
-    file = None if uses_profiles else choosing.file()
+    file = None if uses_profiles else Settings().profiles
     return problems + [each.problem for each in (reading.read_for_airflow(file) if file else []) if each.problem]
 
 
@@ -106,9 +107,12 @@ def _machine(sandbox: Sandbox) -> _Finding:
         sandbox.check_machine()
     except SetupError as error:
         return _Finding(subject, [f"{str(error)[0].upper()}{str(error)[1:]}"])
-    free = shutil.disk_usage(next(each for each in (paths.cache(), *paths.cache().parents) if each.exists())).free / 1e9
+    free = (
+        shutil.disk_usage(next(each for each in (Settings().cache, *Settings().cache.parents) if each.exists())).free
+        / 1e9
+    )
     cramped = (
-        f"{paths.cache()} has {free:.1f} GB free, and a first run takes about {_GB_FOR_A_FIRST_RUN} GB. "
+        f"{Settings().cache} has {free:.1f} GB free, and a first run takes about {_GB_FOR_A_FIRST_RUN} GB. "
         "NIGHTRIG_CACHE moves it."
     )
     return _Finding(subject, notes=[cramped] if free < _GB_FOR_A_FIRST_RUN else [])

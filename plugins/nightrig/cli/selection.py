@@ -9,9 +9,10 @@ from typing import Any, NoReturn
 
 from nightrig import paths
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.profiles import choosing, reading
+from nightrig.profiles import reading
 from nightrig.profiles.model import DEFAULT_CONNECTION, JANITOR, Profile
 from nightrig.runner.messages import Source
+from nightrig.settings import Settings
 
 _STAND_IN = "nightrig_profile"  # Under `run`, the default connection is the sandbox's or that of --kubeconfig.
 
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--profiles",
         type=Path,
         metavar="FILE",
-        help=f"the profiles (default: {choosing.SETTING}); without --profile, it means every cluster in the file",
+        help="the profiles (default: NIGHTRIG_PROFILES); without --profile, it means every cluster in the file",
     )
 
 
@@ -40,7 +41,7 @@ def scenarios() -> list[str]:
 
 
 def sources(names: Sequence[str], args: argparse.Namespace) -> list[Source]:
-    file = args.profiles or choosing.file()
+    file = args.profiles or Settings().profiles
     if args.profile:
         profiles = [_profile(args.profile, file)]
     else:
@@ -127,7 +128,7 @@ def _profile(name: str, file: Path | None) -> Profile:
         raise SetupError(f"--profile takes a cluster's name. Give the file as --profiles {name}.")
     if file is None:
         raise SetupError(
-            f"The cluster {name!r} needs a file of profiles. Add --profiles FILE, or set {choosing.SETTING}."
+            f"The cluster {name!r} needs a file of profiles. Add --profiles FILE, or set NIGHTRIG_PROFILES."
         )
     profiles = {each.name: each for each in reading.read(file.expanduser().absolute())}
     if name not in profiles:

@@ -3,20 +3,20 @@
 import argparse
 import asyncio
 import contextlib
-import os
 import sys
 from pathlib import Path, PurePosixPath
 
-from nightrig import paths, settings
+from nightrig import paths
 from nightrig.cli.sandbox import terminated_as_by_ctrl_c
 from nightrig.errors import SetupError
 from nightrig.kube.api import kubeconfig
-from nightrig.profiles import choosing, reading
+from nightrig.profiles import reading
 from nightrig.sandbox import Sandbox, parse_addon
 from nightrig.sandbox.addons import registry
 from nightrig.sandbox.packages import cache, conda
 from nightrig.service import control, health, postgres, vetting
 from nightrig.service.layout import USER, Launch, Layout
+from nightrig.settings import Settings
 
 _PORT = 8080
 _PATIENCE_SECONDS = 10
@@ -74,9 +74,8 @@ def _vet(args: argparse.Namespace) -> None:
 
 def _vet_profiles() -> None:
     """A broken profile's own DAGs report it, and the others run."""
-    settings.lifetime()
-    if file := choosing.file():
-        os.environ[choosing.SETTING] = str(file)  # The service works in another folder.
+    Settings().validate("expiry")
+    if file := Settings().profiles:
         for problem in dict.fromkeys(each.problem for each in reading.read(file) if each.problem):
             print(f"warning: {problem}", file=sys.stderr)
 
@@ -85,7 +84,7 @@ def _start(args: argparse.Namespace, layout: Layout) -> None:
     control.stop(layout)  # What a crash has left may still hold the port.
     addons = registry.one_each(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
     own_dags = Path(_absolute(args.dags)) if args.dags else layout.airflow / "dags"
-    chosen = vetting.settings_for_service(own_dags)
+    vetting.validate(Settings(), own_dags)
     port = control.free_port(_PORT if args.port is None else args.port)
     sandbox = Sandbox()
     if args.kubeconfig:
@@ -101,7 +100,7 @@ def _start(args: argparse.Namespace, layout: Layout) -> None:
             context=args.context,
             own_dags=str(own_dags),
             on_sandbox=not args.kubeconfig,
-            settings=chosen,
+            settings=Settings().export(),
         )
         print("Starting PostgreSQL and Airflow (about a minute) ...", file=sys.stderr)
         control.start(layout, launch)
@@ -116,7 +115,7 @@ def _insist_on_same(args: argparse.Namespace, running: Launch) -> None:
         "--dags": args.dags and _absolute(args.dags) != running.own_dags,
         "--port": args.port and args.port != running.port,
         "--with": args.addons and not running.on_sandbox,
-        **{name: value != running.settings.get(name) for name, value in vetting.absolute_settings().items()},
+        **{name: value != running.settings.get(name) for name, value in Settings().export().items()},
     }
     for name in filter(differences.get, differences):
         raise SetupError(f"nightrig is already up, with another {name}. Run `nightrig down` first.")

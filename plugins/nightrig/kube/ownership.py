@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from nightrig import settings
 from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.objects import Object
+from nightrig.settings import Settings
 
 DAG_LABEL = "nightrig.io/dag"
 RUN_LABEL = "nightrig.io/run"
@@ -31,7 +31,7 @@ class Owner:
     @property
     def key(self) -> str:
         """A run's id is too long for a label, and has characters that a label may not."""
-        return digest(self.dag_id, self.run_id, settings.deployment())
+        return digest(self.dag_id, self.run_id, Settings().deployment)
 
     @property
     def suffix(self) -> str:
@@ -53,7 +53,7 @@ class Owner:
             DAG_LABEL: re.sub(r"[^A-Za-z0-9_.-]", "-", self.dag_id)[:63].strip("_.-"),
             RUN_LABEL: self.key,
             DEPLOYMENT_LABEL: deployment_label(),
-            EXPIRY_LABEL: str(int(time.time() + settings.lifetime().total_seconds())),
+            EXPIRY_LABEL: str(int(time.time() + Settings().expiry.total_seconds())),
         }
         obj = self.tailor(obj)
         ours = {"labels": labels, "annotations": {RUN_ANNOTATION: f"{self.dag_id}/{self.run_id}"}}
@@ -82,7 +82,7 @@ class Owner:
 
 
 def deployment_label() -> str:
-    name = settings.deployment() or UNNAMED_DEPLOYMENT
+    name = Settings().deployment or UNNAMED_DEPLOYMENT
     return name if re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", name, re.ASCII) else digest(name)
 
 

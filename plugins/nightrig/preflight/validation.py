@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
-from nightrig import settings
 from nightrig.errors import NightrigError, NotApplicable, SetupError
 from nightrig.kube import evidence, objects
 from nightrig.kube.api import access, kubeconfig
@@ -19,6 +18,7 @@ from nightrig.operators.resources import ResourceOperator
 from nightrig.preflight import site
 from nightrig.reports.record import Platform
 from nightrig.runtime.run import Run
+from nightrig.settings import Settings
 
 _TO_OWN = ("create", "get", "list", "watch", "delete")
 
@@ -27,7 +27,7 @@ def validate_offline(run: Run) -> list[str]:
     """Vet manifests, conditions and functions. Returns the kinds that the scenario is seen to use."""
     if run.scenario.profile.problem:
         raise SetupError(run.scenario.profile.problem)
-    settings.lifetime()
+    Settings().validate("expiry")
     kinds = [name for need in run.scenario.needs for name in need.split("|")]
     for task in steps_of(run):
         with _in(task):

@@ -1,12 +1,8 @@
 """Which profiles this process builds DAGs for."""
 
-import os
-from pathlib import Path
-
 from nightrig.profiles import reading
 from nightrig.profiles.model import DEFAULT_NAME, Profile
-
-SETTING = "NIGHTRIG_PROFILES"
+from nightrig.settings import Settings
 
 _only: list[Profile] = []
 
@@ -16,16 +12,11 @@ def use_only(profile: Profile) -> None:
     _only[:] = [profile]
 
 
-def file() -> Path | None:
-    text = os.environ.get(SETTING, "").strip()
-    return Path(text).expanduser().resolve() if text else None
-
-
 def for_scenario(scenario: str) -> tuple[Profile, list[Profile]]:
     """The profile of the scenario's plain DAG, and the profiles whose DAGs Airflow is to have."""
     if _only:
         return _only[0], list(_only)
-    path = file()
+    path = Settings().profiles
     profiles = {DEFAULT_NAME: Profile()} | {
         each.name: each for each in (reading.read_for_airflow(path) if path else [])
     }

@@ -49,7 +49,7 @@ def profile(name: str, given: Any, document: Document, folder: Path) -> Profile:
         _vet_scenarios(settings, refuse)
         _vet_variables(settings, refuse)
         if settings.schedule:
-            schedules.from_text(settings.schedule, f"{document.place('clusters', name, 'schedule')}: {name}.schedule")
+            schedules.parse(settings.schedule, f"{document.place('clusters', name, 'schedule')}: {name}.schedule")
         return Profile(name=name, place=place, settings=_with_certificates(settings, folder, refuse))
     except SetupError as error:
         return Profile(name=name, place=place, settings=_salvaged(given), problem=str(error))
@@ -122,7 +122,7 @@ def _salvaged(given: Any) -> Settings:
         try:
             alone = _validated({key: given.get(key)}, lambda *_: SetupError(""))
             _vet_scenarios(alone, lambda *_: SetupError(""))
-            schedules.from_text(alone.schedule or "off", "")
+            schedules.parse(alone.schedule or "off", "")
         except SetupError:
             continue
         kept[key] = given.get(key)

@@ -6,12 +6,12 @@ import sqlite3
 from importlib.metadata import version
 from pathlib import Path
 
-from nightrig import paths
+from nightrig.settings import Settings
 
 
 def create(file: Path) -> None:
     """`file` is the one that Airflow is configured to use."""
-    template = paths.cache() / "airflow" / f"empty-{version('apache-airflow-core')}.db"
+    template = Settings().cache / "airflow" / f"empty-{version('apache-airflow-core')}.db"
     template.parent.mkdir(parents=True, exist_ok=True)
     with template.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from nightrig.reports.record import Record
 from nightrig.runner.messages import Finished, Go, News, Order, Plan
+from nightrig.settings import Settings
 
 
 class Child:
@@ -127,7 +128,7 @@ def environment(home: Path) -> dict[str, str]:
     return {
         "NIGHTRIG_WAITS": "worker",
         **inherited,
-        "NIGHTRIG_FOLDERS": os.pathsep.join([str(Path.cwd()), os.environ.get("NIGHTRIG_FOLDERS", ""), "/"]),
+        "NIGHTRIG_FOLDERS": os.pathsep.join([str(Path.cwd()), *map(str, Settings().folders), "/"]),
         "AIRFLOW_HOME": str(home),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
         "AIRFLOW__CORE__DAG_DISCOVERY_SAFE_MODE": "False",

@@ -4,7 +4,6 @@ import contextlib
 import html
 import importlib
 import json
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from nightrig.reports.history.entry import Entry
 from nightrig.reports.history.overview import Streak
 from nightrig.reports.record import Record, Status
 from nightrig.runtime import links
+from nightrig.settings import Settings
 
 SETTING = "NIGHTRIG_NOTIFY"
 
@@ -24,7 +24,7 @@ _FORM = """Write {"classpath": "package.module.SomeNotifier", "kwargs": {...}}, 
 def configured() -> list[Callable[[Any], None]]:
     """New ones each time, since a notifier renders its templates in place. No error quotes the setting's secrets."""
     try:
-        parsed = json.loads(os.environ.get(SETTING, "").strip() or "[]")
+        parsed = json.loads(Settings().notify or "[]")
     except ValueError as error:
         raise SetupError(f"{SETTING} is not valid JSON: {error}. {_FORM}") from None
     return [_notifier(each) for each in (parsed if isinstance(parsed, list) else [parsed])]

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from nightrig import paths
 from nightrig.errors import SetupError
 from nightrig.sandbox import machine, progress, startup, tasks
 from nightrig.sandbox.addons import building, installing, registry
@@ -19,6 +18,7 @@ from nightrig.sandbox.images.store import Store
 from nightrig.sandbox.layout import TRIAL_PREFIX, Layout
 from nightrig.sandbox.locks import locked, open_lock, try_lock
 from nightrig.sandbox.node import process, programs
+from nightrig.settings import Settings
 
 
 class Sandbox:
@@ -28,7 +28,7 @@ class Sandbox:
     """
 
     def __init__(self, state: Path | None = None) -> None:
-        self._layout = Layout((state or paths.home() / "sandbox").resolve())
+        self._layout = Layout((state or Settings().home / "sandbox").resolve())
         self._runner = tasks.Runner()
 
     @property

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nightrig.errors import SetupError
+from nightrig.settings import Settings
 
 T = TypeVar("T")
 Probe = Callable[[], Awaitable[object]]
 
 _SHOWN_OUTPUT = 3000
-_PATIENCE = "NIGHTRIG_SANDBOX_TIMEOUT"
 
 
 class CommandFailed(SetupError):
@@ -82,15 +82,14 @@ async def until(probe: Probe, what: str, *, every: float = 0.1, seconds: int = 0
                 # Ever more rarely: on a slow machine the probes themselves hold up what they wait for.
                 await asyncio.sleep(max(every, (time.monotonic() - began) / 50))
     except TimeoutError:
-        raise SetupError(f"nightrig waited {seconds} s for {what}. On a slow machine, raise {_PATIENCE}.") from None
+        raise SetupError(
+            f"nightrig waited {seconds} s for {what}. On a slow machine, raise NIGHTRIG_SANDBOX_TIMEOUT."
+        ) from None
 
 
 def patience(default: int = 240) -> int:
     """Seconds that any one part of the sandbox may take to start."""
-    text = os.environ.get(_PATIENCE) or str(default)
-    if not text.isdecimal() or int(text) == 0:
-        raise SetupError(f"{_PATIENCE} must be a whole number of seconds, such as 600, not {text!r}.")
-    return int(text)
+    return Settings().sandbox_timeout or default
 
 
 class Runner:

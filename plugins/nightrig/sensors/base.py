@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from nightrig import settings
 from nightrig.errors import SetupError
 from nightrig.kube import history, objects, waits
 from nightrig.kube.api.cluster import Cluster
@@ -20,6 +19,7 @@ from nightrig.operators import resources
 from nightrig.operators.resources import ResourceOperator
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
+from nightrig.settings import Settings
 from nightrig.triggers.wait import WaitTrigger
 
 _GLANCE_SECONDS = 1.5  # Deferring and resuming cost more than this.
@@ -173,7 +173,7 @@ class Sensor(ResourceOperator):
         return min(own or comparable, key=lambda each: int(objects.version(each)), default=None)
 
     def _defers(self) -> bool:
-        by_default = settings.waits_are_deferred()
+        by_default = Settings().defer_waits
         return by_default if self.deferrable is None else self.deferrable
 
 

@@ -8,8 +8,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nightrig import paths, storage
+from nightrig import storage
 from nightrig.errors import SetupError
+from nightrig.settings import Settings
 
 FORMAT = 1
 HOST = "127.0.0.1"
@@ -46,7 +47,7 @@ class Launch:
 
 class Layout:
     def __init__(self, root: Path | None = None) -> None:
-        self.root = root or paths.home() / "service"
+        self.root = root or Settings().home / "service"
         self.airflow = self.root / "airflow"
         self.database = self.root / "postgres"
         self.logs = self.root / "logs"

@@ -6,8 +6,8 @@ import secrets
 
 import pytest
 
-from nightrig import paths
 from nightrig.service.control import free_port
+from nightrig.settings import Settings
 from tests.support.service import plain, s3
 from tests.support.service.rest import Airflow, answers, eventually
 
@@ -75,7 +75,7 @@ def deployment(tmp_path_factory):
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(folder / "passwords.json"),
             "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database,
             "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "60",
-            "NIGHTRIG_CACHE": str(paths.cache()),  # Only so that the simulator is not compiled twice more.
+            "NIGHTRIG_CACHE": str(Settings().cache),  # Only so that the simulator is not compiled twice more.
             "NIGHTRIG_SCHEDULE": "off",
         }
         deployed = Deployment(folder, programs, settings)

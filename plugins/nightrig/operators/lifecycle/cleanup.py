@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from nightrig import settings
 from nightrig.errors import CheckFailed, NightrigError, NotApplicable
 from nightrig.kube import leftovers, objects
 from nightrig.kube.objects import Object
@@ -16,6 +15,7 @@ from nightrig.reports.exhibits import Text
 from nightrig.runtime import states
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import CLOCK_SKEW_SECONDS, Run
+from nightrig.settings import Settings
 
 _SECONDS = 180
 _LEAST_SECONDS = 40  # A pod's default grace period must fit, however short the `timeout` param is.
@@ -109,7 +109,7 @@ def _how_to_inspect(run: Run) -> Text:
     commands = [f"{kubectl} get pods", f"{kubectl} events"]
     commands += [f"{kubectl} describe {ours}", f"{kubectl} delete {ours}"] if made else []
     commands += [f"kubectl delete namespace {run.namespace}"] if run.has_own_namespace else []
-    hours, server = settings.lifetime().total_seconds() / 3600, run.cluster.client.endpoint.server
+    hours, server = Settings().expiry.total_seconds() / 3600, run.cluster.client.endpoint.server
     return Text(
         title=f"The run's objects are kept for {hours:g} hours, on {server}. To inspect them, or remove them now:",
         text="\n".join(commands),

@@ -7,7 +7,6 @@ from typing import Any
 from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
-from nightrig import settings
 from nightrig.errors import NightrigError, SetupError
 from nightrig.kube import evidence, objects
 from nightrig.reports import judging
@@ -16,6 +15,7 @@ from nightrig.reports.record import Platform, Record, Status, Step
 from nightrig.runtime import attempt, links, scenario_spec, shared_storage, states
 from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult
 from nightrig.runtime.run import Run
+from nightrig.settings import Settings
 
 FOLDER_KEY = "folder"
 
@@ -64,7 +64,7 @@ class VerdictOperator(BaseOperator):
         except SetupError as error:
             self.log.error("%s", error)
         try:
-            if age := settings.retention():
+            if age := Settings().retention:
                 self.log.info("Pruned the evidence of %d old runs.", retention.prune(record.dag_id, age))
         except SetupError as error:
             self.log.error("Nothing was pruned. %s", error)

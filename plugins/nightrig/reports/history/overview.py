@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from nightrig import settings
 from nightrig.reports.history import changes, flakiness, ledger
 from nightrig.reports.history.changes import Change
 from nightrig.reports.history.entry import Cause, Entry
 from nightrig.reports.history.flakiness import FlakyCheck
 from nightrig.reports.history.ledger import Verdict
 from nightrig.reports.record import Status
+from nightrig.settings import Settings
 
 FORMAT = 1
 NIGHTS, MOST_NIGHTS = 30, 366
@@ -95,7 +95,7 @@ class Streak(NamedTuple):
 
 
 def load(dag_ids: Iterable[str], nights: int = NIGHTS) -> Overview:
-    zone = settings.timezone()
+    zone = Settings().timezone
     today = datetime.datetime.now(zone).date()
     dates = [today - datetime.timedelta(days=back) for back in reversed(range(nights))]
     histories = filter(None, map(ledger.verdicts_of, dag_ids))
@@ -109,7 +109,7 @@ def breakage_of(streak: Streak) -> Breakage | None:
     if not streak.reds:
         return None
     green, red = streak.last_green, streak.reds[0]
-    entries, zone = ledger.read(streak.landmarks), settings.timezone()
+    entries, zone = ledger.read(streak.landmarks), Settings().timezone
     comparable = green and entries[green].run_id and entries[red].run_id
     return Breakage(
         first_red=_run(red, entries[red], zone),

@@ -12,8 +12,8 @@ import uuid
 from collections.abc import Awaitable, Callable
 from pathlib import Path, PurePosixPath
 
-from nightrig import paths
 from nightrig.sandbox.locks import locked
+from nightrig.settings import Settings
 
 # The cache is mounted, read-only, on the node and in every container. That keeps images tiny and quick to import.
 ON_NODE = PurePosixPath("/run/nightrig/cache")
@@ -21,7 +21,7 @@ IN_CONTAINERS = PurePosixPath("/opt/nightrig")
 
 
 def root() -> Path:
-    return paths.cache() / "sandbox"
+    return Settings().cache / "sandbox"
 
 
 def seen_from(mount_point: PurePosixPath, path: Path) -> PurePosixPath:

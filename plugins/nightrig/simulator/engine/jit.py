@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from nightrig import paths
+from nightrig.settings import Settings
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SIMULATOR = Path(__file__).resolve().parent.parent
@@ -61,7 +61,7 @@ def callback(function: Callable[..., Any], signature: Any) -> Any:
 @contextmanager
 def _cache_folder() -> Iterator[bool]:
     """Point Numba at our cache, without moving that of other code in the process."""
-    folder = paths.cache() / "simulator" / f"numba-{numba.__version__}-{fingerprint()}"
+    folder = Settings().cache / "simulator" / f"numba-{numba.__version__}-{fingerprint()}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         usable = os.access(folder, os.W_OK)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nightrig import paths
 from nightrig.errors import SetupError
+from nightrig.settings import Settings
 from nightrig.simulator import inputs
 from nightrig.simulator.model import Node, Pod
 from nightrig.simulator.settings import check_choice
@@ -41,7 +41,7 @@ class Source:
 
 def fetched() -> Path:
     """The folder that `nightrig traces fetch` fills."""
-    return paths.cache() / "traces"
+    return Settings().cache / "traces"
 
 
 def locate(reference: str, beside: Path) -> Source:
