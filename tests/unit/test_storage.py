@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from nightrig import storage
+from nightrig import disk, storage
 from nightrig.errors import SetupError
 from nightrig.reports import record, store
 from nightrig.reports.history import ledger, retention
@@ -90,14 +90,14 @@ def test_the_next_writer_clears_the_drafts_of_a_dead_one_and_spares_those_of_a_l
     def leave_a_draft():
         before = set(drafts(tmp_path))
         for moment in itertools.count():
-            disks.killed_at(moment, lambda: storage.write_file(tmp_path / "a", b"a"))
+            disks.killed_at(moment, lambda: disk.write(tmp_path / "a", b"a"))
             if left := set(drafts(tmp_path)) - before:
                 return left
         return None
 
     dead, live = leave_a_draft(), leave_a_draft()
     age(dead, hours=2)
-    storage.write_file(tmp_path / "b", b"b")
+    disk.write(tmp_path / "b", b"b")
     assert set(drafts(tmp_path)) == live
 
 
@@ -113,21 +113,21 @@ def test_the_folder_of_a_run_killed_before_its_entry_is_pruned_by_when_it_was_wr
 
 @pytest.mark.parametrize("write", [keep, export, sweep])
 def test_a_disk_that_fills_at_any_point_leaves_every_file_as_it_was(tmp_path, write_in, write):
-    with disks.small_disk(tmp_path / "disk") as disk:
-        write_in(disk.path, write, GREEN)
-        before = disk.files()
+    with disks.small_disk(tmp_path / "disk") as small:
+        write_in(small.path, write, GREEN)
+        before = small.files()
         for pages in itertools.count():
-            disk.leave_room(pages * PAGE)
+            small.leave_room(pages * PAGE)
             try:
-                write(disk.path, RED)
+                write(small.path, RED)
                 break
             except SetupError as error:
                 message = str(error)
             assert "No space left on device" in message
-            assert str(disk.path) in message
-            assert disk.files() == before
+            assert str(small.path) in message
+            assert small.files() == before
         assert pages > 3
-        assert disk.files() != before
+        assert small.files() != before
 
 
 def test_writers_that_share_a_folder_leave_the_files_of_one(tmp_path):

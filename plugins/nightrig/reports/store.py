@@ -3,7 +3,7 @@
 import datetime
 from pathlib import Path
 
-from nightrig import storage
+from nightrig import disk, storage
 from nightrig.errors import SetupError
 from nightrig.kube.ownership import digest
 from nightrig.reports import junit, run_page
@@ -35,7 +35,7 @@ def export(record: Record, directory: Path, log: Path | None = None) -> None:
     """Write to a folder under `--out`. With the log, so that it is the same run's even if two share the folder."""
     files = ({log.name: log.read_bytes()} if log else {}) | _files(record)
     try:
-        storage.write_files({directory / name: content for name, content in files.items()})
+        disk.write_all({directory / name: content for name, content in files.items()})
     except OSError as error:
         raise SetupError(
             f"Cannot write to {directory}: {error.strerror}. Make room there, or choose another folder with --out."

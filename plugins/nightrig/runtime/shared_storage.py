@@ -1,14 +1,13 @@
 """Notice when the workers of one run do not see the same `NIGHTRIG_STORAGE`."""
 
-import contextlib
-import os
 import socket
-import tempfile
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import BaseModel
+
+from nightrig import disk
 
 _MARK = "storage-id"
 
@@ -49,11 +48,5 @@ def mismatch(places: Mapping[str, Location]) -> str:
 
 def _mark_in(folder: Path) -> str:
     mark = folder / _MARK
-    if not mark.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as scratch:
-            draft = Path(scratch, _MARK)
-            draft.write_text(uuid.uuid4().hex)
-            with contextlib.suppress(FileExistsError):  # Of several first tasks one wins, and its mark is whole.
-                os.link(draft, mark)
+    disk.write_if_absent(mark, uuid.uuid4().hex.encode())
     return mark.read_text()

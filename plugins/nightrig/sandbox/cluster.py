@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from nightrig import disk
 from nightrig.errors import SetupError
 from nightrig.sandbox import machine, progress, startup, tasks
 from nightrig.sandbox.addons import building, installing, registry
@@ -16,7 +17,6 @@ from nightrig.sandbox.api import Api
 from nightrig.sandbox.images import base, loading, stock_python
 from nightrig.sandbox.images.store import Store
 from nightrig.sandbox.layout import TRIAL_PREFIX, Layout
-from nightrig.sandbox.locks import locked, open_lock, try_lock
 from nightrig.sandbox.node import process, programs
 from nightrig.settings import Settings
 
@@ -68,7 +68,7 @@ class Sandbox:
         """
         requests = registry.one_each(addons)
         self._claim_folder()
-        with open_lock(self._layout.locks / "borrowers") as borrower:
+        with disk.open_lock(self._layout.locks / "borrowers") as borrower:
             try:
                 self._runner.run(self._up(requests, borrower))
                 yield self
@@ -118,14 +118,14 @@ class Sandbox:
         return Path(present.source)
 
     async def _up(self, requests: list[AddonRequest], borrower: IO[bytes] | None) -> None:
-        async with locked(self._layout.locks / "lifecycle"):
+        async with tasks.locked(self._layout.locks / "lifecycle"):
             if not self.running:
                 # Builds come first: a misspelt version or an interruption then leaves nothing running.
                 await tasks.together(_prepare_node(), *map(_prepare_addon, requests))
                 await self._start()
                 self._layout.borrowed.touch()
             if borrower:
-                try_lock(borrower, shared=True)  # Always granted: the exclusive lock is only taken under this one.
+                disk.try_lock(borrower, shared=True)  # Always granted: the exclusive lock is only taken under this one.
             else:
                 self._layout.borrowed.unlink(missing_ok=True)
         await self._install(requests)
@@ -155,13 +155,13 @@ class Sandbox:
         await tasks.together(watched(), process.watch(self._layout, until=ended))
 
     async def _give_back(self, borrower: IO[bytes]) -> None:
-        async with locked(self._layout.locks / "lifecycle"):
-            if try_lock(borrower) and self._layout.borrowed.exists():
+        async with tasks.locked(self._layout.locks / "lifecycle"):
+            if disk.try_lock(borrower) and self._layout.borrowed.exists():
                 process.end(self._layout)
             borrower.close()
 
     async def _down(self, *, purge: bool) -> None:
-        async with locked(self._layout.locks / "lifecycle"):
+        async with tasks.locked(self._layout.locks / "lifecycle"):
             process.end(self._layout)
             if purge:
                 await tasks.run(sys.executable, "-m", f"{__package__}.node.chores", "delete", self._layout.root)

@@ -9,9 +9,11 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
+from nightrig import disk
 from nightrig.errors import SetupError
+from nightrig.sandbox import progress
 from nightrig.settings import Settings
 
 T = TypeVar("T")
@@ -71,6 +73,12 @@ async def together(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
         first = failures.exceptions[0]
         raise first from first.__cause__
     return [task.result() for task in started]
+
+
+def locked(path: Path, *, shared: bool = False) -> contextlib.AbstractAsyncContextManager[IO[bytes]]:
+    """Hold a file lock. A wait for another process is announced, since its progress does not show here."""
+    notice = f"waiting for another nightrig process, which holds {path}"
+    return disk.lock_async(path, shared=shared, on_wait=lambda: progress.say(notice))
 
 
 async def until(probe: Probe, what: str, *, every: float = 0.1, seconds: int = 0) -> None:

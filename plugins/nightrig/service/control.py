@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import fcntl
 import os
 import socket
 import subprocess
@@ -12,6 +11,7 @@ from collections.abc import Iterator
 
 import psutil
 
+from nightrig import disk
 from nightrig.errors import SetupError
 from nightrig.service import configuration, health
 from nightrig.service.layout import HOST, Launch, Layout
@@ -24,25 +24,14 @@ _STOP_SECONDS = 90
 def exclusively(layout: Layout) -> Iterator[None]:
     """One `up` or `down` at a time."""
     layout.create()
-    with layout.command_lock.open("ab") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            print("Waiting for another `nightrig up` or `nightrig down` to end.", file=sys.stderr)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    notice = "Waiting for another `nightrig up` or `nightrig down` to end."
+    with disk.lock(layout.command_lock, on_wait=lambda: print(notice, file=sys.stderr)):
         yield
 
 
 def is_running(layout: Layout) -> bool:
     """The supervisor holds the lock, and the kernel lets go of it however that ends."""
-    try:
-        with layout.alive_lock.open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    return False
+    return disk.is_locked(layout.alive_lock)
 
 
 def free_port(wanted: int = 0) -> int:
@@ -98,8 +87,7 @@ def stop(layout: Layout) -> None:
 
 
 def _launch(layout: Layout) -> subprocess.Popen[bytes]:
-    with layout.alive_lock.open("ab") as alive, layout.log("supervisor").open("ab") as log:
-        fcntl.flock(alive, fcntl.LOCK_EX)
+    with disk.lock(layout.alive_lock) as alive, layout.log("supervisor").open("ab") as log:
         supervisor = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.supervisor", layout.root],
             pass_fds=[alive.fileno()],

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nightrig import storage
+from nightrig import disk
 from nightrig.errors import SetupError
 from nightrig.settings import Settings
 
@@ -84,7 +84,7 @@ class Layout:
         self._write("launch.json", launch)
 
     def _write(self, name: str, content: Any) -> None:
-        storage.write_file(self.root / name, json.dumps({"format": FORMAT, **asdict(content)}, indent=1).encode())
+        disk.write(self.root / name, json.dumps({"format": FORMAT, **asdict(content)}, indent=1).encode())
         (self.root / name).chmod(0o600)
 
     def _read(self, name: str, shape: Any) -> dict[str, Any]:

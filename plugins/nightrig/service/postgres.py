@@ -1,11 +1,11 @@
 """Airflow's database. SQLite would lock under backfills."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+from nightrig import disk
 from nightrig.errors import SetupError
 from nightrig.service.layout import HOST, Launch, Layout
 
@@ -19,17 +19,16 @@ def create(layout: Layout, launch: Launch) -> None:
     """The folder gets its name only once it is whole."""
     if layout.database.exists():
         return
-    draft = layout.database.with_suffix(".draft")
-    shutil.rmtree(draft, ignore_errors=True)
-    with tempfile.NamedTemporaryFile("w", dir=layout.root) as password:
+    with disk.drafting(layout.database) as draft, tempfile.NamedTemporaryFile("w", dir=layout.root) as password:
         print(layout.secrets().database, file=password, flush=True)
         options = ["--username=airflow", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale"]
         command = [*_program(launch, "initdb"), *options, f"--pwfile={password.name}", str(draft)]
         done = subprocess.run(command, capture_output=True, text=True, cwd=layout.root)
-    if done.returncode:
-        cure = "Run nightrig as another user than root." if "unshare" in done.stderr else "Check the free disk space."
-        raise SetupError(f"PostgreSQL could not create its database: {done.stderr.strip()}\n{cure}")
-    draft.rename(layout.database)
+        if done.returncode:
+            cure = (
+                "Run nightrig as another user than root." if "unshare" in done.stderr else "Check the free disk space."
+            )
+            raise SetupError(f"PostgreSQL could not create its database: {done.stderr.strip()}\n{cure}")
 
 
 def command(layout: Layout, launch: Launch) -> list[str]:

@@ -6,8 +6,9 @@ import time
 
 import pytest
 
+from nightrig import disk
 from nightrig.errors import SetupError
-from nightrig.sandbox import locks, tasks
+from nightrig.sandbox import tasks
 from nightrig.sandbox.packages import cache
 
 
@@ -99,7 +100,7 @@ def test_pods_can_read_what_is_built_under_a_strict_umask():
 
 
 def test_a_wait_for_another_process_is_announced(capsys, monkeypatch):
-    monkeypatch.setattr(locks, "_SILENT_TURNS", 1)
+    monkeypatch.setattr(disk, "_SILENT_POLLS", 1)
     entry = cache.entry("things/one", "recipe")
 
     async def release_once_announced(theirs):
@@ -109,7 +110,14 @@ def test_a_wait_for_another_process_is_announced(capsys, monkeypatch):
         await tasks.until(announced, "the announcement")
         theirs.close()
 
-    with locks.open_lock(cache.root() / "locks" / entry.name) as theirs:
-        assert locks.try_lock(theirs)
+    with disk.open_lock(cache.root() / "locks" / entry.name) as theirs:
+        assert disk.try_lock(theirs)
         asyncio.run(tasks.together(cache.ensure(entry, lambda _: asyncio.sleep(0)), release_once_announced(theirs)))
     assert entry.is_dir()
+
+
+def test_a_wait_for_this_process_is_not_announced(capsys, monkeypatch):
+    monkeypatch.setattr(disk, "_SILENT_POLLS", 1)
+    entry = cache.entry("things/one", "recipe")
+    asyncio.run(tasks.together(*(cache.ensure(entry, lambda _: asyncio.sleep(0.2)) for _ in range(2))))
+    assert not capsys.readouterr().err

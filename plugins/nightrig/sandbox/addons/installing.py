@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+from nightrig import disk
 from nightrig.errors import SetupError
 from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.addons import building, registry
@@ -13,7 +13,6 @@ from nightrig.sandbox.addons.readiness import Readiness
 from nightrig.sandbox.api import Api, Object
 from nightrig.sandbox.images.store import Store
 from nightrig.sandbox.layout import Layout
-from nightrig.sandbox.locks import locked
 
 # Deleting these would take users' own objects with them.
 _KEPT_KINDS = ("CustomResourceDefinition", "Namespace")
@@ -57,7 +56,7 @@ async def install(layout: Layout, request: registry.AddonRequest) -> bool:
     if is_met():
         return False
     prepared = await building.prepare(addon, source)
-    async with locked(layout.locks / f"addon-{addon.name}"):
+    async with tasks.locked(layout.locks / f"addon-{addon.name}"):
         if is_met():
             return False
         objects = prepared.objects_file.read_text()
@@ -74,7 +73,7 @@ async def install(layout: Layout, request: registry.AddonRequest) -> bool:
             await api.apply(json.loads(objects))
             await Readiness(api, addon, json.loads(objects)).wait(tasks.patience())
             layout.new_kinds.touch()
-            _record(record, {"version": source.version, "source": str(source.folder)})
+            disk.write(record, json.dumps({"version": source.version, "source": str(source.folder)}).encode())
     return True
 
 
@@ -90,7 +89,7 @@ async def _require_aggregation_layer(api: Api, addon: Addon) -> None:
 
 async def _restart_if_installed(layout: Layout, addon: Addon) -> None:
     """Left alone, it would take minutes to notice a new kind."""
-    async with locked(layout.locks / f"addon-{addon.name}"):
+    async with tasks.locked(layout.locks / f"addon-{addon.name}"):
         if not installed(layout, addon.name):
             return
         with progress.step(f"restarting {addon.name}"):
@@ -106,9 +105,3 @@ async def _remove(api: Api, addon: Addon, objects: list[Object]) -> None:
     await api.delete([each for each in objects if each["kind"] not in _KEPT_KINDS], "--cascade=foreground", patience)
     # The next controller would wait for the last one's lease to run out.
     await api.kubectl("delete", "leases", "--all", f"--namespace={addon.namespace}")
-
-
-def _record(file: Path, content: Object) -> None:
-    draft = file.with_suffix(".draft")
-    draft.write_text(json.dumps(content))
-    draft.replace(file)

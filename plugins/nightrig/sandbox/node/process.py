@@ -12,21 +12,17 @@ import sys
 import threading
 import time
 
+from nightrig import disk
 from nightrig.errors import SetupError
-from nightrig.sandbox import progress
+from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.layout import Layout
-from nightrig.sandbox.locks import locked, try_lock
 from nightrig.sandbox.node import cgroups, users
 
 _SECONDS_TO_END = 60
 
 
 def is_alive(layout: Layout) -> bool:
-    try:
-        with layout.alive_lock.open("rb") as lock:
-            return not try_lock(lock, shared=True)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
+    return disk.is_locked(layout.alive_lock)
 
 
 def api_port(layout: Layout) -> int:
@@ -45,7 +41,7 @@ async def launch(layout: Layout) -> None:
         progress.say("no cgroup is delegated to this user, so pods' CPU and memory limits will not be enforced")
     with _listen(layout) as listener, (layout.logs / "node.log").open("wb") as log:
         await config.write(layout, api_port(layout), in_own_scope=bool(scope))
-        async with locked(layout.alive_lock) as alive:
+        async with tasks.locked(layout.alive_lock) as alive:
             supervisor = subprocess.Popen(  # noqa: ASYNC220  (asyncio would end it along with the loop.)
                 [*scope, sys.executable, "-m", f"{__package__}.supervisor", layout.root, str(listener.fileno())],
                 pass_fds=[listener.fileno(), alive.fileno()],

@@ -7,6 +7,7 @@ import socket
 import sys
 from pathlib import Path
 
+from nightrig import disk
 from nightrig.sandbox.layout import Layout
 from nightrig.sandbox.node import cgroups, init, linux, users
 from nightrig.sandbox.node.plan import Plan
@@ -18,7 +19,7 @@ def main(state: str, listener_descriptor: str) -> None:
     plan = Plan.read(layout.plan)
     listener = socket.socket(fileno=int(listener_descriptor))
     groups = cgroups.choose(plan.cgroup_name, in_own_scope=plan.in_own_scope)
-    _record(layout.cgroups, json.dumps(groups))
+    disk.write(layout.cgroups, json.dumps(groups).encode())
     users.become_root()
     linux.unshare(linux.Namespace.PID)
     if (pid := os.fork()) == 0:
@@ -30,15 +31,9 @@ def main(state: str, listener_descriptor: str) -> None:
             os._exit(1)
     listener.close()
     signal.signal(signal.SIGTERM, lambda *_: os.kill(pid, signal.SIGKILL))
-    _record(layout.init_pid, str(pid))
+    disk.write(layout.init_pid, str(pid).encode())
     os.waitpid(pid, 0)
     cgroups.remove(groups)
-
-
-def _record(file: Path, text: str) -> None:
-    draft = file.with_suffix(".draft")
-    draft.write_text(text)
-    draft.replace(file)
 
 
 if __name__ == "__main__":

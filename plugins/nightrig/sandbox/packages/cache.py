@@ -8,11 +8,11 @@ import asyncio
 import hashlib
 import json
 import shutil
-import uuid
 from collections.abc import Awaitable, Callable
 from pathlib import Path, PurePosixPath
 
-from nightrig.sandbox.locks import locked
+from nightrig import disk
+from nightrig.sandbox import tasks
 from nightrig.settings import Settings
 
 # The cache is mounted, read-only, on the node and in every container. That keeps images tiny and quick to import.
@@ -41,18 +41,16 @@ async def ensure(path: Path, build: Callable[[Path], Awaitable[None]]) -> Path:
     """Have `build` fill a new folder that becomes `path`, unless someone has done so or is doing so."""
     if path.is_dir():
         return path
-    async with locked(root() / "locks" / path.name):
+    async with tasks.locked(root() / "locks" / path.name):
         if not path.is_dir():
             drafts = root() / "drafts" / path.name
             await discard(drafts)
-            # A new name each time: the programs of a builder that was killed outright may still be writing.
-            draft = drafts / uuid.uuid4().hex[:8]
-            draft.mkdir(parents=True)
-            await build(draft)
-            path.parent.mkdir(exist_ok=True)
-            for folder in (root(), path.parent, draft):
-                folder.chmod(0o755)  # Pods of any user read it, whatever our umask.
-            draft.rename(path)
+            with disk.drafting(path, folder=drafts) as draft:
+                draft.mkdir()
+                await build(draft)
+                path.parent.mkdir(exist_ok=True)
+                for folder in (root(), path.parent, draft):
+                    folder.chmod(0o755)  # Pods of any user read it, whatever our umask.
             await discard(drafts)
     return path
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from nightrig.errors import SetupError
 from nightrig.sandbox import progress, tasks
-from nightrig.sandbox.locks import locked
 from nightrig.sandbox.packages import cache
 
 
@@ -44,7 +43,7 @@ async def _download(packages: tuple[str, ...], folder: Path) -> None:
     (state / "lists/partial").mkdir(parents=True, exist_ok=True)
     settings = state / "apt.conf"
     apt = ("apt-get", "--quiet=2", "--config-file", settings)
-    async with locked(cache.root() / "locks/apt"):
+    async with tasks.locked(cache.root() / "locks/apt"):
         settings.write_text(
             f'Dir::State::Lists "{state}/lists";\nDir::Cache "{state}";\n'
             # Hooks tend the machine's own package state, and translations and app data are only weight.

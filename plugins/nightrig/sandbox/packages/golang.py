@@ -10,9 +10,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from nightrig import disk
 from nightrig.errors import SetupError
 from nightrig.sandbox import progress, tasks
-from nightrig.sandbox.locks import locked, try_lock
 from nightrig.sandbox.packages import cache
 from nightrig.sandbox.packages.conda import Environment
 
@@ -58,7 +58,7 @@ async def build(source: Source, programs: Mapping[str, str], cost: str) -> Path:
 
         async def compile_all(draft: Path) -> None:
             # One build uses every core, and the first add-on can start while the others wait.
-            async with locked(cache.root() / "locks/compiler"):
+            async with tasks.locked(cache.root() / "locks/compiler"):
                 with progress.step(f"building {_short(source.module)} {source.version}", cost):
                     for name, package in programs.items():
                         await _compile(source, package, draft / name, workspace)
@@ -74,9 +74,9 @@ async def _workspace(source: Source) -> AsyncIterator[Path]:
         yield cache.root() / "go-checkouts"
         return
     folder = cache.root() / "go-releases"
-    async with locked(cache.root() / "locks/go-releases", shared=True) as lock:
+    async with tasks.locked(cache.root() / "locks/go-releases", shared=True) as lock:
         yield folder
-        if try_lock(lock):  # The last build to finish cleans up.
+        if disk.try_lock(lock):  # The last build to finish cleans up.
             await cache.discard(folder)
 
 
