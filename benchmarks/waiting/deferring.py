@@ -20,10 +20,9 @@ from airflow.utils.types import DagRunTriggeredByType, DagRunType
 from sqlalchemy import select
 
 from nightrig.kube import objects
-from nightrig.kube.api.kinds import Kind
+from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
-from nightrig.kube.waits.spec import Ending, Outcome, Wait
+from nightrig.kube.waits.spec import EndReason, Outcome, Wait
 from nightrig.runner import database
 from nightrig.triggers.wait import WaitTrigger
 
@@ -88,6 +87,6 @@ def resumed() -> dict[str, Resumed]:
     found = {}
     for name, arguments, scheduled in rows:
         outcomes = [Outcome.model_validate_json(each) for each in (arguments or {}).get("event", [])]
-        met = [each.ending for each in outcomes] == [Ending.MET] and outcomes[0].objects[0]["data"]["state"] == "lit"
+        met = [each.ending for each in outcomes] == [EndReason.MET] and outcomes[0].objects[0]["data"]["state"] == "lit"
         found[name] = Resumed(met, scheduled.timestamp())
     return found

@@ -208,3 +208,34 @@ def _refuse_repeated_keys(node: yaml.Node, source: str, visited: set[yaml.Node])
                 raise SetupError(f"{source}:{key.start_mark.line + 1}: {repeated_key(key.value)}")
             seen.add(key.value)
         _refuse_repeated_keys(value, source, visited)
+
+
+MAX_TOTAL_BYTES = 16 * 2**20
+MAX_TOTAL_SIZE = f"{MAX_TOTAL_BYTES // 2**20} MiB"
+MAX_TOTAL_VALUES = 1_000_000
+
+
+def check_size(value: Any, place: str) -> None:
+    """It takes time by the parts that `value` holds, however often each is used."""
+    measured: dict[int, tuple[int, int, int]] = {}
+
+    def measure(part: Any, level: int) -> tuple[int, int, int]:
+        """Its values, the length of its texts, and its depth."""
+        if not isinstance(part, dict | list | tuple):
+            return 1, len(part) if isinstance(part, str | bytes) else 0, 0
+        values, length, depth = measured.get(id(part), (1, 0, 1))
+        if level + depth > MAX_DEPTH:
+            raise SetupError(f"{place}: nested over {MAX_DEPTH} levels deep, or inside itself. Flatten it.")
+        if id(part) not in measured:
+            for member in (*part, *part.values()) if isinstance(part, dict) else part:
+                inner = measure(member, level + 1)
+                values, length, depth = values + inner[0], length + inner[1], max(depth, inner[2] + 1)
+                if values > MAX_TOTAL_VALUES or length > MAX_TOTAL_BYTES:
+                    raise SetupError(
+                        f"{place}: written out, it has over {MAX_TOTAL_VALUES:,} values or {MAX_TOTAL_SIZE}. "
+                        "Make it smaller."
+                    )
+            measured[id(part)] = values, length, depth
+        return values, length, depth
+
+    measure(value, 0)

@@ -60,7 +60,7 @@ def test_a_bad_kubeconfig_is_explained_and_never_quoted(tmp_path, content, messa
     if content is not None:
         (tmp_path / "config").write_text(content)
     with pytest.raises(SetupError, match=message) as refusal:
-        kubeconfig.insist_on_reply(kubeconfig.open_cluster(tmp_path / "config", patience=0.1))
+        kubeconfig.check_connection(kubeconfig.open_cluster(tmp_path / "config", retry_seconds=0.1))
     assert TOKEN not in str(refusal.value)
 
 
@@ -161,4 +161,4 @@ def test_preflight_refuses_before_anything_is_created(unfit, dag_id, message):
 def test_a_token_that_the_cluster_rejects_is_explained(sandbox, tmp_path):
     file = clusters.kubeconfig_with(sandbox, tmp_path / "config", {"token": TOKEN})
     with pytest.raises(SetupError, match="does not accept the credentials"):
-        kubeconfig.insist_on_reply(kubeconfig.open_cluster(file, patience=2))
+        kubeconfig.check_connection(kubeconfig.open_cluster(file, retry_seconds=2))

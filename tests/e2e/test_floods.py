@@ -8,7 +8,7 @@ import pytest
 from nightrig.kube import diagnosis, evidence
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.evidence import Collection, Controller, Event, Evidence, Log
-from nightrig.kube.waits.spec import Sighting
+from nightrig.kube.waits.spec import Observation
 from nightrig.reports import run_page
 from nightrig.reports.record import Step
 from tests.support import clusters, floods
@@ -33,7 +33,7 @@ def test_a_snapshot_is_bounded_and_has_the_end_of_the_log_and_the_rare_event(san
         clusters.create(sandbox, *(each | {"metadata": each["metadata"] | {"namespace": namespace}} for each in made))
         floods.post_events(cluster.client, namespace, 850)
         sandbox.kubectl("-n", namespace, "wait", "pod/loud", "--for=jsonpath={.status.phase}=Failed", "--timeout=300s")
-        gathered = evidence.gather(cluster, namespace, cluster.survey(namespace))
+        gathered = evidence.gather(cluster, namespace, cluster.list_all(namespace))
     assert size(gathered) < 1.6 * MIB
     (log,) = gathered.logs
     assert log.text.endswith(floods.LAST_WORDS)
@@ -81,7 +81,7 @@ def test_the_latest_sight_of_a_thing_wins_in_any_order():
 
 def test_a_step_is_bounded_and_keeps_both_ends_of_its_texts():
     text = f"start {'x' * MIB} end"
-    seen = [Sighting(time=number, subject="Pod/a", text=text) for number in range(1000)]
+    seen = [Observation(time=number, subject="Pod/a", text=text) for number in range(1000)]
     step = Step(task_id="t", summary=text, expected=text, last_seen=text, causes=[text] * 100, timeline=seen)
     assert size(step) < 150_000
     stored = Step.model_validate_json(step.model_dump_json())
@@ -91,7 +91,7 @@ def test_a_step_is_bounded_and_keeps_both_ends_of_its_texts():
 def test_a_long_timeline_shows_what_led_to_the_first_failure():
     run = records.made_up("web", records.ago(0), {"W2": "failed"})
     run.steps[0].timeline = [
-        Sighting(time=run.ended + number, subject="Pod/a", text=f"state {number}.") for number in range(-2000, 2000)
+        Observation(time=run.ended + number, subject="Pod/a", text=f"state {number}.") for number in range(-2000, 2000)
     ]
     page = run_page.render(run)
     assert [f"state {number}." in page for number in (-1600, -1, 5)] == [False, True, False]

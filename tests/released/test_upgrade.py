@@ -7,7 +7,7 @@ import yaml
 
 from nightrig.errors import CheckFailed
 from nightrig.kube.waits.progress import Progress
-from nightrig.kube.waits.spec import Ending, Wait
+from nightrig.kube.waits.spec import EndReason, Wait
 from nightrig.platforms.appwrapper import appwrapper
 
 HERE = Path(__file__).parent / "940686a"
@@ -23,7 +23,7 @@ JOB = {
 def test_its_wait_is_met_and_keeps_its_deadline():
     progress = Progress(Wait.model_validate_json((HERE / "wait-at-a5.json").read_text()))
     progress.listed([JOB], "8", now=1100)
-    assert (progress.outcome.ending, progress.deadline, progress.wait.pull_allowance) == (Ending.MET, 1300, None)
+    assert (progress.outcome.ending, progress.deadline, progress.wait.pull_allowance) == (EndReason.MET, 1300, None)
 
 
 def test_its_pod_passes_a8_unless_the_command_was_changed():

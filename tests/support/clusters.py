@@ -12,7 +12,7 @@ def leftovers(sandbox, record):
     """All that a run has left: in its namespace, and anywhere outside one."""
     cluster = kubeconfig.open_cluster(sandbox.kubeconfig)
     owner = Owner(record.dag_id, record.run_id)
-    found = cluster.survey("", owner.selector) + cluster.survey(record.namespace)
+    found = cluster.list_all("", owner.selector) + cluster.list_all(record.namespace)
     stock = ("default", "kube-root-ca.crt")
     return [f"{each['kind']}/{each['metadata']['name']}" for each in found if each["metadata"]["name"] not in stock]
 

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from nightrig.kube import objects, waits
 from nightrig.kube.api import kubeconfig
-from nightrig.kube.api.failures import ApiError
-from nightrig.kube.api.kinds import Kind
-from nightrig.kube.targets import Target
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.waits.spec import Wait
 from tests.support import clusters
 

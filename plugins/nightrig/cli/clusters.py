@@ -17,7 +17,7 @@ _PATIENCE_SECONDS = 5
 @contextlib.contextmanager
 def own(path: Path, context: str, chosen: Sequence[AddonRequest], children: Sequence[Child]) -> Iterator[None]:
     """Unlike the sandbox, it gets only the add-ons that are asked for by name."""
-    kubeconfig.insist_on_reply(kubeconfig.open_cluster(path, context, _PATIENCE_SECONDS))
+    kubeconfig.check_connection(kubeconfig.open_cluster(path, context, _PATIENCE_SECONDS))
     if chosen:
         throwaway.install(path, context, chosen)
     for child in children:

@@ -11,11 +11,12 @@ from pathlib import Path
 from nightrig import paths
 from nightrig.cli import job_summary
 from nightrig.errors import SetupError
-from nightrig.kube import manifest_text, objects
+from nightrig.kube import objects
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import NAMESPACE
+from nightrig.kube.manifests import kubectl_yaml
 from nightrig.platforms.katib import INJECTION_LABEL
 from nightrig.runner.batch import Batch
 from nightrig.runner.messages import Go
@@ -48,7 +49,7 @@ def execute(args: argparse.Namespace) -> int:
     job_summary.append(batch.records)
     for record in batch.records if args.verbose else []:
         final = [each for each in record.evidence.objects if each["kind"] in ("Experiment", "Suggestion")]
-        print("".join(f"---\n{manifest_text.dump(each, sort_keys=True)}" for each in final), end="")
+        print("".join(f"---\n{kubectl_yaml.dump(each, sort_keys=True)}" for each in final), end="")
     return code
 
 
@@ -68,9 +69,9 @@ def _annotations(text: str) -> dict[str, str]:
 
 @contextlib.contextmanager
 def _current_cluster(namespace: str, children: Sequence[Child]) -> Iterator[None]:
-    path = kubeconfig.kubectls_own()
-    cluster = kubeconfig.open_cluster(path, patience=5)
-    kubeconfig.insist_on_reply(cluster)
+    path = kubeconfig.default_path()
+    cluster = kubeconfig.open_cluster(path, retry_seconds=5)
+    kubeconfig.check_connection(cluster)
     cluster.kinds.named("Experiment.kubeflow.org")
     try:
         _label(cluster, namespace)
@@ -86,7 +87,7 @@ def _label(cluster: Cluster, name: str) -> None:
     namespace = cluster.get(NAMESPACE, "", name)
     if namespace is None:
         raise SetupError(f"There is no namespace {name}. Create it with: kubectl create namespace {name}")
-    if objects.dig(namespace, "metadata", "labels", INJECTION_LABEL) is None:
+    if objects.get_in(namespace, "metadata", "labels", INJECTION_LABEL) is None:
         labels = {"metadata": {"labels": {INJECTION_LABEL: "enabled"}}}
         cluster.client.request(
             "PATCH", NAMESPACE.path(name=name), body=labels, content_type="application/merge-patch+json"

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from nightrig.cli import selection
 from nightrig.errors import SetupError
-from nightrig.kube import manifest_text, objects
+from nightrig.kube import objects
+from nightrig.kube.manifests import kubectl_yaml
 from nightrig.kube.objects import Object
 from nightrig.platforms.appwrapper import appwrapper
 from nightrig.profiles import tailoring
@@ -53,7 +54,7 @@ def execute(args: argparse.Namespace) -> int:
             for task_id, body in _planned(run, remarks):
                 marked = objects.sanitized(run.owner.mark(body))
                 images |= dict.fromkeys(zip(tailoring.images_of(body), tailoring.images_of(marked), strict=True))
-                documents.append(f"---\n# {run.dag.dag_id}: {task_id}\n{manifest_text.dump(marked)}")
+                documents.append(f"---\n# {run.dag.dag_id}: {task_id}\n{kubectl_yaml.dump(marked)}")
                 remarks += [_KATIBS_OWN] if objects.group_kind(body) == "Experiment.kubeflow.org" else []
     if args.images:
         print("".join(f"{source} {used}\n" for source, used in sorted(images)), end="")

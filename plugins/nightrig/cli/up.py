@@ -88,7 +88,7 @@ def _start(args: argparse.Namespace, layout: Layout) -> None:
     port = control.free_port(_PORT if args.port is None else args.port)
     sandbox = Sandbox()
     if args.kubeconfig:
-        kubeconfig.insist_on_reply(
+        kubeconfig.check_connection(
             kubeconfig.open_cluster(args.kubeconfig.expanduser(), args.context, _PATIENCE_SECONDS)
         )
     with contextlib.nullcontext() if args.kubeconfig else sandbox.borrowed(addons):  # A failure stops it again.

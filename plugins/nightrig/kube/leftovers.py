@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from nightrig.kube import objects, ownership
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import NotServed
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import DAG_LABEL, DEPLOYMENT_LABEL, EXPIRY_LABEL, RUN_ANNOTATION, RUN_LABEL
-from nightrig.kube.writes import removal
+from nightrig.kube.writes import deleting
 
 
 @dataclass(frozen=True)
-class Remains:
+class RunLeftovers:
     """The labelled objects of one run. Only their metadata."""
 
     key: str
@@ -38,7 +38,7 @@ class Remains:
     @property
     def run(self) -> tuple[str, str]:
         """The ids of the DAG and of the run, or empty ones."""
-        noted = (objects.dig(each, "metadata", "annotations", RUN_ANNOTATION) for each in self.objects)
+        noted = (objects.get_in(each, "metadata", "annotations", RUN_ANNOTATION) for each in self.objects)
         dag_id, _, run_id = next(filter(None, noted), "").partition("/")
         return dag_id, run_id
 
@@ -55,22 +55,22 @@ class Remains:
         return [each for each in self.objects if not objects.namespace(each) and each not in self.namespaces]
 
 
-def find(cluster: Cluster, namespace: str) -> list[Remains]:
+def find(cluster: Cluster, namespace: str) -> list[RunLeftovers]:
     """In one namespace or, given none, in the whole cluster. Of every deployment."""
     kinds = [kind for kind in cluster.kinds.deletable() if kind.namespaced or not namespace]
     return by_run(cluster.list_kinds(kinds, namespace, f"{DAG_LABEL},{RUN_LABEL},{EXPIRY_LABEL}"))
 
 
-def by_run(found: Iterable[Object]) -> list[Remains]:
+def by_run(found: Iterable[Object]) -> list[RunLeftovers]:
     runs: dict[tuple[str, str], list[Object]] = {}
     for each in found:
         deployment = _label(each, DEPLOYMENT_LABEL) or ownership.UNNAMED_DEPLOYMENT
         runs.setdefault((_label(each, RUN_LABEL), deployment), []).append(each)
-    return [Remains(key, deployment, made) for (key, deployment), made in runs.items()]
+    return [RunLeftovers(key, deployment, made) for (key, deployment), made in runs.items()]
 
 
 def orphans(cluster: Cluster, surveyed: Sequence[Object], custom_kinds: Collection[str], since: float) -> list[Object]:
-    """Objects made after `since` whose owners are all gone, of the kinds that `survey_related` leaves out."""
+    """Objects made after `since` whose owners are all gone, of the kinds that `list_related` leaves out."""
     uids = set(map(objects.uid, surveyed))
 
     def is_orphan(obj: Object) -> bool:
@@ -90,7 +90,7 @@ def delete_roots(cluster: Cluster, doomed: Sequence[Object]) -> None:
     owned = set(map(objects.uid, objects.descendants(doomed, doomed)))
     for root in (each for each in doomed if objects.uid(each) not in owned and not objects.is_terminating(each)):
         try:
-            removal.delete(cluster, [root])
+            deleting.delete(cluster, [root])
         except ApiError as error:
             # Its owner is gone. We may not delete every kind, and the garbage collector will.
             if error.status != 403 or error.from_admission or not objects.owners(root):
@@ -99,12 +99,12 @@ def delete_roots(cluster: Cluster, doomed: Sequence[Object]) -> None:
 
 def still_there(cluster: Cluster, doomed: Sequence[Object]) -> list[Object]:
     uids = set(map(objects.uid, doomed))
-    return [each for each in cluster.whole(list(doomed)) if objects.uid(each) in uids]
+    return [each for each in cluster.get_full(list(doomed)) if objects.uid(each) in uids]
 
 
 def why_stuck(cluster: Cluster, left: Sequence[Object]) -> list[str]:
     """The objects that hold the others up, if any can be seen."""
-    within = [each for obj in left if obj["kind"] == "Namespace" for each in cluster.survey(objects.name(obj))]
+    within = [each for obj in left if obj["kind"] == "Namespace" for each in cluster.list_all(objects.name(obj))]
     held = [each for each in (*left, *within) if objects.is_terminating(each) and each["metadata"].get("finalizers")]
     return [
         f"{_place(each)} is held by the finalizer {', '.join(each['metadata']['finalizers'])}." for each in held
@@ -128,7 +128,7 @@ def _has_gone(cluster: Cluster, namespace: str, reference: Object) -> bool:
 
 
 def _label(obj: Object, name: str) -> str:
-    return str(objects.dig(obj, "metadata", "labels", name) or "")
+    return str(objects.get_in(obj, "metadata", "labels", name) or "")
 
 
 def _place(obj: Object) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 Object = dict[str, Any]
 
 REDACTED = "<redacted>"
+AFTER_A_GAP = "nightrig.io/after-a-gap"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -37,7 +38,7 @@ def group_kind(obj: Object) -> str:
     return f"{obj['kind']}.{group}" if group else str(obj["kind"])
 
 
-def dig(value: Any, *keys: str) -> Any:
+def get_in(value: Any, *keys: str) -> Any:
     """The value under `keys`, or None if any of them is absent."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
@@ -45,7 +46,7 @@ def dig(value: Any, *keys: str) -> Any:
 
 
 def conditions(obj: Object) -> list[Object]:
-    listed = dig(obj, "status", "conditions")
+    listed = get_in(obj, "status", "conditions")
     return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
 
 
@@ -91,6 +92,16 @@ def sanitized(obj: Object) -> Object:
         if _LAST_APPLIED in (metadata.get("annotations") or {}):
             metadata["annotations"] = {**metadata["annotations"], _LAST_APPLIED: REDACTED}
     return clean
+
+
+def after_a_gap(obj: Object) -> Object:
+    """Mark a write's output as a later state than the write's own, so that a wait knows that it has missed some."""
+    return {**obj, AFTER_A_GAP: True}
+
+
+def is_true(obj: Object, condition_type: str) -> bool:
+    """Whether the latest condition of this type has the status True."""
+    return (condition(obj, condition_type) or {}).get("status") == "True"
 
 
 def state(obj: Object) -> str:

@@ -1,7 +1,7 @@
 """What differs on OpenShift, which chooses the user of each pod."""
 
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import Kind
 from nightrig.kube.objects import Object
 

@@ -22,11 +22,11 @@ UNNAMED_DEPLOYMENT = "default"
 
 @dataclass(frozen=True)
 class Owner:
-    """One run of one DAG. All that it creates passes through `mark`, and so through `tailor`."""
+    """One run of one DAG. All that it creates passes through `mark`, and so through `apply_profile`."""
 
     dag_id: str
     run_id: str
-    tailor: Callable[[Object], Object] = field(default=dict, compare=False)
+    apply_profile: Callable[[Object], Object] = field(default=dict, compare=False)
 
     @property
     def key(self) -> str:
@@ -55,15 +55,15 @@ class Owner:
             DEPLOYMENT_LABEL: deployment_label(),
             EXPIRY_LABEL: str(int(time.time() + Settings().expiry.total_seconds())),
         }
-        obj = self.tailor(obj)
+        obj = self.apply_profile(obj)
         ours = {"labels": labels, "annotations": {RUN_ANNOTATION: f"{self.dag_id}/{self.run_id}"}}
         merged = {key: {**(obj["metadata"].get(key) or {}), **added} for key, added in ours.items()}
         return {**obj, "metadata": {**obj["metadata"], **merged}}
 
     def marked(self, obj: Object) -> bool:
-        return bool(objects.dig(obj, "metadata", "labels", RUN_LABEL) == self.key)
+        return bool(objects.get_in(obj, "metadata", "labels", RUN_LABEL) == self.key)
 
-    def insist_on(self, cluster: Cluster, obj: Object) -> None:
+    def require_owned(self, cluster: Cluster, obj: Object) -> None:
         """Refuse an object unless the run made it, made one of its owners, or made its namespace."""
         if objects.namespace(obj) != self.namespace and not self._made(cluster, obj, depth=10):
             raise SetupError(

@@ -6,8 +6,9 @@ from typing import Any
 
 from airflow.sdk import XComArg
 
+from nightrig import yamlfile
 from nightrig.errors import NotApplicable
-from nightrig.kube import expansion, manifests, objects
+from nightrig.kube import manifests, objects
 from nightrig.kube.api.kinds import Kind
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.ownership import digest
@@ -30,7 +31,7 @@ class ApplyOperator(StepOperator):
     def __init__(self, *, manifest: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.manifest = manifest  # Not a template field: Airflow would store and show it, Secrets included.
-        expansion.insist_on_bounds(manifest, f"The manifest of {self.task_id}")  # Airflow would walk through it all.
+        yamlfile.check_size(manifest, f"The manifest of {self.task_id}")  # Airflow would walk through it all.
         XComArg.apply_upstream_relationship(self, manifest)
 
     def vet(self, run: Run) -> None:
@@ -84,5 +85,5 @@ def _digests(loaded: Iterable[Manifest], run: Run) -> Iterable[tuple[str, str]]:
     for each in loaded:
         yield (
             timeless(objects.title(each.body)),
-            digest(timeless(json.dumps(objects.sanitized(run.owner.tailor(each.body)), sort_keys=True))),
+            digest(timeless(json.dumps(objects.sanitized(run.owner.apply_profile(each.body)), sort_keys=True))),
         )

@@ -10,7 +10,7 @@ from airflow.sdk.exceptions import AirflowFailException
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, NotApplicable
 from nightrig.kube.api import access
 from nightrig.kube.api.access import NotPermitted, Permission
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import Kind
 from nightrig.kube.manifests import Manifest
 from nightrig.reports.record import Status
@@ -130,8 +130,7 @@ class StepOperator(BaseOperator):
 
     def _diagnose(self, attempt: Attempt, error: CheckFailed) -> None:
         try:
-            attempt.run.cluster.client.patience = 10
-            causes, evidence = attempt.run.diagnose(attempt.seen, f"{error} {error.expected}")
+            causes, evidence = attempt.run.with_retry_seconds(10).diagnose(attempt.seen, f"{error} {error.expected}")
         except (NightrigError, KeyboardInterrupt) as trouble:  # The failure itself must still be reported.
             self.log.warning("The failure could not be diagnosed: %r", trouble)
         else:

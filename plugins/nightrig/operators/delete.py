@@ -5,9 +5,9 @@ import time
 from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError
-from nightrig.kube import evidence, objects, survivors
+from nightrig.kube import evidence, objects
 from nightrig.kube.objects import Object
-from nightrig.kube.writes import removal
+from nightrig.kube.writes import deleting
 from nightrig.operators.resources import ResourceOperator, validate_seconds
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
@@ -35,7 +35,7 @@ class DeleteOperator(ResourceOperator):
         run, cluster = attempt.run, attempt.run.cluster
         doomed = self._found(attempt, may_be_absent=True)
         for obj in doomed:
-            run.owner.insist_on(cluster, obj)
+            run.owner.require_owned(cluster, obj)
         # On a retry, the owners that lead to a grandchild may be gone already.
         notebook = attempt.notebook("dependants")
         known = {objects.uid(each): each for each in (*(notebook.read() or []), *run.dependants(doomed))}
@@ -45,13 +45,13 @@ class DeleteOperator(ResourceOperator):
             there = [each for each in (*doomed, *dependants) if objects.namespace(each) == namespace]
             attempt.step.evidence.append(evidence.gather(cluster, namespace, there))
         attempt.seen += dependants
-        removal.delete(cluster, doomed)
+        deleting.delete(cluster, doomed)
         deadline = attempt.once("deadline", lambda: time.time() + run.seconds_for(self.timeout))
         try:
-            attempt.require_met(removal.await_gone(cluster, [*doomed, *dependants], deadline))
+            attempt.require_met(deleting.wait_until_gone(cluster, [*doomed, *dependants], deadline))
         except CheckFailed as error:
             with contextlib.suppress(NightrigError):  # The failure itself must still be reported.
-                error.causes += survivors.causes(cluster, [*doomed, *dependants])
+                error.causes += deleting.explain_undeleted(cluster, [*doomed, *dependants])
             raise
         names = ", ".join(map(objects.title, doomed))
         attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if doomed else "Already gone."

@@ -9,12 +9,12 @@ from nightrig.errors import CheckFailed, NotApplicable
 from nightrig.kube import leftovers, objects, ownership
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import NAMESPACE, POD
-from nightrig.kube.leftovers import Remains
+from nightrig.kube.leftovers import RunLeftovers
 from nightrig.kube.objects import Object
-from nightrig.kube.waits.spec import Ending
-from nightrig.kube.writes import removal
+from nightrig.kube.waits.spec import EndReason
+from nightrig.kube.writes import deleting
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import janitor
 from nightrig.runtime.attempt import Attempt
@@ -23,7 +23,7 @@ from nightrig.runtime.run import Run
 _SECONDS = 180
 _MAX_LINES = 20
 
-_Stage = Callable[[Remains], list[Object]]
+_Stage = Callable[[RunLeftovers], list[Object]]
 
 
 class JanitorOperator(StepOperator):
@@ -66,16 +66,16 @@ class JanitorOperator(StepOperator):
         """It has named what is stuck, and has no objects of its own to look at."""
 
 
-def _is_running(instance: Any, remains: Remains) -> bool:
+def _is_running(instance: Any, remains: RunLeftovers) -> bool:
     dag_id, run_id = remains.run
     return bool(run_id and instance.get_dr_count(dag_id=dag_id, run_ids=[run_id], states=["queued", "running"]))
 
 
-def _remove(cluster: Cluster, doomed: Sequence[Remains], seconds: float) -> dict[str, list[str]]:
+def _remove(cluster: Cluster, doomed: Sequence[RunLeftovers], seconds: float) -> dict[str, list[str]]:
     """By run, why it is stuck. Its namespace then stays, since a controller may need to write there to let go."""
-    survey = functools.cache(cluster.survey)
+    survey = functools.cache(cluster.list_all)
 
-    def inside(remains: Remains) -> list[Object]:
+    def inside(remains: RunLeftovers) -> list[Object]:
         around = [each for name in set(map(objects.namespace, remains.inside)) for each in survey(name)]
         return list(
             {
@@ -101,8 +101,10 @@ def _take_down(cluster: Cluster, doomed: dict[str, list[Object]], seconds: float
                 raise
             stuck[run_id] = [f"A deletion was refused: {error}"]
     going = {run_id: made for run_id, made in doomed.items() if run_id not in stuck}
-    outcomes = removal.await_gone(cluster, [each for made in going.values() for each in made], time.time() + seconds)
-    for run_id, made in going.items() if any(each.ending is not Ending.MET for each in outcomes) else ():
+    outcomes = deleting.wait_until_gone(
+        cluster, [each for made in going.values() for each in made], time.time() + seconds
+    )
+    for run_id, made in going.items() if any(each.ending is not EndReason.MET for each in outcomes) else ():
         if left := leftovers.still_there(cluster, made):
             stuck[run_id] = leftovers.why_stuck(cluster, left)
     return stuck

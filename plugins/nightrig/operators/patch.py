@@ -4,7 +4,8 @@ from typing import Any
 
 from airflow.sdk import XComArg
 
-from nightrig.kube import expansion, objects
+from nightrig import yamlfile
+from nightrig.kube import objects
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import digest
 from nightrig.kube.writes import patching
@@ -32,7 +33,7 @@ class PatchOperator(ResourceOperator):
         self.patch = patch  # Not a template field: Airflow would store and show it, Secrets included.
         self.patch_type = patch_type
         self._subresource = subresource
-        expansion.insist_on_bounds(patch, f"The patch of {self.task_id}")  # Airflow would walk through it all.
+        yamlfile.check_size(patch, f"The patch of {self.task_id}")  # Airflow would walk through it all.
         XComArg.apply_upstream_relationship(self, patch)
 
     def vet(self, run: Run) -> None:
@@ -49,7 +50,7 @@ class PatchOperator(ResourceOperator):
         patched = []
         for obj in self._found(attempt):
             change = self._change(functions.call(body, run, self.args, obj) if callable(body) else body)
-            run.owner.insist_on(run.cluster, obj)
+            run.owner.require_owned(run.cluster, obj)
             notebook = attempt.notebook(f"patch.{self._identity(obj, body)}", outlasts_clearing=True)
             patched.append(patching.patch(run.cluster, obj, change, notebook, attempt.turn))
             attempt.note(

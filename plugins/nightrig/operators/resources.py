@@ -9,9 +9,8 @@ from airflow.sdk import XComArg
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
 from nightrig.kube.api.access import Permission
-from nightrig.kube.api.kinds import Kind
+from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -96,7 +95,7 @@ class ResourceOperator(StepOperator):
                 found.append(reference)
                 continue
             target = self._target(attempt.run, reference)
-            matches = list(attempt.run.cluster.each(target))
+            matches = list(attempt.run.cluster.iter_objects(target))
             if not matches and not may_be_absent:
                 raise CheckFailed(f"There is no {target}." if target.name else f"There are no {target}.")
             found += matches
@@ -142,7 +141,7 @@ def is_object(value: Any) -> bool:
     return (
         isinstance(value, dict)
         and {"apiVersion", "kind"} <= value.keys()
-        and bool(objects.dig(value, "metadata", "name"))
+        and bool(objects.get_in(value, "metadata", "name"))
     )
 
 

@@ -48,16 +48,16 @@ class VerifyOperator(ResourceOperator):
         if not self._has_resource:
             return self._conclude(attempt, functions.call(self.verify, run, self.args), None)
         found = self._found(attempt)
-        dependants = functools.cache(lambda: run.cluster.whole(run.dependants(found)))
+        dependants = functools.cache(lambda: run.cluster.get_full(run.dependants(found)))
 
         def around_pods() -> list[Object]:
             if "dependants" in inspect.signature(self.verify).parameters:
                 return dependants()
-            return run.cluster.whole(run.cluster.dependants(found, ()))  # Pods lead to their owners, of any kind.
+            return run.cluster.get_full(run.cluster.dependants(found, ()))  # Pods lead to their owners, of any kind.
 
         offers: dict[str, Callable[[], Any]] = {
             "dependants": dependants,
-            "logs": lambda: _logs(run.cluster, [*run.cluster.whole(found), *around_pods()]),
+            "logs": lambda: _logs(run.cluster, [*run.cluster.get_full(found), *around_pods()]),
         }
         resource = self._shaped(found)
         return self._conclude(attempt, functions.call(self.verify, run, self.args, resource, **offers), resource)
@@ -79,8 +79,8 @@ class VerifyOperator(ResourceOperator):
 def _logs(cluster: Cluster, family: Sequence[Object]) -> dict[str, str]:
     """By pod, the end of its containers' logs."""
     logs: dict[str, str] = {}
-    for log in evidence.pod_logs(cluster, family, lines=_LOG_LINES, max_bytes=_LOG_BYTES, insist=True):
+    for log in evidence.pod_logs(cluster, family, lines=_LOG_LINES, max_bytes=_LOG_BYTES, strict=True):
         logs[log.pod] = logs.get(log.pod, "") + log.text
     namespaces = {objects.namespace(each) for each in family if each["kind"] == "Pod"}
     secrets = [value for namespace in namespaces for value in cluster.secret_values(namespace, family)]
-    return {pod: evidence.hide(text, secrets) for pod, text in logs.items()}
+    return {pod: evidence.redact(text, secrets) for pod, text in logs.items()}

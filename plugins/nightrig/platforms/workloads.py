@@ -19,17 +19,17 @@ def insist_on_our_program(pod: Object, submitted: Object) -> None:
             last_seen=objects.brief(words) if found else f"no container {wanted['name']}",
         )
     for volume in submitted.get("volumes", []):
-        if name := objects.dig(volume, "configMap", "name"):
+        if name := objects.get_in(volume, "configMap", "name"):
             insist_on_mount(pod, "configMap", name)
 
 
 def end_of(log: str, lines: int = 8) -> str:
-    return "\n".join(evidence.elided(line, 300) for line in log.splitlines()[-lines:])
+    return "\n".join(evidence.shorten_middle(line, 300) for line in log.splitlines()[-lines:])
 
 
 def insist_on_mount(pod: Object, kind: str, name: str) -> None:
     """`kind` is `secret` or `configMap`."""
-    sources = {each["name"]: objects.dig(each, kind, _NAME_KEYS[kind]) for each in pod["spec"].get("volumes", [])}
+    sources = {each["name"]: objects.get_in(each, kind, _NAME_KEYS[kind]) for each in pod["spec"].get("volumes", [])}
     if name not in sources.values():
         others = list(filter(None, sources.values()))
         raise CheckFailed(f"{objects.title(pod)} has no {kind} volume for {name}.", last_seen=str(others))

@@ -7,7 +7,7 @@ from nightrig.errors import NightrigError
 from nightrig.kube import objects
 from nightrig.kube.api import access
 from nightrig.kube.api.access import Permission
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import DEPLOYMENT, NAMESPACE, POD
 from nightrig.preflight import site, validation
 from nightrig.reports.record import Platform
@@ -28,7 +28,7 @@ class Report:
 def examine(run: Run) -> Report:
     platform, found = Platform(), Report()
     try:
-        run.cluster.client.patience = _PATIENCE_SECONDS
+        run = run.with_retry_seconds(_PATIENCE_SECONDS)
         found.problems += validation.obstacles(run, platform)
         if platform.kubernetes:
             needs = [need.split("|") for need in run.scenario.needs]
@@ -57,7 +57,7 @@ def _missing_labels(run: Run) -> Iterator[str]:
     )
     namespace = run.cluster.get(NAMESPACE, "", run.namespace) if readable else None
     for key, value in run.scenario.namespace_labels.items() if namespace else ():
-        if objects.dig(namespace, "metadata", "labels", key) != value:
+        if objects.get_in(namespace, "metadata", "labels", key) != value:
             yield (
                 f"Namespace {run.namespace} lacks a label, and a scenario never changes a namespace that you name. "
                 f"Run: kubectl label --overwrite namespace {run.namespace} {key}={value}"

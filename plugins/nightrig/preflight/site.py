@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nightrig.kube import objects, openshift
-from nightrig.kube.api.failures import ApiError
-from nightrig.kube.api.kinds import SECRET, Kind
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import SECRET, Kind, Target
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import RUN_ANNOTATION
-from nightrig.kube.targets import Target
 from nightrig.profiles import tailoring
 from nightrig.profiles.model import QUEUE_LABEL
 from nightrig.runtime.run import Run
@@ -73,7 +72,7 @@ def queue_problems(run: Run) -> Iterator[str]:
         )
         return
     try:
-        queues = list(run.cluster.each(Target(kind, run.named_namespace, name)))
+        queues = list(run.cluster.iter_objects(Target(kind, run.named_namespace, name)))
     except ApiError as error:
         if error.status != 403:
             raise
@@ -119,7 +118,7 @@ def names_in_use(run: Run, submitted: Iterable[Manifest]) -> Iterator[str]:
     for kind, name in wanted if run.named_namespace else ():
         there = run.cluster.get(kind, run.namespace, name) if kind.namespaced and name else None
         if there and not run.owner.marked(there):
-            earlier = objects.dig(there, "metadata", "annotations", RUN_ANNOTATION)
+            earlier = objects.get_in(there, "metadata", "annotations", RUN_ANNOTATION)
             removal = f"kubectl --namespace {run.namespace} delete {kind.group_kind.lower()}/{name}"
             cure = f"It is of the run {earlier}. Once that is over: {removal}" if earlier else "Use another namespace."
             yield f"{objects.title(there)} already exists in namespace {run.namespace}, and is left alone. {cure}"
@@ -130,7 +129,7 @@ SKIP_ANNOTATION = "nightrig.io/skip-without-scc"
 
 def missing_scc(run: Run, manifest: Object) -> str:
     """What to grant before OpenShift admits the manifest's pods. Empty if nothing is, or if we may not ask."""
-    pods = tailoring.pods_of(run.owner.tailor(manifest))
+    pods = tailoring.pods_of(run.owner.apply_profile(manifest))
     wanted = {(pod.get("serviceAccountName") or "default", user) for pod in pods for user in tailoring.own_users(pod)}
     if not (wanted and run.is_on_openshift):
         return ""
@@ -146,4 +145,4 @@ def missing_scc(run: Run, manifest: Object) -> str:
 
 
 def is_skipped_without_scc(manifest: Object) -> bool:
-    return bool(objects.dig(manifest, "metadata", "annotations", SKIP_ANNOTATION) == "true")
+    return bool(objects.get_in(manifest, "metadata", "annotations", SKIP_ANNOTATION) == "true")

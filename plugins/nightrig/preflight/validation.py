@@ -9,9 +9,8 @@ from nightrig.errors import NightrigError, NotApplicable, SetupError
 from nightrig.kube import evidence, objects
 from nightrig.kube.api import access, kubeconfig
 from nightrig.kube.api.access import Permission
-from nightrig.kube.api.kinds import NAMESPACE, Kind, NotServed
+from nightrig.kube.api.kinds import NAMESPACE, Kind, NotServed, Target
 from nightrig.kube.manifests import Manifest
-from nightrig.kube.targets import Target
 from nightrig.kube.writes import applying
 from nightrig.operators.base import StepOperator
 from nightrig.operators.resources import ResourceOperator
@@ -55,7 +54,7 @@ def obstacles(run: Run, platform: Platform) -> list[str]:
 
 def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
     cluster = run.cluster
-    platform.kubernetes, platform.server = kubeconfig.insist_on_reply(cluster), cluster.client.endpoint.server
+    platform.kubernetes, platform.server = kubeconfig.check_connection(cluster), cluster.client.endpoint.server
     lacking = _lacking_at_the_site(run)
     yield from lacking
     needed: list[Kind] = []
@@ -92,8 +91,8 @@ def _dry_run(run: Run, submitted: Sequence[Manifest]) -> None:
             if not task.inapplicability(run):
                 task.rehearse(run)
     for each in submitted:
-        tailored = replace(each, body=run.owner.tailor(each.body))
-        applying.rehearse(run.cluster, "default" if run.has_own_namespace else run.namespace, tailored)
+        tailored = replace(each, body=run.owner.apply_profile(each.body))
+        applying.dry_run(run.cluster, "default" if run.has_own_namespace else run.namespace, tailored)
 
 
 def _lacking_at_the_site(run: Run) -> list[str]:
@@ -112,8 +111,8 @@ def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]
     for each in submitted:
         yield from (Permission(kinds.of(each.body), "", run.namespace, verb) for verb in (*_TO_OWN, "patch"))
         # An AppWrapper is admitted only from a user who could have created what it wraps.
-        components = objects.dig(each.body, "spec", "components") if each.body["kind"] == "AppWrapper" else None
-        wrapped = (kinds.served(str(objects.dig(part, "template", "kind"))) for part in components or [])
+        components = objects.get_in(each.body, "spec", "components") if each.body["kind"] == "AppWrapper" else None
+        wrapped = (kinds.served(str(objects.get_in(part, "template", "kind"))) for part in components or [])
         yield from (Permission(kind, "", run.namespace, "create") for kind in wrapped if kind)
     yield from (Permission(kind, "", run.namespace, verb) for kind in needed for verb in ("get", "list", "watch"))
     for task in steps_of(run):
@@ -133,7 +132,7 @@ def submitted_by(run: Run) -> list[Manifest]:
 def _of_existing_kinds(manifests: Sequence[Manifest]) -> list[Manifest]:
     """Without those whose kind the scenario itself defines."""
     definitions = [each.body for each in manifests if each.body["kind"] == "CustomResourceDefinition"]
-    defined = {objects.dig(each, "spec", "names", "kind") for each in definitions}
+    defined = {objects.get_in(each, "spec", "names", "kind") for each in definitions}
     return [each for each in manifests if each.body["kind"] not in defined]
 
 

@@ -32,7 +32,7 @@ def tailored(settings: Settings, manifest: Object) -> Object:
                 _fill(_mapping(part, "metadata"), field, extra)
         if _has_containers(part):
             _tailor_pod(part, settings)
-        if part.get("kind") == "CronJob" and settings.labels and objects.dig(part, "spec", "jobTemplate", "spec"):
+        if part.get("kind") == "CronJob" and settings.labels and objects.get_in(part, "spec", "jobTemplate", "spec"):
             _fill(_mapping(part["spec"]["jobTemplate"], "metadata"), "labels", settings.labels)
     return body
 
@@ -49,7 +49,7 @@ def images_of(manifest: Object) -> list[str]:
 
 def own_users(pod: Object) -> list[int]:
     """The users that a pod's containers set for themselves."""
-    users = (objects.dig(each, "securityContext", "runAsUser") for each in _containers(pod))
+    users = (objects.get_in(each, "securityContext", "runAsUser") for each in _containers(pod))
     return [each for each in users if isinstance(each, int)]
 
 
@@ -68,7 +68,7 @@ def _is_batch_workload(part: Object) -> bool:
 
 
 def _has_containers(part: Object) -> bool:
-    return isinstance(objects.dig(part, "spec", "containers"), list)
+    return isinstance(objects.get_in(part, "spec", "containers"), list)
 
 
 def _containers(pod: Object) -> list[Object]:
@@ -136,5 +136,5 @@ def _extend(parent: Object, field: str, extra: Sequence[Object]) -> None:
     """Items are known by their names, if they have any. A malformed field is left for the API server to explain."""
     present = parent.get(field) or []
     if extra and isinstance(present, list):
-        known = [objects.dig(each, "name") or each for each in present]
+        known = [objects.get_in(each, "name") or each for each in present]
         parent[field] = [*present, *(each for each in extra if (each.get("name") or each) not in known)]

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError, field_serializer
 
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube.evidence import Controller, Evidence, elided
-from nightrig.kube.waits.spec import Sighting
+from nightrig.kube.evidence import Controller, Evidence, shorten_middle
+from nightrig.kube.waits.spec import Observation
 from nightrig.reports.exhibits import Exhibit
 
 FORMAT = 1
@@ -51,22 +51,22 @@ class Step(BaseModel):
     causes: list[str] = []
     started: float = 0
     ended: float = 0
-    timeline: list[Sighting] = []
+    timeline: list[Observation] = []
     exhibits: list[Exhibit] = []
     manifests: dict[str, str] = {}  # A digest of each object that it submitted.
 
     @field_serializer("summary", "expected", "last_seen")
     def _bounded_text(self, text: str) -> str:
-        return elided(text, _MAX_TEXT)
+        return shorten_middle(text, _MAX_TEXT)
 
     @field_serializer("causes")
     def _bounded_causes(self, causes: list[str]) -> list[str]:
-        return [elided(each, _MAX_TEXT) for each in causes[:_MAX_CAUSES]]
+        return [shorten_middle(each, _MAX_TEXT) for each in causes[:_MAX_CAUSES]]
 
     @field_serializer("timeline")
-    def _bounded_timeline(self, timeline: list[Sighting]) -> list[Sighting]:
+    def _bounded_timeline(self, timeline: list[Observation]) -> list[Observation]:
         latest = sorted(timeline, key=lambda each: each.time)[-_MAX_SIGHTINGS:]
-        return [each.model_copy(update={"text": elided(each.text, _MAX_SIGHTING_TEXT)}) for each in latest]
+        return [each.model_copy(update={"text": shorten_middle(each.text, _MAX_SIGHTING_TEXT)}) for each in latest]
 
     def end_with(self, status: Status, error: NightrigError) -> None:
         self.status, self.summary = status, str(error)

@@ -3,7 +3,8 @@
 import datetime
 from dataclasses import dataclass
 
-from nightrig.kube import manifest_text, objects
+from nightrig.kube import objects
+from nightrig.kube.manifests import kubectl_yaml
 from nightrig.reports import html
 from nightrig.reports.record import Record
 
@@ -29,7 +30,7 @@ def render(record: Record) -> str:
         duration=duration,
         timeline=_up_to_the_first_trouble(moments, record),
         moments=len(moments),
-        objects=[(objects.title(each), objects.state(each), manifest_text.dump(each, sort_keys=True)) for each in kept],
+        objects=[(objects.title(each), objects.state(each), kubectl_yaml.dump(each, sort_keys=True)) for each in kept],
         brief=objects.brief,
     )
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
-from nightrig.kube.waits.spec import Ending, Outcome, Sighting
-from nightrig.kube.writes.patching import Notebook
+from nightrig.kube.waits.spec import EndReason, Observation, Outcome
+from nightrig.kube.writes.patching import Checkpoint
 from nightrig.reports.record import Platform, Record, Step
 from nightrig.runtime import shared_storage
 from nightrig.runtime.run import Run
@@ -48,11 +48,11 @@ class Attempt:
         """The same for every retry, and higher once the task has been cleared."""
         return int(self.context["ti"].max_tries)
 
-    def notebook(self, name: str, *, outlasts_clearing: bool = False) -> Notebook:
+    def notebook(self, name: str, *, outlasts_clearing: bool = False) -> Checkpoint:
         """Survives retries, deferrals and restarts."""
         store = self.context["task_state_store"]
         key = f"nightrig.{name}" if outlasts_clearing else f"nightrig.{name}.{self.turn}"
-        return Notebook(read=lambda: store.get(key), write=lambda value: store.set(key, value))
+        return Checkpoint(read=lambda: store.get(key), write=lambda value: store.set(key, value))
 
     def once(self, name: str, compute: Callable[[], _T]) -> _T:
         """What `compute` gave at the first try."""
@@ -64,13 +64,13 @@ class Attempt:
         return value
 
     def note(self, subject: str, text: str) -> None:
-        self.step.timeline.append(Sighting(time=time.time(), subject=subject, text=text))
+        self.step.timeline.append(Observation(time=time.time(), subject=subject, text=text))
 
     def require_met(self, outcomes: Sequence[Outcome]) -> None:
         """Put the waits on the timeline, and raise unless all were met."""
         for outcome in outcomes:
             self.step.timeline += outcome.timeline
-            if outcome.ending is not Ending.MET:
+            if outcome.ending is not EndReason.MET:
                 self.seen = [*outcome.objects, *self.seen]
                 raise outcome.error()
 

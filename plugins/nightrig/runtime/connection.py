@@ -59,4 +59,4 @@ def _endpoint(conn_id: str, extras: Mapping[str, Any]) -> Endpoint:
         hook.conn_extras = given
         return hook.get_conn().configuration
 
-    return kubeconfig.loaded(source, load, context)
+    return kubeconfig.load_endpoint(source, load, context)

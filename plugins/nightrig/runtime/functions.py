@@ -9,7 +9,7 @@ from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError, SetupError, did_you_mean
 from nightrig.kube import objects
-from nightrig.kube.targets import Target
+from nightrig.kube.api.kinds import Target
 from nightrig.runtime.run import Run
 
 _log = logging.getLogger(__name__)
@@ -95,6 +95,6 @@ def _reader(run: Run) -> Callable[..., Any]:
         kind, where = run.cluster.kinds.named(kind_name), run.namespace if namespace is None else namespace
         if name:
             return run.cluster.get(kind, where, name)
-        return list(run.cluster.each(Target(kind, where, labels=selector)))
+        return list(run.cluster.iter_objects(Target(kind, where, labels=selector)))
 
     return get

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Callable, Mapping, Sequence
 
 from nightrig.kube import objects
-from nightrig.kube.leftovers import Remains
+from nightrig.kube.leftovers import RunLeftovers
 from nightrig.reports.exhibits import Table
 
 CHECKS = {"J1": "What expired runs have left is removed"}
@@ -14,11 +14,11 @@ _MAX_NAMES = 6
 
 
 def reasons_to_spare(
-    found: Sequence[Remains], deployment: str, now: float, is_running: Callable[[Remains], bool]
+    found: Sequence[RunLeftovers], deployment: str, now: float, is_running: Callable[[RunLeftovers], bool]
 ) -> list[str]:
     """For each run, why it stays, or nothing."""
 
-    def own_reason(remains: Remains) -> str:
+    def own_reason(remains: RunLeftovers) -> str:
         if remains.deployment != deployment:
             return f"it belongs to the deployment {remains.deployment}"
         if remains.expires > now:
@@ -34,15 +34,15 @@ def reasons_to_spare(
     ]
 
 
-def names(remains: Remains) -> str:
+def names(remains: RunLeftovers) -> str:
     made = [*remains.namespaces, *(each for each in remains.objects if not objects.owners(each))]
     titles = list(dict.fromkeys(map(objects.title, made or remains.objects)))
     rest = f" and {len(titles) - _MAX_NAMES} more" if len(titles) > _MAX_NAMES else ""
     return ", ".join(titles[:_MAX_NAMES]) + rest
 
 
-def table(found: Sequence[Remains], fates: Mapping[str, str]) -> Table:
-    """`fates` are by `Remains.id`."""
+def table(found: Sequence[RunLeftovers], fates: Mapping[str, str]) -> Table:
+    """`fates` are by `RunLeftovers.id`."""
     rows = [[each.dag, each.run[1] or each.key, _when(each.expires), names(each), fates[each.id]] for each in found]
     note = f"Only {_MAX_ROWS} of {len(rows)} runs are shown." if len(rows) > _MAX_ROWS else ""
     columns = ["Scenario", "Run", "Expires", "Objects", "Outcome"]

@@ -1,17 +1,18 @@
 """A DAG run as its tasks see it: the params, the cluster, the namespace and what it has made there."""
 
 import contextlib
+import copy
 import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from airflow.sdk import DAG
 
 from nightrig import paths
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube import diagnosis, evidence, objects, openshift, restarts
+from nightrig.kube import diagnosis, evidence, objects, openshift
 from nightrig.kube.api import access
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.evidence import Evidence
@@ -52,9 +53,13 @@ class Run:
     def cluster(self) -> Cluster:
         if not self.scenario.cluster:
             raise SetupError("This task needs a cluster. Remove cluster=False from the scenario.")
-        cluster = Cluster(connection.connector(self.conn_id))
-        cluster.declared_secrets = self._declared_secrets
-        return cluster
+        return Cluster(connection.connector(self.conn_id), declared_secrets=self._declared_secrets)
+
+    def with_retry_seconds(self, seconds: float) -> Self:
+        """Return a view of this run whose cluster retries a request for this long."""
+        view = copy.copy(self)
+        view.cluster = self.cluster.with_retry_seconds(seconds)
+        return view
 
     def served(self, kind: str) -> str | None:
         return self.cluster.kinds.version_of(kind) if self.assumed_apis is None else self.assumed_apis.get(kind)
@@ -109,7 +114,7 @@ class Run:
         controllers = [
             each.model_dump() for each in evidence.controllers(self.cluster, self.scenario.controllers, since)
         ]
-        hidden = evidence.hide(controllers, self.cluster.secret_values(namespace, surveyed)) if controllers else []
+        hidden = evidence.redact(controllers, self.cluster.secret_values(namespace, surveyed)) if controllers else []
         gathered.controllers = [evidence.Controller.model_validate(each) for each in hidden]
         if any("forbidden" in each.problem or _log_is_forbidden(each) for each in gathered.controllers):
             gathered.omissions.append(f"The operator's log is not applicable. {access.how_to_grant(CONTROLLER_RULES)}")
@@ -120,11 +125,11 @@ class Run:
         namespace = next(filter(None, map(objects.namespace, seen)), self.namespace)
         stored = [each for each in seen if objects.uid(each) and each["kind"] != "Event"]
         kinds = self._kinds_to_search(stored) if namespace else None
-        everything = self.cluster.survey(namespace) if kinds is None else self.cluster.survey_related(namespace, kinds)
+        everything = self.cluster.list_all(namespace) if kinds is None else self.cluster.list_related(namespace, kinds)
         roots = [*stored, *(each for each in everything if self.owner.marked(each))]
         known = {objects.uid(each): each for each in (*roots, *objects.descendants(roots, everything))}
         gathered = self.evidence_on(namespace, diagnosis.suspects(list(known.values()), stored, sought))
-        restarted = restarts.causes(self.cluster, gathered.controllers, self.started)
+        restarted = diagnosis.controllers.find_restarts(self.cluster, gathered.controllers, self.started)
         return diagnosis.likely_causes(gathered, namespace, sought, restarted), gathered
 
     def _kinds_to_search(self, around: Sequence[Object]) -> set[str] | None:

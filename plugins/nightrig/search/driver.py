@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from nightrig.errors import SetupError
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.search import job, options, packing, saved, waiting
 from nightrig.search.job import SearchFailed
 from nightrig.search.location import Location

@@ -5,10 +5,9 @@ import time
 
 from nightrig.errors import CheckFailed
 from nightrig.kube import evidence, objects
-from nightrig.kube.api.failures import ApiError
-from nightrig.kube.api.kinds import EVENT
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import EVENT, Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
 from nightrig.kube.waits import pulls
 from nightrig.search.site import Site
 
@@ -18,7 +17,7 @@ _FAILURES = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 
 def has_failed(site: Site, pod: Object) -> bool:
     """Whether the pod's pull has failed so often that another attempt is unlikely to work."""
-    reasons = {objects.dig(each, "state", "waiting", "reason") for each in evidence.container_statuses(pod)}
+    reasons = {objects.get_in(each, "state", "waiting", "reason") for each in evidence.container_statuses(pod)}
     if reasons.isdisjoint(_FAILURES):
         return False
     events = _events(site, pod)
@@ -44,7 +43,9 @@ def _only(pod: Object) -> pulls.Pods:
 def _events(site: Site, pod: Object) -> list[Object] | None:
     """Return the pod's events, or None if we may not list them."""
     try:
-        return list(site.cluster.each(Target(EVENT, site.namespace, fields=f"involvedObject.uid={objects.uid(pod)}")))
+        return list(
+            site.cluster.iter_objects(Target(EVENT, site.namespace, fields=f"involvedObject.uid={objects.uid(pod)}"))
+        )
     except ApiError as error:
         if error.status != 403:
             raise

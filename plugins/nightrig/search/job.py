@@ -9,10 +9,9 @@ from typing import Any
 
 from nightrig.errors import NightrigError
 from nightrig.kube import evidence, objects
-from nightrig.kube.api.kinds import POD
+from nightrig.kube.api.kinds import POD, Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
-from nightrig.kube.writes import removal
+from nightrig.kube.writes import deleting
 from nightrig.search import image_pulls, packing
 from nightrig.search.location import Location, worker_user
 from nightrig.search.options import Options
@@ -98,7 +97,7 @@ def obstacles(site: Site, fit: Fit) -> list[str]:
     if job is None or has_ended(job):
         return []
     pods = _pods(site, fit)
-    pending = [pod for pod in pods if objects.dig(pod, "status", "phase") == "Pending"]
+    pending = [pod for pod in pods if objects.get_in(pod, "status", "phase") == "Pending"]
     return site.causes([job, *pending[:_PODS_DIAGNOSED]]) if pending or not pods else []
 
 
@@ -115,10 +114,10 @@ def check_image(site: Site, fit: Fit) -> None:
 def remove(site: Site, name: str) -> None:
     """Returns once the workers have stopped, so that they write nothing more."""
     found = filter(None, (site.get(kind, name) for kind in (JOB, CONFIG_MAP)))
-    removal.delete(site.cluster, [each for each in found if objects.dig(each, "metadata", "labels", LABEL) == name])
+    deleting.delete(site.cluster, [each for each in found if objects.get_in(each, "metadata", "labels", LABEL) == name])
     running = Target(POD, site.namespace, labels=f"{LABEL}={name}", fields="status.phase=Running")
     give_up = time.monotonic() + _STOP_SECONDS
-    while any(site.cluster.each(running, metadata_only=True)) and time.monotonic() < give_up:
+    while any(site.cluster.iter_objects(running, metadata_only=True)) and time.monotonic() < give_up:
         time.sleep(0.25)
 
 
@@ -163,5 +162,5 @@ def _pods(site: Site, fit: Fit) -> list[Object]:
 
 
 def _exit_code(pod: Object) -> int | None:
-    codes = (objects.dig(each, "state", "terminated", "exitCode") for each in evidence.container_statuses(pod))
+    codes = (objects.get_in(each, "state", "terminated", "exitCode") for each in evidence.container_statuses(pod))
     return next(codes, None)

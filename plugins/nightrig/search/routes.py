@@ -14,7 +14,7 @@ from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.api import access
 from nightrig.kube.api.client import Client
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.search.site import SERVICE, Site
 
 _log = logging.getLogger(__name__)
@@ -100,7 +100,7 @@ class Routes:
                 return reply.status, reply.read()
 
     def _forward_with_retries(self, request: Request) -> _Reply:
-        give_up, failures = time.monotonic() + self._site.cluster.client.patience, itertools.count()
+        give_up, failures = time.monotonic() + self._site.cluster.client.retry_seconds, itertools.count()
         while True:
             try:
                 return self._forward(request, _SILENCE_SECONDS)
@@ -112,7 +112,7 @@ class Routes:
             self._pod = self._ready_pod()  # The pod may have been replaced. This also renews expired credentials.
 
     def _ready_pod(self) -> str:
-        give_up = time.monotonic() + self._site.cluster.client.patience
+        give_up = time.monotonic() + self._site.cluster.client.retry_seconds
         while True:
             for pod in self._site.pods(self._pod_labels):
                 if (objects.condition(pod, "Ready") or {}).get("status") == "True" and not objects.is_terminating(pod):

@@ -10,11 +10,10 @@ from nightrig.errors import SetupError
 from nightrig.kube import diagnosis, evidence, manifests, objects, openshift
 from nightrig.kube.api import access, kubeconfig
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
-from nightrig.kube.api.kinds import DEPLOYMENT, POD, SECRET, Kind
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import DEPLOYMENT, POD, SECRET, Kind, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
-from nightrig.kube.targets import Target
 from nightrig.kube.writes import applying
 
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
@@ -41,7 +40,7 @@ class Site:
         try:
             self.cluster.client.request("POST", kind.path(self.namespace), query=query, body=self.prepared(body))
         except ApiError as error:
-            if error.status == 409 or applying.in_the_way(
+            if error.status == 409 or applying.find_existing(
                 self.cluster, kind, self.namespace, objects.name(body), error
             ):
                 return
@@ -58,7 +57,7 @@ class Site:
         """Return a manifest as `create` sends it. A DAG run's profile chooses the pods' user; otherwise we do."""
         if self.owner:
             return self.owner.mark(body)
-        template = objects.dig(body, "spec", "template")
+        template = objects.get_in(body, "spec", "template")
         if not (template and openshift.is_openshift(self.cluster)):
             return body
         template = {**template, "spec": openshift.with_user(template["spec"], None)}
@@ -68,7 +67,7 @@ class Site:
         return self.cluster.get(kind, self.namespace, name)
 
     def pods(self, labels: str) -> list[Object]:
-        return list(self.cluster.each(Target(POD, self.namespace, labels=labels)))
+        return list(self.cluster.iter_objects(Target(POD, self.namespace, labels=labels)))
 
     def insist_on(self, kind: Kind, name: str) -> None:
         """Pods would wait for it for ever. A user who may not look goes on without knowing."""
@@ -84,10 +83,10 @@ class Site:
 
     def schedulable_nodes(self, selector: Mapping[str, str]) -> int:
         pod: Object = {"metadata": {}, "spec": {"containers": [], "nodeSelector": dict(selector)}}
-        placed = (self.owner.tailor(pod) if self.owner else pod)["spec"]
+        placed = (self.owner.apply_profile(pod) if self.owner else pod)["spec"]
         labels = ",".join(map("=".join, placed["nodeSelector"].items()))
         try:
-            nodes = self.cluster.each(Target(NODE, labels=labels))
+            nodes = self.cluster.iter_objects(Target(NODE, labels=labels))
             count = sum(is_schedulable(each, placed.get("tolerations", ())) for each in nodes)
         except ApiError as error:
             if error.status == 403:
@@ -105,10 +104,10 @@ class Site:
 
 
 def is_schedulable(node: Object, tolerations: Sequence[Object] = ()) -> bool:
-    taints = [each for each in objects.dig(node, "spec", "taints") or [] if each["effect"] != "PreferNoSchedule"]
+    taints = [each for each in objects.get_in(node, "spec", "taints") or [] if each["effect"] != "PreferNoSchedule"]
     repels = not all(any(_tolerates(each, taint) for each in tolerations) for taint in taints)
     ready = (objects.condition(node, "Ready") or {}).get("status") == "True"
-    return ready and not repels and not objects.dig(node, "spec", "unschedulable")
+    return ready and not repels and not objects.get_in(node, "spec", "unschedulable")
 
 
 def _tolerates(toleration: Object, taint: Object) -> bool:

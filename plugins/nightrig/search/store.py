@@ -9,10 +9,10 @@ from typing import Any
 
 from nightrig.errors import SetupError
 from nightrig.kube import evidence, objects
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import DEPLOYMENT, SECRET
 from nightrig.kube.objects import Object
-from nightrig.kube.writes import removal
+from nightrig.kube.writes import deleting
 from nightrig.search import image_pulls
 from nightrig.search.routes import Routes
 from nightrig.search.site import CLAIM, Site, bundled, programs
@@ -51,13 +51,13 @@ class Store:
         for manifest in self.manifests(image) if is_new else []:
             self.site.create(manifest)
         began = time.time()
-        while not objects.dig(deployment := self.site.get(DEPLOYMENT, self.name), "status", "readyReplicas"):
+        while not objects.get_in(deployment := self.site.get(DEPLOYMENT, self.name), "status", "readyReplicas"):
             pods = self.site.pods(f"{_LABEL}={self.name}")
             if deployment is None or self._is_overdue(pods, began) or any(map(self._has_failed, pods)):
                 suspects = filter(None, [deployment, self.site.get(CLAIM, self.name), *pods])
                 causes = "".join(f"\n- {each}" for each in self.site.causes(list(suspects)))
                 if is_new and deployment:  # Or a misspelt image would spoil every later search.
-                    removal.delete(self.site.cluster, [deployment])
+                    deleting.delete(self.site.cluster, [deployment])
                 raise SetupError(
                     f"The store {self.name} in namespace {self.site.namespace} does not start.{causes}\n"
                     "It needs a default StorageClass and an image with Python. Or give storage=, and do without it."
@@ -88,5 +88,5 @@ class Store:
     def _has_failed(self, pod: Object) -> bool:
         if objects.is_terminating(pod):
             return False
-        reasons = [objects.dig(each, "state", "waiting", "reason") for each in evidence.container_statuses(pod)]
+        reasons = [objects.get_in(each, "state", "waiting", "reason") for each in evidence.container_statuses(pod)]
         return "CrashLoopBackOff" in reasons or image_pulls.has_failed(self.site, pod)

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from nightrig.errors import SetupError
-from nightrig.kube import history, objects, waits
+from nightrig.kube import objects, waits
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
-from nightrig.kube.api.kinds import Kind
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
 from nightrig.kube.waits import conditions
 from nightrig.kube.waits.spec import Outcome, Wait
 from nightrig.operators import resources
@@ -79,7 +78,7 @@ class Sensor(ResourceOperator):
         if not self.until:
             raise SetupError("until is empty. Give at least one condition.")
         for condition in (*self.until, *self.fail_on):
-            conditions.vet(condition, self.args)
+            conditions.validate(condition, self.args)
         for name, seconds in (("timeout", self.timeout), ("stable_for", self.stable_for)):
             resources.validate_seconds(name, seconds)
         if self.stable_for >= run.seconds_for(self.timeout):
@@ -99,7 +98,7 @@ class Sensor(ResourceOperator):
         planned, connect = self._plan(attempt), attempt.run.cluster.client.connect
         if not (self._defers() and all(each.portable for each in planned)):
             return self._conclude(attempt, waits.block_on(planned, connect))
-        if outcomes := waits.glance_at(planned, connect, _GLANCE_SECONDS):
+        if outcomes := waits.block_with_timeout(planned, connect, _GLANCE_SECONDS):
             return self._conclude(attempt, outcomes)
         planned = [_with_first_state(attempt.run.cluster, each) for each in planned]
         trigger = WaitTrigger(attempt.run.conn_id, [each.model_dump_json() for each in planned])
@@ -154,8 +153,8 @@ class Sensor(ResourceOperator):
                 stable_for=self.stable_for,
                 since=version,
                 replays=write is not None,
-                after_a_gap=history.AFTER_A_GAP in (write or {}),
-                first_state=write if write and _is(write, target) and history.AFTER_A_GAP not in write else None,
+                after_a_gap=objects.AFTER_A_GAP in (write or {}),
+                first_state=write if write and _is(write, target) and objects.AFTER_A_GAP not in write else None,
                 **common,
                 **self._wait_options(target),
             )
@@ -182,7 +181,7 @@ def _with_first_state(cluster: Cluster, wait: Wait) -> Wait:
     if wait.first_state or not wait.target.name:
         return wait
     with contextlib.suppress(ApiError):
-        return wait.model_copy(update={"first_state": next(cluster.each(wait.target, at=wait.since), None)})
+        return wait.model_copy(update={"first_state": next(cluster.iter_objects(wait.target, at=wait.since), None)})
     return wait
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nightrig.errors import SetupError
-from nightrig.kube.targets import Target
+from nightrig.kube.api.kinds import Target
 from nightrig.kube.waits.spec import Outcome
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run

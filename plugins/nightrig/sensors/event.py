@@ -5,8 +5,7 @@ from typing import Any
 
 from nightrig.errors import SetupError
 from nightrig.kube.api.access import Permission
-from nightrig.kube.api.kinds import EVENT, Kind
-from nightrig.kube.targets import Target
+from nightrig.kube.api.kinds import EVENT, Kind, Target
 from nightrig.kube.waits.conditions import CREATE
 from nightrig.kube.waits.spec import Outcome
 from nightrig.runtime.attempt import Attempt

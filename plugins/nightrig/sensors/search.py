@@ -44,7 +44,7 @@ class SearchSensor(WorkloadSensor):
 
     def _conclude(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
         run, ended = attempt.run, super()._conclude(attempt, outcomes)
-        uri = objects.dig(ended, "metadata", "annotations", job.URI_ANNOTATION)
+        uri = objects.get_in(ended, "metadata", "annotations", job.URI_ANNOTATION)
         if not uri:
             raise SetupError("resource is not the Job of one search. Give a SearchOperator's .output.")
         search = driver.found_at(Location(uri, Site(run.cluster, run.namespace, run.owner), {}))

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from nightrig.kube.api.access import Permission
-from nightrig.kube.api.kinds import EVENT
-from nightrig.kube.targets import Target
+from nightrig.kube.api.kinds import EVENT, Target
 from nightrig.kube.waits import conditions, pulls
 from nightrig.kube.waits.spec import Wait
 from nightrig.runtime import functions

@@ -8,13 +8,12 @@ from nightrig.errors import Inconclusive, SetupError
 from nightrig.kube import manifests, objects, waits
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
-from nightrig.kube.api.kinds import DEPLOYMENT, SECRET
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import DEPLOYMENT, SECRET, Target
 from nightrig.kube.ownership import Owner
-from nightrig.kube.targets import Target
 from nightrig.kube.waits import conditions
-from nightrig.kube.waits.spec import Ending
-from nightrig.kube.writes import applying, patching, removal
+from nightrig.kube.waits.spec import EndReason
+from nightrig.kube.writes import applying, deleting, patching
 from nightrig.kube.writes.patching import Patch
 from nightrig.search.site import Site
 from tests.support import clusters
@@ -57,38 +56,38 @@ def lamp(cluster, namespace):
 
 def test_a_state_that_is_over_counts_only_with_since(cluster, proxy, lamp):
     switch(cluster, lamp, "on", "off")
-    assert wait(proxy, lamp, since=objects.version(lamp)).ending is Ending.MET
-    assert wait(proxy, lamp, seconds=0.2).ending is Ending.TIMED_OUT
+    assert wait(proxy, lamp, since=objects.version(lamp)).ending is EndReason.MET
+    assert wait(proxy, lamp, seconds=0.2).ending is EndReason.TIMED_OUT
 
 
 @pytest.mark.parametrize("fault", ["drop", "cut", 401, 429, 500, 503])
 def test_a_short_state_is_seen_through_faults(cluster, proxy, lamp, fault):
     switch(cluster, lamp, "on", "off")
     proxy.faults.update(list=[fault], watch=[fault, fault])
-    assert wait(proxy, lamp, since=objects.version(lamp)).ending is Ending.MET
+    assert wait(proxy, lamp, since=objects.version(lamp)).ending is EndReason.MET
     assert not proxy.faults["watch"]
 
 
 def test_a_watch_that_stalls_in_silence_is_given_up(cluster, proxy, lamp, monkeypatch):
-    monkeypatch.setattr("nightrig.kube.waits.follower.WATCH_SECONDS", 1)
+    monkeypatch.setattr("nightrig.kube.waits.loop.WATCH_SECONDS", 1)
     monkeypatch.setattr("nightrig.kube.waits.stream._GRACE_SECONDS", 0.1)
     proxy.faults["watch"] = [lambda: switch(cluster, lamp, "on", "off") and "stall"]
     outcome = wait(proxy, lamp, seconds=600)
-    assert outcome.ending is Ending.MET
+    assert outcome.ending is EndReason.MET
     assert outcome.timeline[-1].time < outcome.timeline[0].time + 300  # And not by the last look.
 
 
 def test_a_state_behind_a_watch_that_stalls_until_the_deadline_still_counts(cluster, proxy, lamp):
     switch(cluster, lamp, "on", "off")
     proxy.faults["watch"] = ["stall"]
-    assert wait(proxy, lamp, seconds=0.5, since=objects.version(lamp)).ending is Ending.MET
+    assert wait(proxy, lamp, seconds=0.5, since=objects.version(lamp)).ending is EndReason.MET
 
 
 def test_a_stalled_watch_is_not_taken_for_stability(cluster, proxy, lamp):
     switch(cluster, lamp, "blown", "off")
     proxy.faults["watch"] = ["stall"]
     outcome = wait(proxy, lamp, OFF, stable_for=0.5, fail_on=[BLOWN], since=objects.version(lamp))
-    assert outcome.ending is Ending.UNKNOWN  # It may have held for long enough before it blew.
+    assert outcome.ending is EndReason.UNKNOWN  # It may have held for long enough before it blew.
     assert "blown" in outcome.summary
 
 
@@ -98,7 +97,7 @@ def test_a_stalled_guard_is_not_taken_for_a_quiet_one(cluster, proxy, lamp, name
     guard = planned(guarded, conditions.never, fail_on=[BLOWN], is_guard=True, since=objects.version(guarded))
     proxy.faults["watch"] = ["stall", "stall"]
     (outcome,) = waits.block_on([guard, planned(lamp, OFF, stable_for=0.5)], proxy.connect)
-    assert outcome.ending is Ending.FAILED
+    assert outcome.ending is EndReason.FAILED
 
 
 def acts(proxy, lamp):
@@ -106,10 +105,12 @@ def acts(proxy, lamp):
     through, namespace = Cluster(proxy.connect), objects.namespace(lamp)
     return {
         "list": lambda: through.get(CONFIG_MAP, namespace, objects.name(lamp)),
-        "watch": lambda: wait(proxy, lamp, since=objects.version(lamp)).ending is Ending.MET,
+        "watch": lambda: wait(proxy, lamp, since=objects.version(lamp)).ending is EndReason.MET,
         "POST": lambda: new_lamp(through, namespace),
         "PATCH": lambda: switch(through, lamp, "blown")["data"] == {"state": "blown"},
-        "DELETE": lambda: removal.delete(through, [lamp]) or not through.get(CONFIG_MAP, namespace, objects.name(lamp)),
+        "DELETE": lambda: (
+            deleting.delete(through, [lamp]) or not through.get(CONFIG_MAP, namespace, objects.name(lamp))
+        ),
     }
 
 
@@ -134,44 +135,44 @@ def test_a_burst_of_5xx_is_outlasted(cluster, proxy, lamp, verb, monkeypatch):
 def test_a_burst_that_does_not_end_is_met_ever_more_slowly_and_fails_no_check(proxy, lamp):
     proxy.faults["list"] = [503] * 1000
     with pytest.raises(ApiError) as error:
-        Cluster(proxy.connect, patience=1).client.json("GET", "/api")
+        Cluster(proxy.connect, retry_seconds=1).client.json("GET", "/api")
     assert isinstance(error.value.explained(), Inconclusive)
     assert proxy.requests["list"] <= 6
 
 
 def test_a_token_that_expires_as_patience_runs_out_is_still_renewed(proxy):
     proxy.faults["list"] = [lambda: time.sleep(0.3) or 401]
-    assert Cluster(proxy.connect).client.json("GET", "/api", patience=0.1)
+    assert Cluster(proxy.connect).client.json("GET", "/api", retry_seconds=0.1)
     proxy.faults["list"] = [lambda: time.sleep(0.3) or 401, 401]
     with pytest.raises(ApiError, match="401"):
-        Cluster(proxy.connect).client.json("GET", "/api", patience=0.1)
+        Cluster(proxy.connect).client.json("GET", "/api", retry_seconds=0.1)
 
 
 def test_credentials_are_read_again_after_a_401(cluster, proxy, lamp):
     proxy.faults["list"] = [401]
-    assert wait(proxy, lamp, "create").ending is Ending.MET
+    assert wait(proxy, lamp, "create").ending is EndReason.MET
     assert proxy.logins == 2
 
 
 @pytest.mark.parametrize("fault", ["expire", 410])
 def test_the_present_state_is_found_after_history_is_lost(cluster, proxy, lamp, fault):
     proxy.faults["watch"] = [lambda: switch(cluster, lamp, "on") and fault]
-    assert wait(proxy, lamp).ending is Ending.MET
+    assert wait(proxy, lamp).ending is EndReason.MET
 
 
 def test_lost_history_is_not_taken_for_never(cluster, proxy, lamp):
     switch(cluster, lamp, "on", "off")
     proxy.faults["list"] = [410, None, 410]
     outcome = wait(proxy, lamp, seconds=3, since=objects.version(lamp))
-    assert outcome.ending is Ending.UNKNOWN
+    assert outcome.ending is EndReason.UNKNOWN
     assert "Cannot tell" in outcome.summary
 
 
 def test_a_server_that_stays_away_is_not_the_platforms_failure(proxy, lamp, monkeypatch):
-    monkeypatch.setattr("nightrig.kube.waits.follower.LAST_LOOK_SECONDS", 1)
+    monkeypatch.setattr("nightrig.kube.waits.loop.LAST_LOOK_SECONDS", 1)
     proxy.faults["list"] = [503] * 1000
     outcome = wait(proxy, lamp, seconds=0.2)
-    assert outcome.ending is Ending.UNKNOWN
+    assert outcome.ending is EndReason.UNKNOWN
     assert "injected 503" in outcome.summary
 
 
@@ -179,7 +180,7 @@ def test_a_lapse_behind_a_broken_watch_spoils_stability(cluster, proxy, lamp):
     switch(cluster, lamp, "on")
     proxy.faults["watch"] = ["drop", "cut"]
     outcome = wait(proxy, lamp, OFF, seconds=2, stable_for=0.01, since=objects.version(lamp))
-    assert outcome.ending is Ending.UNKNOWN
+    assert outcome.ending is EndReason.UNKNOWN
 
 
 def test_a_quiet_wait_does_not_poll(proxy, lamp):
@@ -188,24 +189,24 @@ def test_a_quiet_wait_does_not_poll(proxy, lamp):
 
 
 def test_an_object_that_is_replaced_fails_the_wait(cluster, proxy, lamp, namespace):
-    removal.delete(cluster, [lamp])
+    deleting.delete(cluster, [lamp])
     switch(cluster, applying.create(cluster, OWNER, CONFIG_MAP, config_map(namespace, objects.name(lamp))), "on")
     outcome = wait(proxy, lamp)
-    assert outcome.ending is Ending.FAILED
+    assert outcome.ending is EndReason.FAILED
     assert "replaced" in outcome.summary
 
 
 def test_an_object_need_not_exist_yet(cluster, proxy, namespace):
     body = config_map(namespace)
     proxy.faults["watch"] = [lambda: applying.create(cluster, OWNER, CONFIG_MAP, body) and None]
-    assert wait(proxy, body, "create").ending is Ending.MET
+    assert wait(proxy, body, "create").ending is EndReason.MET
 
 
 def test_a_create_whose_reply_is_lost_makes_one_object(cluster, proxy, namespace):
     proxy.faults["POST"] = ["lose"]
     loaded = manifests.load({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "once-"}})
     (made,) = applying.apply(Cluster(proxy.connect), OWNER, namespace, loaded, "seed")
-    names = [objects.name(each) for each in cluster.each(Target(CONFIG_MAP, namespace))]
+    names = [objects.name(each) for each in cluster.iter_objects(Target(CONFIG_MAP, namespace))]
     assert [each for each in names if each.startswith("once-")] == [objects.name(made)]
 
 
@@ -223,7 +224,7 @@ def test_a_manifest_whose_reply_is_lost_is_passed_on_as_it_was_written(cluster, 
     proxy.meanwhile = lambda: switch(cluster, cluster.get(CONFIG_MAP, namespace, objects.name(body)), "on")
     written = created(Cluster(proxy.connect), body)
     assert written["data"] == {"state": "off"}
-    assert wait(proxy, written, seconds=5, since=objects.version(written)).ending is Ending.MET
+    assert wait(proxy, written, seconds=5, since=objects.version(written)).ending is EndReason.MET
     assert cluster.get(CONFIG_MAP, namespace, objects.name(body))["data"] == {"state": "on"}
 
 
@@ -247,7 +248,7 @@ def test_a_create_whose_reply_is_lost_is_not_refused_by_the_quota_that_it_has_fi
         create("first")
         with pytest.raises(ApiError, match="exceeded quota"):
             create("second")
-        assert [objects.name(each) for each in cluster.each(Target(SECRET, namespace))] == ["first"]
+        assert [objects.name(each) for each in cluster.iter_objects(Target(SECRET, namespace))] == ["first"]
 
 
 @pytest.mark.parametrize(
@@ -284,7 +285,7 @@ def test_a_patch_to_a_subresource_outlasts_the_loss_of_its_reply(cluster, proxy,
 def test_a_patch_that_lets_its_object_go_fails_no_check_when_it_is_repeated(cluster, proxy, namespace):
     release = Patch({"metadata": {"finalizers": None}}, "merge")
     answered, unanswered = (new_lamp(cluster, namespace, finalizers=["test.example/a"]) for _ in range(2))
-    removal.delete(cluster, [answered, unanswered])
+    deleting.delete(cluster, [answered, unanswered])
     memory = notebook()
     for _retry in range(2):
         assert objects.uid(patching.patch(cluster, answered, release, memory)) == objects.uid(answered)
@@ -296,7 +297,7 @@ def test_a_patch_that_lets_its_object_go_fails_no_check_when_it_is_repeated(clus
 def test_a_delete_whose_reply_is_lost_spares_a_namesake(cluster, proxy, lamp, namespace):
     proxy.faults["DELETE"] = ["lose"]
     proxy.meanwhile = lambda: new_lamp(cluster, namespace, name=objects.name(lamp))
-    removal.delete(Cluster(proxy.connect), [lamp])
+    deleting.delete(Cluster(proxy.connect), [lamp])
     assert objects.uid(cluster.get(CONFIG_MAP, namespace, objects.name(lamp))) != objects.uid(lamp)
     assert proxy.requests["DELETE"] == 2
 
@@ -316,5 +317,5 @@ def test_another_runs_object_is_neither_adopted_nor_changed(cluster, lamp, names
     with pytest.raises(SetupError, match="not this run's"):
         applying.create(cluster, other, CONFIG_MAP, {**config_map(namespace, objects.name(lamp)), "data": {}})
     with pytest.raises(SetupError, match="not created by this run"):
-        other.insist_on(cluster, lamp)
+        other.require_owned(cluster, lamp)
     assert cluster.get(CONFIG_MAP, namespace, objects.name(lamp)) == lamp

@@ -13,11 +13,10 @@ from nightrig.errors import CheckFailed, Inconclusive, SetupError
 from nightrig.kube import objects, waits
 from nightrig.kube.api import access, kubeconfig
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
-from nightrig.kube.api.kinds import EVENT, Kind
-from nightrig.kube.targets import Target
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import EVENT, Kind, Target
 from nightrig.kube.waits import conditions
-from nightrig.kube.waits.spec import Ending
+from nightrig.kube.waits.spec import EndReason
 from nightrig.kube.writes import patching
 from nightrig.kube.writes.patching import Patch
 from nightrig.sandbox import Sandbox
@@ -80,7 +79,7 @@ def new_widget(plane):
         "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
     }
     definition = plane.create(named(CRD.api_version, CRD.name, WIDGET.resource, spec=spec))
-    assert wait(plane.admin.client, Target.of(CRD, definition), "condition=Established").ending is Ending.MET
+    assert wait(plane.admin.client, Target.of(CRD, definition), "condition=Established").ending is EndReason.MET
     while not plane.admin.kinds.served(WIDGET.plural):
         time.sleep(0.05)
         plane.admin.kinds.refresh()
@@ -115,12 +114,12 @@ def past(plane, connect):
     kept["selected"] = lamp_after(admin, "blown", "on", labels={"room": "hall"})
 
     def user():
-        return Cluster(connect, patience=300)
+        return Cluster(connect, retry_seconds=300)
 
     permission = access.Permission(WIDGET, "", "default", "get")
     questions = {
         "exists": lambda: user().get(WIDGET, "default", "widget") is not None,
-        "is listed": lambda: len(list(user().each(Target(WIDGET, "default")))) == 1,
+        "is listed": lambda: len(list(user().iter_objects(Target(WIDGET, "default")))) == 1,
         "is served": lambda: user().kinds.named("widgets") == WIDGET,
         "is permitted": lambda: not access.missing(user(), [permission]),
     }
@@ -140,7 +139,7 @@ def since(plane, lamp, *args, **options):
 
 
 def test_a_wait_outlasts_a_restart(past):
-    assert past.spanning.ending is Ending.MET, past.spanning.summary
+    assert past.spanning.ending is EndReason.MET, past.spanning.summary
 
 
 def test_requests_outlast_a_restart(past):
@@ -149,15 +148,15 @@ def test_requests_outlast_a_restart(past):
 
 def test_states_from_before_a_restart_still_count(plane, past, caplog):
     caplog.set_level(logging.INFO)
-    assert since(plane, past.kept["pulsed"]).ending is Ending.MET
-    assert since(plane, past.kept["blown"], fail_on=[BLOWN]).ending is Ending.FAILED
+    assert since(plane, past.kept["pulsed"]).ending is EndReason.MET
+    assert since(plane, past.kept["blown"], fail_on=[BLOWN]).ending is EndReason.FAILED
     assert caplog.text.count("too old resource version") == 2
 
 
 def test_a_selection_cannot_tell_whether_it_failed_before_a_restart(plane, past):
     hall, version = Target(CONFIG_MAP, "default", labels="room=hall"), objects.version(past.kept["selected"])
-    assert wait(plane.admin.client, hall, since=version).ending is Ending.MET
-    assert wait(plane.admin.client, hall, since=version, fail_on=[BLOWN]).ending is Ending.UNKNOWN
+    assert wait(plane.admin.client, hall, since=version).ending is EndReason.MET
+    assert wait(plane.admin.client, hall, since=version, fail_on=[BLOWN]).ending is EndReason.UNKNOWN
 
 
 def test_a_state_that_was_compacted_away_is_not_taken_for_never(plane, past):
@@ -169,17 +168,17 @@ def test_a_state_that_was_compacted_away_is_not_taken_for_never(plane, past):
 
 def test_a_wait_does_not_pass_if_its_failure_may_have_been_compacted_away(plane, past):
     outcome = since(plane, past.compacted["blown"], fail_on=[BLOWN])
-    assert outcome.ending is Ending.UNKNOWN
+    assert outcome.ending is EndReason.UNKNOWN
     assert "failed on its way" in outcome.summary
 
 
 def test_a_wait_that_needs_only_the_present_outlasts_compaction(plane, past):
-    assert since(plane, past.compacted["blown"]).ending is Ending.MET
+    assert since(plane, past.compacted["blown"]).ending is EndReason.MET
 
 
 @pytest.mark.parametrize(
     ("subject", "minutes_ago", "ending"),
-    [("pulsed", 40, Ending.MET), ("blown", 40, Ending.FAILED), ("pulsed", 70, Ending.UNKNOWN)],
+    [("pulsed", 40, EndReason.MET), ("blown", 40, EndReason.FAILED), ("pulsed", 70, EndReason.UNKNOWN)],
 )
 def test_a_guard_on_events_needs_no_history_while_the_events_last(plane, past, subject, minutes_ago, ending):
     """As when the triggerer restarts, late in a Katib Experiment."""
@@ -217,12 +216,12 @@ def test_an_expired_token_is_replaced_by_the_one_that_its_file_has_now(plane, ac
 
     file.write_text(plane.token(account, lasts=-300))
     with pytest.raises(ApiError, match="401") as refusal:
-        Cluster(login, patience=1).client.json("GET", CONFIG_MAP.path("default"))
+        Cluster(login, retry_seconds=1).client.json("GET", CONFIG_MAP.path("default"))
     assert "does not accept the credentials" in str(refusal.value.explained())
     user = Cluster(login_just_before_the_renewal)
     assert user.get(CONFIG_MAP, "default", objects.name(lamp)) == lamp
     file.write_text(plane.token(account, lasts=-300))
-    assert wait(user.client, lamp, OFF).ending is Ending.MET
+    assert wait(user.client, lamp, OFF).ending is EndReason.MET
 
 
 @pytest.fixture
@@ -246,7 +245,7 @@ def webhook(plane):
         with pytest.raises(ApiError, match="failed calling webhook"):  # noqa: PT012
             while True:  # Until the server has read the configuration.
                 path = CONFIG_MAP.path("default", objects.name(server.lamp))
-                plane.admin.client.request("DELETE", path, body={"dryRun": ["All"]}, patience=0.5)
+                plane.admin.client.request("DELETE", path, body={"dryRun": ["All"]}, retry_seconds=0.5)
         yield server
 
 
@@ -269,7 +268,7 @@ def test_a_write_outlasts_a_webhook_that_is_briefly_unreachable(plane, webhook, 
 
 def test_a_webhook_that_stays_unreachable_fails_the_check_by_name(plane, webhook):
     with pytest.raises(ApiError) as refusal:
-        new_lamp(Cluster(plane.admin.client.connect, patience=2), labels=webhook.labels)
+        new_lamp(Cluster(plane.admin.client.connect, retry_seconds=2), labels=webhook.labels)
     assert isinstance(refusal.value.explained(), CheckFailed)
     assert "lamps.test.example" in str(refusal.value.explained())
 

@@ -19,8 +19,8 @@ from nightrig.errors import SetupError
 from nightrig.kube import waits
 from nightrig.kube.api import kubeconfig, session
 from nightrig.kube.api.client import Client
-from nightrig.kube.api.failures import ApiError
-from nightrig.kube.waits.spec import Ending, Outcome
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.waits.spec import EndReason, Outcome
 from nightrig.kube.waits.stream import Stream
 from nightrig.runtime import connection
 from nightrig.sandbox.node import programs
@@ -98,7 +98,7 @@ def kubectl_whoami(path):
 
 
 def client_whoami(connect):
-    return identity(Client(connect).json("POST", REVIEWS, body=REVIEW, patience=0))
+    return identity(Client(connect).json("POST", REVIEWS, body=REVIEW, retry_seconds=0))
 
 
 def session_whoami(connect):
@@ -155,7 +155,7 @@ def test_impersonation_and_proxy_url_hold_wherever_the_kubeconfig_comes_from(
     path = split_in_four(config, tmp_path) if is_split else write(tmp_path / "config", config)
     monkeypatch.setenv("KUBECONFIG", str(path))
     if source in ("file", "KUBECONFIG"):
-        connect = from_file(kubeconfig.kubectls_own())
+        connect = from_file(kubeconfig.default_path())
     else:
         inline = {"text": json.dumps(config), "dict": config}.get(source)
         extra = {"kube_config": inline} if inline else {"kube_config_path": str(path)}
@@ -182,7 +182,7 @@ def test_waits_have_only_the_rights_of_the_impersonated_user(server, tmp_path, m
         extra = {"kube_config": path.read_text()}
         monkeypatch.setenv("AIRFLOW_CONN_SITE", json.dumps({"conn_type": "kubernetes", "extra": extra}))
         for outcome in (*waits.block_on([wait], from_file(path)), asyncio.run(in_the_triggerer())):
-            assert (outcome.ending is Ending.MET) == is_allowed
+            assert (outcome.ending is EndReason.MET) == is_allowed
             assert ("is forbidden" in outcome.model_dump_json()) != is_allowed
 
 

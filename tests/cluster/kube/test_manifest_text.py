@@ -7,7 +7,8 @@ import pytest
 
 from nightrig import paths, yamlfile
 from nightrig.errors import SetupError
-from nightrig.kube import manifest_text, manifests
+from nightrig.kube import manifests
+from nightrig.kube.manifests import kubectl_yaml
 from nightrig.platforms.katib import preparing
 from nightrig.profiles import reading
 from nightrig.simulator.sweep import definition
@@ -151,7 +152,7 @@ def test_kubectl_reads_back_what_we_write(sandbox, tmp_path):
         f"case{number}": {"apiVersion": "v1", "kind": "Sample", "metadata": {"name": f"case{number}"}, "spec": spec}
         for number, spec in enumerate([numbers, *({"key " + each: [each], each: each} for each in texts)])
     }
-    (tmp_path / "all.yaml").write_text("".join(f"---\n{manifest_text.dump(each)}" for each in written.values()))
+    (tmp_path / "all.yaml").write_text("".join(f"---\n{kubectl_yaml.dump(each)}" for each in written.values()))
     read = kubectl.read(sandbox, tmp_path / "all.yaml")
     assert [each["spec"] for name, each in written.items() if exactly(read.get(name)) != exactly(each)] == []
     assert [each.body for each in manifests.load(tmp_path / "all.yaml")] == list(written.values())
@@ -180,7 +181,7 @@ def test_a_file_a_folder_and_inline_text_are_read_alike(tmp_path):
 def test_an_experiments_goal_with_an_exponent_is_a_number(tmp_path, monkeypatch):
     (experiment, *_) = manifests.load(paths.include() / "manifests/katib_e2e")
     experiment.body["spec"]["objective"]["goal"] = "GOAL"
-    (tmp_path / "a.yaml").write_text(manifest_text.dump(experiment.body).replace("GOAL", "-1e-5"))
+    (tmp_path / "a.yaml").write_text(kubectl_yaml.dump(experiment.body).replace("GOAL", "-1e-5"))
     monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path))
     (planned,) = preparing.experiments({"experiments": "a.yaml", "trial_pod_annotations": {}, "resume_all": False}, "x")
     assert planned["manifest"]["spec"]["objective"]["goal"] == -1e-5

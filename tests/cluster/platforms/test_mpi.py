@@ -12,8 +12,7 @@ from nightrig import paths
 from nightrig.errors import CheckFailed
 from nightrig.kube import manifests, objects
 from nightrig.kube.api import kubeconfig
-from nightrig.kube.api.kinds import POD
-from nightrig.kube.targets import Target
+from nightrig.kube.api.kinds import POD, Target
 from nightrig.platforms.mpi import mpijob, mpijob_files, mpijob_real
 from tests.support import clusters
 
@@ -55,7 +54,7 @@ class Driven:
         clusters.create(sandbox, *jobs)
 
     def all(self, kind):
-        return list(self.cluster.each(Target(self.cluster.kinds.named(kind), self.namespace)))
+        return list(self.cluster.iter_objects(Target(self.cluster.kinds.named(kind), self.namespace)))
 
     def once(self, condition, meanwhile=lambda: None):
         """By name, each job and its dependants once all jobs meet the condition."""

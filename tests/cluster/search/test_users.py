@@ -22,7 +22,7 @@ ARBITRARY = 54321
 
 
 def as_arbitrary_user(manifest):
-    if context := objects.dig(manifest, "spec", "template", "spec", "securityContext"):
+    if context := objects.get_in(manifest, "spec", "template", "spec", "securityContext"):
         context.update(runAsUser=ARBITRARY, runAsGroup=0)
     return manifest
 

@@ -7,7 +7,7 @@ import pytest
 
 from nightrig.kube import leftovers
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from tests.support import clusters, production, site
 
 SCENARIO = """
@@ -86,7 +86,7 @@ class Failing(production.DistantServer):
 )
 def test_a_survey_passes_over_a_group_that_is_down_but_not_over_an_outage(sandbox, tmp_path, down, outcome):
     with Failing(sandbox, tmp_path) as server:
-        cluster = Cluster(server.connect, patience=1)
+        cluster = Cluster(server.connect, retry_seconds=1)
         kinds = list(map(cluster.kinds.named, ("MPIJob.kubeflow.org", "AppWrapper.workload.codeflare.dev")))
         server.is_down = lambda address: address.startswith(down)
         with outcome:
@@ -100,7 +100,7 @@ def test_an_owner_whose_group_is_down_is_not_taken_for_gone(sandbox, tmp_path):
     child = {"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper"}
     child["metadata"] = metadata | {"ownerReferences": [owner]}
     with Failing(sandbox, tmp_path) as server:
-        cluster = Cluster(server.connect, patience=1)
+        cluster = Cluster(server.connect, retry_seconds=1)
         assert leftovers.orphans(cluster, [child], (), since=0) == [child]
         server.is_down = lambda address: address.startswith("/apis/kubeflow.org/")
         cluster.list_kinds([cluster.kinds.of(owner)], "default")

@@ -85,5 +85,5 @@ def test_a_project_is_not_among_a_runs_objects(sandbox, namespace):
     )
     with production.present(sandbox, project, project | {"apiVersion": "v1", "kind": "Namespace"}):
         (remains,) = [each for each in leftovers.find(cluster, "") if each.key == owner.key]
-        for found in (remains.objects, cluster.survey("", owner.selector)):
+        for found in (remains.objects, cluster.list_all("", owner.selector)):
             assert [each["kind"] for each in found] == ["Namespace"]

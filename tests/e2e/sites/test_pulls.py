@@ -10,7 +10,7 @@ import pytest
 from nightrig.kube import objects, waits
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.waits import pulls
-from nightrig.kube.waits.spec import Ending, Wait
+from nightrig.kube.waits.spec import EndReason, Wait
 from nightrig.platforms.katib import INJECTION_LABEL
 from nightrig.sandbox.addons import mpi_operator
 from nightrig.sandbox.images import pytorch_mnist
@@ -73,12 +73,12 @@ def test_a_wait_outlasts_its_timeout_only_while_its_own_pod_pulls(sandbox, clust
 
         patient, unrelated, capped = planned(pulling, 3600), planned(stuck, 3600), planned(pulling, 2)
         first_try = pool.submit(ending, patient)
-        assert list(pool.map(ending, [unrelated, capped])) == [Ending.TIMED_OUT] * 2
+        assert list(pool.map(ending, [unrelated, capped])) == [EndReason.TIMED_OUT] * 2
         time.sleep(2)  # The server stamps a write with its second.
         lamps.switch(cluster, lamp, "on")
-        assert first_try.result() is Ending.MET
+        assert first_try.result() is EndReason.MET
         # A restart neither loses the time spent pulling nor gains any.
-        assert list(pool.map(ending, [patient, unrelated, capped])) == [Ending.MET, *[Ending.TIMED_OUT] * 2]
+        assert list(pool.map(ending, [patient, unrelated, capped])) == [EndReason.MET, *[EndReason.TIMED_OUT] * 2]
 
 
 def run_with_image(sandbox, nightrig, dag_id, image, **conf):

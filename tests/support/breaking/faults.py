@@ -8,7 +8,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from nightrig.kube.api import kubeconfig
-from nightrig.kube.targets import Target
+from nightrig.kube.api.kinds import Target
 from tests.support import clusters
 
 _NAME = "(has(request.name) ? request.name : object.metadata.?generateName.orValue(''))"
@@ -108,7 +108,7 @@ def once_there_is(kind, prefix, later):
 
         def strike():
             while not over.wait(0.5):
-                if any(each["metadata"]["name"].startswith(prefix) for each in cluster.each(target)):
+                if any(each["metadata"]["name"].startswith(prefix) for each in cluster.iter_objects(target)):
                     with later(sandbox, namespace):
                         over.wait()
 

@@ -143,7 +143,7 @@ class _Reviewer(BaseHTTPRequestHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
-        allowed = objects.dig(request, "object", "data", "state") != "forbidden"
+        allowed = objects.get_in(request, "object", "data", "state") != "forbidden"
         self.server.denials += not allowed
         status = {} if allowed else {"status": {"code": 403, "message": "that state is forbidden"}}
         reply = json.dumps({**review, "response": {"uid": request["uid"], "allowed": allowed, **status}}).encode()

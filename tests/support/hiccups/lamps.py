@@ -4,12 +4,11 @@ import time
 import uuid
 
 from nightrig.kube import waits
-from nightrig.kube.api.kinds import Kind
+from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.ownership import Owner
-from nightrig.kube.targets import Target
 from nightrig.kube.waits.spec import Wait
 from nightrig.kube.writes import applying, patching
-from nightrig.kube.writes.patching import Notebook, Patch
+from nightrig.kube.writes.patching import Checkpoint, Patch
 
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 OWNER = Owner("hiccups", "one")
@@ -27,7 +26,7 @@ def new_lamp(cluster, namespace="default", **metadata):
 
 def notebook():
     pages = [None]
-    return Notebook(read=lambda: pages[-1], write=pages.append)
+    return Checkpoint(read=lambda: pages[-1], write=pages.append)
 
 
 def switch(cluster, lamp, *states):

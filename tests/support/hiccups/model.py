@@ -5,7 +5,7 @@ import contextlib
 import selectors
 from typing import NamedTuple
 
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.waits.stream import Change, Listing
 
 START = 1000.0

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from nightrig.kube.waits.spec import Ending
+from nightrig.kube.waits.spec import EndReason
 
 
 class Story(NamedTuple):
@@ -26,15 +26,15 @@ def judge(story, log, deadline):
         pods = [pod for name, pod in revision.pods.items() if name != "guard" and uid in ("", pod["metadata"]["uid"])]
         phases = [pod["status"]["phase"] for pod in pods]
         if story.fail_on in phases:
-            return Ending.FAILED, revision.time
+            return EndReason.FAILED, revision.time
         while len(stages) > 1 and _holds(story, stages[0], phases):
             stages.pop(0)
         if uid and not pods and stages != ["gone"]:
-            return Ending.FAILED, revision.time
+            return EndReason.FAILED, revision.time
         held_since = (held_since or revision.time) if _holds(story, stages[0], phases) else None
         if held_since and held_since + story.stable_for <= min(following, deadline):
-            return Ending.MET, held_since + story.stable_for
-    return Ending.TIMED_OUT, deadline
+            return EndReason.MET, held_since + story.stable_for
+    return EndReason.TIMED_OUT, deadline
 
 
 def alarm(log):

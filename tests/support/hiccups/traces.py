@@ -7,8 +7,7 @@ from pathlib import Path
 
 from nightrig.kube import objects
 from nightrig.kube.api import kubeconfig
-from nightrig.kube.api.kinds import Kind
-from nightrig.kube.targets import Target
+from nightrig.kube.api.kinds import Kind, Target
 from tests.support import clusters
 
 _VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
@@ -53,8 +52,8 @@ def left_by(sandbox, record, marks):
     while True:
         volumes = [
             objects.title(each)
-            for each in cluster.each(Target(_VOLUME))
-            if objects.dig(each, "spec", "claimRef", "namespace") == record.namespace
+            for each in cluster.iter_objects(Target(_VOLUME))
+            if objects.get_in(each, "spec", "claimRef", "namespace") == record.namespace
         ]
         found = on_the_machine(marks)
         if not (volumes or any(found.values())) or time.monotonic() > give_up:

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from nightrig.kube import diagnosis, restarts
+from nightrig.kube import diagnosis
+from nightrig.kube.diagnosis import controllers
 from nightrig.kube.evidence import Controller, Event, Evidence, Log
 
 JOB = {"apiVersion": "x.io/v1", "kind": "Thing", "metadata": {"name": "job", "uid": "1"}, "status": {"phase": "Busy"}}
@@ -147,7 +148,7 @@ def test_a_controllers_restart_counts_only_if_it_came_during_the_run():
         "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
     }
     restarted = pod("op-x", containerStatuses=[status])
-    (cause,) = restarts.of_pod("op", restarted, since=59)
+    (cause,) = controllers.pod_restarts("op", restarted, since=59)
     assert "after exit code 137 (OOMKilled)" in cause
     assert diagnosis.likely_causes(Evidence(objects=[JOB]), "ours", restarts=[cause])[0] == cause
-    assert not list(restarts.of_pod("op", restarted, since=61))
+    assert not list(controllers.pod_restarts("op", restarted, since=61))

@@ -7,7 +7,8 @@ import pytest
 
 from nightrig import paths
 from nightrig.errors import SetupError
-from nightrig.kube import kustomize, manifests, objects
+from nightrig.kube import manifests, objects
+from nightrig.kube.manifests import kustomize
 from nightrig.platforms.katib import preparing
 from nightrig.platforms.mpi import mpijob_files
 from tests.support import kubectl

@@ -64,7 +64,7 @@ def bundled(folder):
 def queued(value):
     """The kinds of the parts that carry Kueue's labels, at any depth; None stands for a template."""
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-    has_label = any("kueue" in key for key in objects.dig(value, "metadata", "labels") or {})
+    has_label = any("kueue" in key for key in objects.get_in(value, "metadata", "labels") or {})
     return ([value.get("kind")] if has_label else []) + [kind for part in parts for kind in queued(part)]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from nightrig.errors import SetupError
+from nightrig.kube.api.client import map_concurrently
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.concurrency import map_concurrently
 from nightrig.kube.api.kinds import Kind
 
 

@@ -7,15 +7,16 @@ import logging
 import threading
 import time
 import urllib.parse
-from collections.abc import Mapping
-from concurrent.futures import Future
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 import urllib3
 
 from nightrig.kube.api import proxies
 from nightrig.kube.api.endpoint import Connect, Endpoint, renewed
-from nightrig.kube.api.failures import RESTART_SECONDS, ApiError
+from nightrig.kube.api.errors import RESTART_SECONDS, ApiError
 
 _log = logging.getLogger(__name__)
 
@@ -28,16 +29,23 @@ class _Login(NamedTuple):
     pool: urllib3.PoolManager
 
 
-class Client:
-    """Repeats a request that fails for a passing reason, for up to `patience` seconds. Threads may share it."""
+class _State:
+    """What a client shares with its copies."""
 
-    def __init__(self, connect: Connect, patience: float = 45) -> None:
-        self.connect = connect
-        self.patience = patience
-        self._has_logged_in = False
-        self._restart_ends = 0.0
-        self._lock = threading.Lock()
-        self._login: Future[_Login] | None = None
+    def __init__(self) -> None:
+        self.has_logged_in = False
+        self.restart_ends = 0.0
+        self.lock = threading.Lock()
+        self.login: Future[_Login] | None = None
+
+
+@dataclass(frozen=True)
+class Client:
+    """Repeats a request that fails for a passing reason, for up to `retry_seconds` seconds. Threads may share it."""
+
+    connect: Connect
+    retry_seconds: float = 45
+    _state: _State = field(default_factory=_State, repr=False)
 
     @property
     def endpoint(self) -> Endpoint:
@@ -45,7 +53,7 @@ class Client:
 
     @property
     def suspects_a_restart(self) -> bool:
-        return time.monotonic() < self._restart_ends
+        return time.monotonic() < self._state.restart_ends
 
     def json(self, method: str, path: str, **options: Any) -> Any:
         reply = self.request(method, path, **options)
@@ -64,9 +72,9 @@ class Client:
         content_type: str = JSON,
         accept: str = JSON,
         headers: Mapping[str, str] | None = None,
-        patience: float | None = None,
+        retry_seconds: float | None = None,
     ) -> bytes:
-        give_up = time.monotonic() + (self.patience if patience is None else patience)
+        give_up = time.monotonic() + (self.retry_seconds if retry_seconds is None else retry_seconds)
         address = with_query(path, query or {})
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         length = {"Content-Length": str(len(content))} if content else {}
@@ -79,12 +87,12 @@ class Client:
             except ApiError as error:
                 pause = error.pause(next(failures))
                 if error.suggests_a_restart:
-                    self._restart_ends = time.monotonic() + RESTART_SECONDS
+                    self._state.restart_ends = time.monotonic() + RESTART_SECONDS
                 is_forbidden = error.status == 403 and not error.from_admission
                 is_premature = is_forbidden and self.suspects_a_restart
                 is_hopeless = error.from_conversion or not (error.transient or is_premature)
                 # However late it is, the credentials are not to blame until fresh ones have been refused too.
-                may_renew = error.status == 401 != earlier_status and patience != 0
+                may_renew = error.status == 401 != earlier_status and retry_seconds != 0
                 if is_hopeless or (time.monotonic() + error.retry_after >= give_up and not may_renew):
                     raise
                 earlier_status = error.status
@@ -108,7 +116,7 @@ class Client:
                 headers=all_headers,
                 retries=False,
                 # Reading must outlast a webhook's 10 seconds, or its name would never reach the report.
-                timeout=urllib3.Timeout(connect=min(5, self.patience), read=min(20, self.patience)),
+                timeout=urllib3.Timeout(connect=min(5, self.retry_seconds), read=min(20, self.retry_seconds)),
             )
         except urllib3.exceptions.HTTPError as error:
             raise endpoint.no_reply(error) from None
@@ -119,13 +127,13 @@ class Client:
 
     def _log_in(self) -> Future[_Login]:
         """Return the current login. Threads that ask during one attempt share its result, or its failure."""
-        with self._lock:
-            if self._login:
-                return self._login
-            login = self._login = Future()
+        with self._state.lock:
+            if self._state.login:
+                return self._state.login
+            login = self._state.login = Future()
         try:
-            endpoint = renewed(self.connect) if self._has_logged_in else self.connect()
-            self._has_logged_in = True
+            endpoint = renewed(self.connect) if self._state.has_logged_in else self.connect()
+            self._state.has_logged_in = True
             login.set_result(_Login(endpoint, _open_pool(endpoint)))
         except BaseException as error:  # Also an interruption, or the other threads would wait for ever.
             self._forget(login)
@@ -134,9 +142,9 @@ class Client:
 
     def _forget(self, login: Future[_Login]) -> None:
         """Drop a login, unless another thread has replaced it. Its connections close when its last request ends."""
-        with self._lock:
-            if self._login is login:
-                self._login = None
+        with self._state.lock:
+            if self._state.login is login:
+                self._state.login = None
 
 
 class _ProxyManager(urllib3.ProxyManager):
@@ -165,3 +173,18 @@ def _open_pool(endpoint: Endpoint) -> urllib3.PoolManager:
 def with_query(path: str, query: Mapping[str, Any]) -> str:
     given = {key: value for key, value in query.items() if value not in (None, "")}
     return f"{path}?{urllib.parse.urlencode(given)}" if given else path
+
+
+MAX_IN_FLIGHT = 16  # Well within one user's share of an API server.
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+
+def map_concurrently(request: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
+    """Return the results in order. After an error or an interruption, no further request is started."""
+    pool = ThreadPoolExecutor(MAX_IN_FLIGHT)
+    try:
+        return list(pool.map(request, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

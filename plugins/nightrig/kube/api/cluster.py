@@ -1,18 +1,18 @@
 """Reading from a cluster. Every object that leaves this module is sanitized."""
 
 import base64
+import copy
+import dataclasses
 import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from nightrig.kube import objects
-from nightrig.kube.api.client import JSON, Client
-from nightrig.kube.api.concurrency import map_concurrently
+from nightrig.kube.api.client import JSON, Client, map_concurrently
 from nightrig.kube.api.endpoint import Connect
-from nightrig.kube.api.failures import ApiError
-from nightrig.kube.api.kinds import POD, SECRET, Discovery, Kind
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import POD, SECRET, Discovery, Kind, Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
 
 _log = logging.getLogger(__name__)
 
@@ -23,11 +23,20 @@ _FIRST_WORD = re.compile(r"\A\S{0,4096}(?=\s+\S)")
 
 
 class Cluster:
-    def __init__(self, connect: Connect, patience: float = 45) -> None:
-        self.client = Client(connect, patience)
+    def __init__(
+        self, connect: Connect, retry_seconds: float = 45, declared_secrets: Callable[[], list[Object]] = list
+    ) -> None:
+        self.client = Client(connect, retry_seconds)
         self.kinds = Discovery(self.client)
-        self.declared_secrets: Callable[[], list[Object]] = list  # Secrets to hide even once they are deleted.
+        self._declared_secrets = declared_secrets  # Secrets to hide even once they are deleted.
         self.broken_kinds: set[Kind] = set()  # Their conversion webhook or their APIService does not answer.
+
+    def with_retry_seconds(self, seconds: float) -> "Cluster":
+        """Return a view that retries a request for this long. It shares the login, discovery and `broken_kinds`."""
+        view = copy.copy(self)
+        view.client = dataclasses.replace(self.client, retry_seconds=seconds)
+        view.kinds = self.kinds.with_client(view.client)
+        return view
 
     def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
         try:
@@ -37,7 +46,7 @@ class Cluster:
                 return None
             raise
 
-    def each(self, target: Target, *, metadata_only: bool = False, at: str = "") -> Iterator[Object]:
+    def iter_objects(self, target: Target, *, metadata_only: bool = False, at: str = "") -> Iterator[Object]:
         """The target's objects, a page at a time; with `at`, as they were at that resourceVersion."""
         for item in self._items(target, _METADATA_ONLY if metadata_only else JSON, at):
             if target.includes(item):
@@ -47,13 +56,13 @@ class Cluster:
         page = self.client.json("GET", target.path, query={**target.query, "limit": 1}, accept=_METADATA_ONLY)
         return objects.version(page)
 
-    def survey(self, namespace: str, labels: str = "") -> list[Object]:
+    def list_all(self, namespace: str, labels: str = "") -> list[Object]:
         """The metadata of all that we may list in a namespace or, given none, outside any."""
         kinds = [kind for kind in self.kinds.deletable() if kind.namespaced == bool(namespace)]
         return self.list_kinds(kinds, namespace, labels)
 
-    def survey_related(self, namespace: str, custom_kinds: Collection[str]) -> list[Object]:
-        """Like `survey`, but of Kubernetes' own kinds, of `custom_kinds`, and of the kinds that own any of these.
+    def list_related(self, namespace: str, custom_kinds: Collection[str]) -> list[Object]:
+        """Like `list_all`, but of Kubernetes' own kinds, of `custom_kinds`, and of the kinds that own any of these.
 
         A cluster may serve hundreds of others. `custom_kinds` are written `Kind.group`.
         """
@@ -70,7 +79,7 @@ class Cluster:
         targets = [Target(kind, namespace, labels=labels) for kind in kinds if kind not in self.broken_kinds]
         return [each for listed in map_concurrently(self._metadata, targets) for each in listed]
 
-    def whole(self, surveyed: list[Object]) -> list[Object]:
+    def get_full(self, surveyed: list[Object]) -> list[Object]:
         """The surveyed objects in full, without those that have gone since."""
         places = [(self.kinds.of(each), objects.namespace(each), objects.name(each)) for each in surveyed]
         return [each for each in map_concurrently(lambda place: self.get(*place), places) if each]
@@ -78,12 +87,12 @@ class Cluster:
     def dependants(self, ancestors: list[Object], custom_kinds: Collection[str] | None = None) -> list[Object]:
         """The metadata of all that `ancestors` own, directly or not, in their own namespaces.
 
-        With `custom_kinds`, it looks only where `survey_related` does.
+        With `custom_kinds`, it looks only where `list_related` does.
         """
         around: list[Object] = []
         for namespace in sorted({objects.namespace(each) for each in ancestors}):
             is_full = custom_kinds is None or not namespace
-            around += self.survey(namespace) if is_full else self.survey_related(namespace, custom_kinds or ())
+            around += self.list_all(namespace) if is_full else self.list_related(namespace, custom_kinds or ())
         return objects.descendants(ancestors, around)
 
     def log(self, pod: Object, container: str, *, lines: int, max_bytes: int, since: str = "") -> str:
@@ -92,8 +101,10 @@ class Cluster:
         # The server cuts at the end, where the news is, so ask for more than we keep.
         query = {"container": container, "limitBytes": 16 * max_bytes, "sinceTime": since}
         while True:
-            # Little patience: the log of a pod on a lost node gives a 500 for ever.
-            content = self.client.request("GET", path, query={**query, "tailLines": lines}, accept="*/*", patience=5)
+            # Little retry_seconds: the log of a pod on a lost node gives a 500 for ever.
+            content = self.client.request(
+                "GET", path, query={**query, "tailLines": lines}, accept="*/*", retry_seconds=5
+            )
             is_cut = len(content) > 15 * max_bytes  # The limit need not be exact.
             if not is_cut or lines == 1:
                 break
@@ -109,7 +120,7 @@ class Cluster:
         What the namespace's name or those of the `public` objects show anyway is no secret, and hiding it would garble
         what is judged.
         """
-        secrets = self.declared_secrets()
+        secrets = self._declared_secrets()
         try:
             secrets += self._items(Target(SECRET, namespace), JSON)
         except ApiError as error:
@@ -121,7 +132,7 @@ class Cluster:
 
     def _metadata(self, target: Target) -> list[Object]:
         try:
-            return list(self.each(target, metadata_only=True))
+            return list(self.iter_objects(target, metadata_only=True))
         except ApiError as error:
             # Somebody's broken CRD or APIService must not keep us from cleaning up.
             if error.from_conversion or (error.suggests_a_restart and self._is_down_alone(target)):
@@ -136,7 +147,7 @@ class Cluster:
 
         def answers(path: str) -> bool:
             try:
-                self.client.request("GET", path, query={"limit": 1}, accept=_METADATA_ONLY, patience=0)
+                self.client.request("GET", path, query={"limit": 1}, accept=_METADATA_ONLY, retry_seconds=0)
             except ApiError as error:
                 return not error.transient
             return True

@@ -10,7 +10,7 @@ import urllib3
 
 from nightrig.errors import SetupError
 from nightrig.kube.api import proxies
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 
 
 @dataclass(frozen=True)

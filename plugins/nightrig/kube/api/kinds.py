@@ -3,12 +3,11 @@
 import contextlib
 import urllib.parse
 from dataclasses import dataclass
-from functools import cached_property
 
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.kube.api.client import Client
-from nightrig.kube.api.concurrency import map_concurrently
-from nightrig.kube.api.failures import RESTART_SECONDS, ApiError
+from nightrig.kube import objects
+from nightrig.kube.api.client import Client, map_concurrently
+from nightrig.kube.api.errors import RESTART_SECONDS, ApiError
 from nightrig.kube.objects import Object
 
 _ROOTS = ("/api", "/apis")
@@ -76,9 +75,20 @@ class _Served:
     verbs: frozenset[str]
 
 
+@dataclass
+class _Cache:
+    groups: list[Object] | None = None
+    served: list[_Served] | None = None
+
+
 class Discovery:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, cache: "_Cache | None" = None) -> None:
         self._client = client
+        self._cache = cache or _Cache()
+
+    def with_client(self, client: Client) -> "Discovery":
+        """Return a view that shares this one's results and fetches them with another client."""
+        return Discovery(client, self._cache)
 
     def of(self, obj: Object) -> Kind:
         """The kind of an object, in the version that it is written in."""
@@ -135,29 +145,33 @@ class Discovery:
         ]
 
     def refresh(self) -> None:
-        for name in ("_groups", "_served"):
-            vars(self).pop(name, None)
+        self._cache.groups = self._cache.served = None
 
     def _documents(self) -> list[Object]:
         return map_concurrently(
             lambda root: self._client.json("GET", root, accept=f"{_AGGREGATED},application/json"), _ROOTS
         )
 
-    @cached_property
+    @property
     def _groups(self) -> list[Object]:
+        if self._cache.groups is None:
+            self._cache.groups = self._fetch_groups()
+        return self._cache.groups
+
+    def _fetch_groups(self) -> list[Object]:
         documents = self._documents()
         if self._client.suspects_a_restart:  # A server answers before it is ready, and then leaves its CRDs out.
             with contextlib.suppress(ApiError):
-                self._client.request("GET", "/readyz", accept="*/*", patience=3 * RESTART_SECONDS)
+                self._client.request("GET", "/readyz", accept="*/*", retry_seconds=3 * RESTART_SECONDS)
             documents = self._documents()
         if any(document.get("kind") != "APIGroupDiscoveryList" for document in documents):
             raise SetupError("The cluster has no aggregated discovery. nightrig needs Kubernetes 1.27 or later.")
         return [group for document in documents for group in document["items"]]
 
-    @cached_property
+    @property
     def _served(self) -> list[_Served]:
         """In the server's order of preference."""
-        return [
+        self._cache.served = self._cache.served or [
             _read(f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"), resource)
             for group in self._groups
             for version in group["versions"]
@@ -165,9 +179,50 @@ class Discovery:
             for resource in version.get("resources", [])
             if resource.get("responseKind", {}).get("kind")
         ]
+        return self._cache.served
 
 
 def _read(api_version: str, resource: Object) -> _Served:
     kind = Kind(api_version, resource["responseKind"]["kind"], resource["resource"], resource["scope"] == "Namespaced")
     aliases = {kind.name.lower(), kind.plural, *resource.get("shortNames", [])}
     return _Served(kind, frozenset(aliases), frozenset(resource.get("verbs") or []))
+
+
+@dataclass(frozen=True)
+class Target:
+    """`uids`, if any, narrow it to those very objects, so that a namesake is never taken for one of them."""
+
+    kind: Kind
+    namespace: str = ""
+    name: str = ""
+    labels: str = ""
+    fields: str = ""
+    uids: tuple[str, ...] = ()
+    known_at: str = ""  # A resourceVersion at which the named object existed.
+
+    @classmethod
+    def of(cls, kind: Kind, obj: Object, default_namespace: str = "") -> "Target":
+        return cls(
+            kind,
+            namespace=objects.namespace(obj) or default_namespace,
+            name=objects.name(obj),
+            uids=(objects.uid(obj),) if objects.uid(obj) else (),
+            known_at=objects.version(obj),
+        )
+
+    @property
+    def path(self) -> str:
+        return self.kind.path(self.namespace)
+
+    @property
+    def query(self) -> dict[str, str]:
+        fields = [f"metadata.name={self.name}" if self.name else "", self.fields]
+        return {"labelSelector": self.labels, "fieldSelector": ",".join(filter(None, fields))}
+
+    def includes(self, obj: Object) -> bool:
+        return not self.uids or objects.uid(obj) in self.uids
+
+    def __str__(self) -> str:
+        if self.name:
+            return f"{self.kind.name}/{self.name}"
+        return f"{self.kind.plural} with {self.labels}" if self.labels else self.kind.plural

@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import os
+import re
 import threading
+import urllib.parse
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -13,10 +15,9 @@ from typing import Any
 from nightrig import yamlfile
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.kube import objects
-from nightrig.kube.api import impersonation
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.endpoint import Endpoint
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 
 _LOGIN_SECONDS = 20
 _CURE = "Check it with: kubectl --kubeconfig FILE version"
@@ -32,7 +33,7 @@ class Context:
     user: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
 
-def kubectls_own() -> Path | None:
+def default_path() -> Path | None:
     """The kubeconfig that kubectl would use, which may be several joined as in KUBECONFIG; None inside a pod."""
     listed = [str(Path(each).absolute()) for each in os.environ.get("KUBECONFIG", "").split(os.pathsep) if each]
     existing = [each for each in listed or [str(Path.home() / ".kube/config")] if Path(each).exists()]
@@ -43,12 +44,12 @@ def kubectls_own() -> Path | None:
     raise SetupError(f"There is no {' or '.join(listed) or '~/.kube/config'}. Set KUBECONFIG to your cluster's file.")
 
 
-def open_cluster(path: Path | None, context: str = "", patience: float = 45) -> Cluster:
+def open_cluster(path: Path | None, context: str = "", retry_seconds: float = 45) -> Cluster:
     """Without a path, with the credentials of the pod that we run in."""
-    return Cluster(functools.partial(_endpoint, path, context), patience)
+    return Cluster(functools.partial(_endpoint, path, context), retry_seconds)
 
 
-def insist_on_reply(cluster: Cluster) -> str:
+def check_connection(cluster: Cluster) -> str:
     """The cluster's version, once it has shown that it knows who we are."""
     try:
         cluster.client.json("GET", "/api")
@@ -59,11 +60,6 @@ def insist_on_reply(cluster: Cluster) -> str:
         raise SetupError(
             f"The cluster does not answer: {error}. Check that it is running and that the kubeconfig has its address."
         ) from None
-
-
-def vet(path: Path, context: str = "") -> None:
-    """Refuse a file for which the official loader has only a traceback, or an error that quotes its keys."""
-    read_context(path, context)
 
 
 def read_context(path: Path, name: str = "") -> Context:
@@ -84,7 +80,7 @@ def _select_context(contents: Sequence[Any], name: str, source: str, files: str 
     contexts = _merge_section(contents, "context")
     if not contexts:
         raise SetupError(f"{source}: not a kubeconfig, since it has no contexts. Give the file that kubectl uses.")
-    chosen = str(name or next(filter(None, (objects.dig(each, "current-context") for each in contents)), ""))
+    chosen = str(name or next(filter(None, (objects.get_in(each, "current-context") for each in contents)), ""))
     if chosen not in contexts:
         problem = f"has no context {chosen!r}.{did_you_mean(chosen, contexts)}" if chosen else "has no current-context."
         raise SetupError(f"{source} {problem} Choose one of: {', '.join(contexts)}.")
@@ -97,10 +93,10 @@ def _merge_section(contents: Sequence[Any], kind: str) -> dict[str, Mapping[str,
     """Return the clusters, users or contexts by name. The first file that has a name wins."""
     merged: dict[str, Mapping[str, Any]] = {}
     for content in contents:
-        entries = objects.dig(content, f"{kind}s")
+        entries = objects.get_in(content, f"{kind}s")
         for entry in entries if isinstance(entries, list) else []:
-            body = objects.dig(entry, kind)
-            merged.setdefault(str(objects.dig(entry, "name")), body if isinstance(body, dict) else {})
+            body = objects.get_in(entry, kind)
+            merged.setdefault(str(objects.get_in(entry, "name")), body if isinstance(body, dict) else {})
     return merged
 
 
@@ -115,7 +111,7 @@ def new_configuration() -> Any:
     return type("Configuration", (Configuration,), {"proxy": no_proxy})()
 
 
-def loaded(source: str, load: Callable[[], Any], context: Context | None = None) -> Endpoint:
+def load_endpoint(source: str, load: Callable[[], Any], context: Context | None = None) -> Endpoint:
     """`load` returns the official client's configuration. It has no deadline of its own for an exec plugin."""
     cluster, user = (context.cluster, context.user) if context else ({}, {})
     result: Future[Endpoint] = Future()
@@ -123,7 +119,7 @@ def loaded(source: str, load: Callable[[], Any], context: Context | None = None)
     def work() -> None:
         try:
             with _explaining(source):
-                proxy_url, headers = str(cluster.get("proxy-url") or ""), impersonation.headers(user)
+                proxy_url, headers = str(cluster.get("proxy-url") or ""), _impersonation_headers(user)
                 result.set_result(Endpoint.from_configuration(load(), proxy_url=proxy_url, extra_headers=headers))
         except SetupError as error:
             result.set_exception(error)
@@ -167,4 +163,39 @@ def _endpoint(path: Path | None, context: str) -> Endpoint:
             config.load_incluster_config(configuration)
         return configuration
 
-    return loaded(str(path or "The pod's service account"), load, chosen)
+    return load_endpoint(str(path or "The pod's service account"), load, chosen)
+
+
+_SAFE_IN_HEADER_NAME = "!#$&'*+^`|"
+
+
+def _impersonation_headers(user: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Return the Impersonate-* headers. A name repeats for each group and for each value of an extra."""
+    extras = user.get("as-user-extra") or {}
+    if not isinstance(extras, dict):
+        raise ValueError("the user's as-user-extra must map each key to a list of strings")
+    found = [("Impersonate-Group", each) for each in _strings(user.get("as-groups"), "as-groups")]
+    for key, values in extras.items():
+        name = f"Impersonate-Extra-{urllib.parse.quote(str(key), safe=_SAFE_IN_HEADER_NAME)}"
+        found += [(name, each) for each in _strings(values, "as-user-extra")]
+    if uid := _string(user.get("as-uid"), "as-uid"):
+        found.append(("Impersonate-Uid", uid))
+    if name := _string(user.get("as"), "as"):
+        return [("Impersonate-User", name), *found]
+    if found:
+        raise ValueError("the user has as-groups, as-uid or as-user-extra but no `as`. Add the user to impersonate")
+    return []
+
+
+def _strings(values: Any, key: str) -> list[str]:
+    if not isinstance(values, list | None):
+        raise ValueError(f"the user's {key} must hold a list of strings")
+    return [_string(each, key) for each in values or []]
+
+
+def _string(value: Any, key: str) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str) or re.search(r"[\x00-\x1f\x7f]", value):
+        raise ValueError(f"the user's {key} has a value that is not one line of text. Put it in quotes")
+    return value

@@ -11,7 +11,7 @@ import aiohttp
 
 from nightrig.kube.api import session
 from nightrig.kube.api.endpoint import Endpoint
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import POD
 
 # Each message starts with its channel's number. The first message on a channel only repeats the port.

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from nightrig.kube import objects
 from nightrig.kube.diagnosis import controllers, pods, states
-from nightrig.kube.diagnosis.findings import once_each
+from nightrig.kube.diagnosis.findings import deduplicate
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
+
+__all__ = ["controllers", "likely_causes", "suspects"]
 
 _MAX_CAUSES = 6
 _TITLE = re.compile(r"\b[A-Z]\w*/([\w.-]*\w)")
@@ -49,14 +51,14 @@ def _errors(evidence: Evidence, namespace: str, names: Sequence[str]) -> list[st
     explained = {*(each.subject for each in troubles), *map(objects.title, echoes)}
     return [
         *(cause for each in evidence.controllers for cause in controllers.not_running(each)),
-        *once_each(states.refused_users(evidence, namespace)),
-        *once_each(troubles),
-        *once_each(found for each in evidence.objects for found in states.held_by_finalizers(each)),
-        *once_each(found for each in others for found in states.handed_over(each)),
-        *once_each(found for each in others for found in states.uncreated_components(each)),
+        *deduplicate(states.refused_users(evidence, namespace)),
+        *deduplicate(troubles),
+        *deduplicate(found for each in evidence.objects for found in states.held_by_finalizers(each)),
+        *deduplicate(found for each in others for found in states.handed_over(each)),
+        *deduplicate(found for each in others for found in states.uncreated_components(each)),
         *(cause for each in evidence.controllers for cause in controllers.logged_errors(each, namespace, names)),
-        *once_each(states.warnings(evidence, explained)),
-        *once_each(found for each in others if each not in echoes for found in states.bad_conditions(each)),
+        *deduplicate(states.warnings(evidence, explained)),
+        *deduplicate(found for each in others if each not in echoes for found in states.bad_conditions(each)),
     ]
 
 
@@ -67,8 +69,8 @@ def _quiet_causes(evidence: Evidence, namespace: str, names: Sequence[str], soug
     is_overdue = not sought or "timed out" in sought.lower()  # Or a pod that is at work is just that.
     overdue = [each for each in evidence.objects if each["kind"] == "Pod" and is_overdue]
     stalls = [
-        *once_each(found for each in evidence.objects for found in states.standing_still(each)),
-        *once_each(found for pod in overdue for found in pods.stalls(pod, evidence)),
+        *deduplicate(found for each in evidence.objects for found in states.standing_still(each)),
+        *deduplicate(found for pod in overdue for found in pods.stalls(pod, evidence)),
         *(cause for each in evidence.controllers for cause in controllers.logged_waiting(each, namespace, names)),
     ]
     return [*stalls, *controllers.accounted_for(evidence.controllers, is_all=not stalls)]

@@ -1,12 +1,18 @@
 """What a controller's Deployment and its log say."""
 
 import contextlib
+import datetime
 import json
 import re
 from collections.abc import Iterator, Sequence
 
-from nightrig.kube.diagnosis.findings import gist, lines_of
-from nightrig.kube.evidence import Controller, elided
+from nightrig.kube import objects
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import POD, Target
+from nightrig.kube.diagnosis.findings import lines_of, normalize
+from nightrig.kube.evidence import Controller, shorten_middle
+from nightrig.kube.objects import Object
 
 _REFUSAL = re.compile(r"is forbidden|denied (the )?request|failed calling webhook")  # Some log these as mere news.
 _ERROR_LINE = re.compile(r'^[EF]\d{4} |"level":"(?:error|fatal)"|level=(?:error|fatal)|\bERROR\b|^panic:')
@@ -38,7 +44,9 @@ def logged_errors(controller: Controller, namespace: str, names: Sequence[str]) 
     ]
     distinct: dict[str, str] = {}
     for line in map(_readable, reversed(ours or general)):
-        distinct.setdefault(gist(line.rpartition(": ")[2]), line)  # Each caller logs an error again, with a prefix.
+        distinct.setdefault(
+            normalize(line.rpartition(": ")[2]), line
+        )  # Each caller logs an error again, with a prefix.
     for line in list(distinct.values())[:2]:
         yield f"{controller.name} logged: {line}"
 
@@ -53,7 +61,7 @@ def logged_waiting(controller: Controller, namespace: str, names: Sequence[str])
     """What it says again and again while it waits for something, which it does not count as an error."""
     waiting = [line for line in _lines(controller) if _WAITING.search(line) and not _ROUTINE.search(line)]
     said = list(map(_readable, _about(waiting, namespace, names)))[-_REPEATS:]
-    if len(said) == _REPEATS and len(set(map(gist, said))) == 1:
+    if len(said) == _REPEATS and len(set(map(normalize, said))) == 1:
         yield f"{controller.name} keeps logging: {said[-1]}"
 
 
@@ -101,4 +109,26 @@ def _readable(line: str) -> str:
             line = f"{message}: {error}"
         elif message and not before:
             line = str(message)
-    return elided(line.replace('\\"', '"'), 700)
+    return shorten_middle(line.replace('\\"', '"'), 700)
+
+
+def find_restarts(cluster: Cluster, controllers: Sequence[Controller], since: float) -> list[str]:
+    found: list[str] = []
+    for each in controllers:
+        for name in dict.fromkeys(log.pod for log in each.logs):
+            with contextlib.suppress(ApiError):
+                pods = cluster.iter_objects(Target(POD, each.place.partition("/")[0], name))
+                found += [cause for pod in pods for cause in pod_restarts(each.name, pod, since)][:1]
+    return found
+
+
+def pod_restarts(controller: str, pod: Object, since: float) -> Iterator[str]:
+    for status in objects.get_in(pod, "status", "containerStatuses") or []:
+        started = objects.get_in(status, "state", "running", "startedAt")
+        if started and datetime.datetime.fromisoformat(started).timestamp() > since:
+            ended = objects.get_in(status, "lastState", "terminated")
+            how = f"after exit code {ended.get('exitCode')} ({ended.get('reason')})" if ended else "in a new pod"
+            yield (
+                f"{controller} started anew during the run, at {started}, {how}. See: kubectl --namespace "
+                f"{objects.namespace(pod)} " + (f"logs --previous {objects.name(pod)}" if ended else "events")
+            )

@@ -16,14 +16,14 @@ class Finding(NamedTuple):
     text: str
 
 
-def once_each(findings: Iterable[Finding]) -> list[str]:
+def deduplicate(findings: Iterable[Finding]) -> list[str]:
     alike: dict[tuple[object, ...], list[Finding]] = {}
     for each in findings:
         alike.setdefault((each.subject.partition("/")[0], *each.trouble), []).append(each)
     return [_with_count(group[0], len({each.subject for each in group}) - 1) for group in alike.values()]
 
 
-def gist(text: str, subject: str = "") -> str:
+def normalize(text: str, subject: str = "") -> str:
     """A message without what varies between its repeats: its subject's name, generated names and numbers."""
     name = subject.partition("/")[2]
     nameless = re.sub(rf"\b{re.escape(name)}\b", "", text) if name else text

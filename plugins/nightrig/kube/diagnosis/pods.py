@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from nightrig.kube import objects
-from nightrig.kube.diagnosis.findings import Finding, gist, lines_of
-from nightrig.kube.evidence import Evidence, container_statuses, elided
+from nightrig.kube.diagnosis.findings import Finding, lines_of, normalize
+from nightrig.kube.evidence import Evidence, container_statuses, shorten_middle
 from nightrig.kube.objects import Object
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
@@ -20,7 +20,7 @@ def troubles(pod: Object, evidence: Evidence) -> Iterator[Finding]:
     if scheduled.get("reason") == "Unschedulable":
         why = scheduled.get("message")
         yield Finding(title, ("unschedulable", why), f"{title} is unschedulable: {why}")
-    if reason := objects.dig(pod, "status", "reason"):
+    if reason := objects.get_in(pod, "status", "reason"):
         text = f"{title} was ended: {reason}. {pod['status'].get('message', '')}".strip()
         yield Finding(title, ("ended", reason), text)
     if muted := _muted_crash(pod, evidence):
@@ -37,9 +37,11 @@ def troubles(pod: Object, evidence: Evidence) -> Iterator[Finding]:
 
 def explains_its_owners(pod: Object) -> bool:
     """It has crashed for good, or the scenario has made it fail. One that was restarted may be well again."""
-    is_driven = any(each["name"].startswith(_OWN_GATES) for each in objects.dig(pod, "spec", "schedulingGates") or [])
+    is_driven = any(
+        each["name"].startswith(_OWN_GATES) for each in objects.get_in(pod, "spec", "schedulingGates") or []
+    )
     has_crashed = any(_ending(each).get("exitCode") for each in container_statuses(pod))
-    return objects.dig(pod, "status", "phase") == "Failed" and (is_driven or has_crashed)
+    return objects.get_in(pod, "status", "phase") == "Failed" and (is_driven or has_crashed)
 
 
 def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
@@ -61,7 +63,7 @@ def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
 
 
 def _is_pulling(pod: Object, status: Object, evidence: Evidence) -> bool:
-    if objects.dig(status, "state", "waiting", "reason") not in ("ContainerCreating", "PodInitializing"):
+    if objects.get_in(status, "state", "waiting", "reason") not in ("ContainerCreating", "PodInitializing"):
         return False
     own = [each for each in evidence.events if each.subject_uid == objects.uid(pod)]
     reasons = {each.reason for each in own if f'"{status.get("image")}"' in each.message}
@@ -77,35 +79,35 @@ def _muted_crash(pod: Object, evidence: Evidence) -> Finding | None:
     title, (muted, sidecar) = objects.title(pod), sorted(said, key=said.__getitem__)
     code = endings[muted]["exitCode"]
     text = f"Container {muted} of {title} exited with code {code}. The log of {sidecar} ends:\n{said[sidecar]}"
-    return Finding(title, ("exit", muted, code, gist("\n".join(said[sidecar].splitlines()[-2:]), title)), text)
+    return Finding(title, ("exit", muted, code, normalize("\n".join(said[sidecar].splitlines()[-2:]), title)), text)
 
 
 def _ending(status: Object) -> Object:
-    return objects.dig(status, "state", "terminated") or objects.dig(status, "lastState", "terminated") or {}
+    return objects.get_in(status, "state", "terminated") or objects.get_in(status, "lastState", "terminated") or {}
 
 
 def _container_troubles(pod: Object, status: Object, evidence: Evidence) -> Iterator[Finding]:
     title, name = objects.title(pod), status["name"]
-    waiting = objects.dig(status, "state", "waiting") or {}
+    waiting = objects.get_in(status, "state", "waiting") or {}
     ended = _ending(status)
     container, message = f"Container {name} of {title}", waiting.get("message", "")
     if waiting.get("reason") in _PULL_FAILURES:
-        image, detail = status.get("image"), elided(message, 400)
+        image, detail = status.get("image"), shorten_middle(message, 400)
         yield Finding(title, ("pull", image), f"{title} cannot pull the image {image} ({waiting['reason']}): {detail}")
     elif waiting and waiting.get("reason") not in _ORDINARY_WAITING:
         text = f"{container} cannot start ({waiting.get('reason')}): {message}"
-        yield Finding(title, ("start", name, gist(message, title)), text)
+        yield Finding(title, ("start", name, normalize(message, title)), text)
     elif ended.get("reason") == _OOM:
         yield Finding(title, ("memory", name), f"{container} ran out of memory (OOMKilled){_memory_limit(pod, name)}.")
     elif code := ended.get("exitCode"):
         said = _last_lines(evidence, pod, name) or ended.get("message", "")
         text = f"{container} exited with code {code}" + (f":\n{said}" if said else ".")
-        yield Finding(title, ("exit", name, code, gist(said.rpartition("\n")[2], title)), text)
+        yield Finding(title, ("exit", name, code, normalize(said.rpartition("\n")[2], title)), text)
 
 
 def _memory_limit(pod: Object, name: str) -> str:
     containers = [*pod["spec"].get("initContainers", []), *pod["spec"]["containers"]]
-    limits = [objects.dig(each, "resources", "limits", "memory") for each in containers if each["name"] == name]
+    limits = [objects.get_in(each, "resources", "limits", "memory") for each in containers if each["name"] == name]
     return f" at its limit of {limits[0]}" if any(limits) else ""
 
 
@@ -114,4 +116,4 @@ def _last_lines(evidence: Evidence, pod: Object, container: str) -> str:
     lines = lines_of(text)
     # Launchers such as torchrun bury the program's own error under a page of theirs.
     first_error = [line for line in lines[:-8] if re.match(r"(\[\w+\]: )?[\w.]*(Error|Exception)\b", line)][:1]
-    return "\n".join(elided(line, 300) for line in [*first_error, *["…"] * len(first_error), *lines[-8:]])
+    return "\n".join(shorten_middle(line, 300) for line in [*first_error, *["…"] * len(first_error), *lines[-8:]])

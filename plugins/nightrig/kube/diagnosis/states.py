@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from nightrig.kube import objects, openshift
-from nightrig.kube.diagnosis.findings import Finding, gist
+from nightrig.kube.diagnosis.findings import Finding, normalize
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 
@@ -42,7 +42,7 @@ def warnings(evidence: Evidence, explained: Collection[str]) -> Iterator[Finding
         is_repeat = event.reason.partition("/")[0] in _REPEATS_THE_STATUS and event.subject in explained
         if not (is_over or is_repeat or _ROUTINE_WARNING.search(event.message)):
             text = f"Warning {event.reason} on {event.subject}: {event.message}"
-            yield Finding(event.subject, (event.reason, gist(event.message, event.subject)), text)
+            yield Finding(event.subject, (event.reason, normalize(event.message, event.subject)), text)
 
 
 def refused_users(evidence: Evidence, namespace: str) -> Iterator[Finding]:
@@ -65,12 +65,16 @@ def bad_conditions(obj: Object) -> Iterator[Finding]:
         if (status == "True" and _BAD_WHEN_TRUE.search(kind)) or (status == "False" and kind in _BAD_WHEN_FALSE):
             why = ": ".join(str(each[key]) for key in ("reason", "message") if each.get(key))
             text = f"{title} reports {kind}={status}" + (f" ({why})" if why else "")
-            yield Finding(title, (kind, gist(why, title)), text)
+            yield Finding(title, (kind, normalize(why, title)), text)
 
 
 def uncreated_components(obj: Object) -> Iterator[Finding]:
     """An AppWrapper that is refused keeps trying for a minute, and says why only when it gives up."""
-    parts = objects.dig(obj, "status", "componentStatus") if objects.dig(obj, "status", "phase") == "Resuming" else None
+    parts = (
+        objects.get_in(obj, "status", "componentStatus")
+        if objects.get_in(obj, "status", "phase") == "Resuming"
+        else None
+    )
     for part in parts or []:
         if any(each.get("reason") == "ComponentCreationErrored" for each in part.get("conditions") or []):
             title, kind = objects.title(obj), part.get("kind") or "component"
@@ -84,16 +88,16 @@ def standing_still(obj: Object) -> Iterator[Finding]:
     if (custom or obj["kind"] == "Job") and not obj.get("status"):
         yield Finding(title, ("ignored",), f"{title} has no status: no controller has acted on it.")
     elif _run_setting(obj, "suspend"):
-        queue = objects.dig(obj, "metadata", "labels", _QUEUE_LABEL)
+        queue = objects.get_in(obj, "metadata", "labels", _QUEUE_LABEL)
         why = f": Kueue has not admitted it from the queue {queue}" if queue else ", so nothing of it runs"
         yield Finding(title, ("suspended", queue), f"{title} has suspend set in its spec{why}.")
 
 
 def _run_setting(obj: Object, key: str) -> Any:
     """Kubeflow's jobs keep under `runPolicy` what others keep in the spec itself."""
-    return objects.dig(obj, "spec", key) or objects.dig(obj, "spec", "runPolicy", key)
+    return objects.get_in(obj, "spec", key) or objects.get_in(obj, "spec", "runPolicy", key)
 
 
 def _has_started(pod: Object) -> bool:
     ready = (objects.condition(pod, "Ready") or {}).get("status") == "True"
-    return ready or objects.dig(pod, "status", "phase") == "Succeeded"
+    return ready or objects.get_in(pod, "status", "phase") == "Succeeded"

@@ -14,7 +14,7 @@ def block_on(waits: Sequence[Wait], connect: Connect) -> list[Outcome]:
     return asyncio.run(loop.wait_for(waits, connect))
 
 
-def glance_at(waits: Sequence[Wait], connect: Connect, seconds: float) -> list[Outcome] | None:
+def block_with_timeout(waits: Sequence[Wait], connect: Connect, seconds: float) -> list[Outcome] | None:
     """Like `block_on`, but None if the waits are not over within `seconds`."""
     from nightrig.kube.waits import loop
 

@@ -14,7 +14,7 @@ from celpy.evaluation import CELEvalError, base_functions
 from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
-from nightrig.kube.waits.conditions import Reading
+from nightrig.kube.waits.conditions import Evaluation
 
 _MACROS = {"all", "exists", "exists_one", "filter", "map", "has", "dyn"}
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
@@ -43,8 +43,8 @@ class Expression:
         self._program = _environment().program(tree)
         self._fields = list(dict.fromkeys(_FIELD.findall(code)))
 
-    def read(self, args: Mapping[str, Any], obj: Object) -> Reading:
-        values = {field: objects.dig(obj, *field.split(".")[1:]) for field in self._fields}
+    def read(self, args: Mapping[str, Any], obj: Object) -> Evaluation:
+        values = {field: objects.get_in(obj, *field.split(".")[1:]) for field in self._fields}
         seen = ", ".join(
             f"self{field} is {'absent' if value is None else objects.brief(value)}" for field, value in values.items()
         )
@@ -53,15 +53,15 @@ class Expression:
         except CELEvalError as error:
             problem = str(error.args[0])
             if None in values.values():
-                return Reading(False, seen)
+                return Evaluation(False, seen)
             if "overload for Token('RULE', 'relation_" in problem and not re.search("CELEvalError|None", problem):
                 raise SetupError(
                     f"The condition {self._text!r} compares values of different types ({seen}). Correct it."
                 ) from None
-            return Reading(False, f"{seen} ({objects.shortened(problem, 80)})")
+            return Evaluation(False, f"{seen} ({objects.shortened(problem, 80)})")
         if not isinstance(result, celtypes.BoolType | bool):
             raise SetupError(f"The condition {self._text!r} gives a value, not true or false. Compare it with one.")
-        return Reading(bool(result), seen)
+        return Evaluation(bool(result), seen)
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from nightrig.errors import NightrigError, SetupError, did_you_mean
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
-from nightrig.kube.waits.jsonpath_condition import JsonPathCondition
+from nightrig.kube.waits.jsonpaths import JsonPathCondition
 
 Source = str | Callable[..., Any]
 
@@ -21,7 +21,7 @@ _FORMS = (
 )
 
 
-class Reading(NamedTuple):
+class Evaluation(NamedTuple):
     """Whether a condition holds for an object, and what in the object says so."""
 
     holds: bool
@@ -31,7 +31,7 @@ class Reading(NamedTuple):
 @dataclass(frozen=True)
 class Condition:
     text: str
-    read: Callable[[Object], Reading]
+    read: Callable[[Object], Evaluation]
 
     @property
     def is_absence(self) -> bool:
@@ -53,12 +53,12 @@ def parse(source: Source, args: Mapping[str, Any]) -> Condition:
     keyword, _, rest = text.partition("=")
     if text.lower() in (CREATE, DELETE):
         exists = text.lower() == CREATE
-        return Condition(text.lower(), lambda obj: Reading(exists, ""))
+        return Condition(text.lower(), lambda obj: Evaluation(exists, ""))
     if keyword.lower() == "condition":
         return Condition(text, _status_condition(text, rest))
     if keyword.lower() == "jsonpath":
         path = JsonPathCondition(text, rest)
-        return Condition(text, lambda obj: Reading(*path.evaluate(obj)))
+        return Condition(text, lambda obj: Evaluation(*path.evaluate(obj)))
     from nightrig.kube.waits import cel  # Its grammar takes half a second to build.
 
     try:
@@ -67,7 +67,7 @@ def parse(source: Source, args: Mapping[str, Any]) -> Condition:
         raise SetupError(f"Cannot read the condition {text!r}: {error}. {_FORMS}") from None
 
 
-def vet(source: Source, args: Collection[str]) -> None:
+def validate(source: Source, args: Collection[str]) -> None:
     """Refuse a condition that cannot be read, or that names what `args` lacks and so could never hold."""
     parse(source, {})
     if callable(source):
@@ -88,25 +88,25 @@ def _without_flag(source: str) -> str:
     return re.sub(r"^--for(=| +)", "", source.strip())
 
 
-def _status_condition(text: str, rest: str) -> Callable[[Object], Reading]:
+def _status_condition(text: str, rest: str) -> Callable[[Object], Evaluation]:
     match = re.fullmatch(r"([^=]+)(?:=([^=].*))?", rest)
     if not match:
         raise SetupError(f"Cannot read the condition {text!r}. Write condition=TYPE, or add =True, =False or =Unknown.")
     kind, wanted = match[1], (match[2] or "true").lower()
 
-    def read(obj: Object) -> Reading:
+    def read(obj: Object) -> Evaluation:
         found = _first_condition(obj, kind)
         if found is None:
-            return Reading(False, f"condition {kind} is absent")
+            return Evaluation(False, f"condition {kind} is absent")
         why = ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
         seen = f"{found['type']}={found.get('status')}" + (f" ({objects.shortened(why, 300)})" if why else "")
         # As in kubectl, a status that was written for an older spec says nothing about this one.
         observed = found.get("observedGeneration")
         if not isinstance(observed, int):
-            observed = objects.dig(obj, "status", "observedGeneration")
+            observed = objects.get_in(obj, "status", "observedGeneration")
         if isinstance(observed, int) and observed < obj["metadata"].get("generation", 0):
-            return Reading(False, f"{seen}, but for generation {observed} of {obj['metadata']['generation']}")
-        return Reading(str(found.get("status")).lower() == wanted, seen)
+            return Evaluation(False, f"{seen}, but for generation {observed} of {obj['metadata']['generation']}")
+        return Evaluation(str(found.get("status")).lower() == wanted, seen)
 
     return read
 
@@ -123,14 +123,14 @@ def _describe(function: Callable[..., Any]) -> str:
     return described.splitlines()[0].rstrip(".") if described else getattr(function, "__name__", repr(function))
 
 
-def _call(function: Callable[..., Any], args: Mapping[str, Any], obj: Object) -> Reading:
+def _call(function: Callable[..., Any], args: Mapping[str, Any], obj: Object) -> Evaluation:
     named = inspect.signature(function).parameters
     try:
         result = function(obj, **{key: value for key, value in args.items() if key in named})
     except LookupError as error:
-        return Reading(False, f"{error} is absent" if isinstance(error, KeyError) else "a list is too short")
+        return Evaluation(False, f"{error} is absent" if isinstance(error, KeyError) else "a list is too short")
     except NightrigError:
         raise
     except Exception as error:
         raise SetupError(f"The condition {_describe(function)!r} raised {error!r}. Correct the function.") from error
-    return Reading(bool(result), "")
+    return Evaluation(bool(result), "")

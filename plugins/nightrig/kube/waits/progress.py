@@ -9,7 +9,7 @@ from nightrig.kube import objects
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import conditions
 from nightrig.kube.waits.conditions import Condition
-from nightrig.kube.waits.spec import Ending, Outcome, Sighting, Wait
+from nightrig.kube.waits.spec import EndReason, Observation, Outcome, Wait
 
 _TIMELINE_LENGTH = 200
 _OBJECTS_DESCRIBED = 5
@@ -38,7 +38,7 @@ class Progress:
         self._may_hold_since = 0.0  # Earlier than `holding_since` if the news was delayed.
         self._may_have_held = False
         self._lapses = 0
-        self._timeline: collections.deque[Sighting] = collections.deque(maxlen=_TIMELINE_LENGTH)
+        self._timeline: collections.deque[Observation] = collections.deque(maxlen=_TIMELINE_LENGTH)
 
     def listed(self, found: Iterable[Object], position: str, now: float, not_before: float | None = None) -> None:
         """Take a whole state. It came about between `not_before` and `now`."""
@@ -63,7 +63,7 @@ class Progress:
     def lose_history(self, now: float) -> None:
         """Changes were missed, so nothing that was holding is known to have held."""
         self._history_lost, self.holding_since = True, None
-        self._timeline.append(Sighting(time=now, subject=str(self.wait.target), text="history was lost here"))
+        self._timeline.append(Observation(time=now, subject=str(self.wait.target), text="history was lost here"))
 
     def admits(self, written: float) -> bool:
         """Whether a change of that time still counts. One from after the deadline ends the wait instead."""
@@ -98,15 +98,15 @@ class Progress:
         if self._doubt:
             return self.cannot_tell(self._doubt)
         if self._lapses or self.holding_since is not None:
-            return self.end(Ending.TIMED_OUT, f"{self.wait.target} got there, but did not stay long enough.")
-        return self.end(Ending.TIMED_OUT, f"Timed out waiting for {self._goal(self._until[self._stage])}.")
+            return self.end(EndReason.TIMED_OUT, f"{self.wait.target} got there, but did not stay long enough.")
+        return self.end(EndReason.TIMED_OUT, f"Timed out waiting for {self._goal(self._until[self._stage])}.")
 
     def cannot_tell(self, reason: str) -> Outcome:
         question = "stayed well" if self.wait.is_guard else "got there"
-        return self.end(Ending.UNKNOWN, f"Cannot tell whether {self.wait.target} {question}: {reason.rstrip('.')}.")
+        return self.end(EndReason.UNKNOWN, f"Cannot tell whether {self.wait.target} {question}: {reason.rstrip('.')}.")
 
-    def end(self, ending: Ending, summary: str, expected: str = "", last_seen: str = "") -> Outcome:
-        if ending is not Ending.MET:
+    def end(self, ending: EndReason, summary: str, expected: str = "", last_seen: str = "") -> Outcome:
+        if ending is not EndReason.MET:
             found = list(_bounded(sorted(self._view.values(), key=objects.name)))
         elif self.wait.member:
             found = self._witnesses(self._until[-1])[-1:]
@@ -117,7 +117,7 @@ class Progress:
             summary=objects.shortened(summary, (_OBJECTS_DESCRIBED + 1) * _LINE_LENGTH),
             expected=expected or self._expected(),
             last_seen=""
-            if ending is Ending.BROKEN
+            if ending is EndReason.BROKEN
             else objects.shortened(last_seen, _LINE_LENGTH) or self._last_seen(),
             objects=found,
             timeline=list(self._timeline),
@@ -133,9 +133,11 @@ class Progress:
 
     def _meet(self) -> None:
         if self._history_lost and self._fail_on:
-            self.end(Ending.UNKNOWN, f"Cannot tell whether {self.wait.target} failed on its way: {_HISTORY_LOST}.")
+            self.end(EndReason.UNKNOWN, f"Cannot tell whether {self.wait.target} failed on its way: {_HISTORY_LOST}.")
         else:
-            self.end(Ending.MET, self._last_seen() + f", for {self.wait.stable_for:g} s" * bool(self.wait.stable_for))
+            self.end(
+                EndReason.MET, self._last_seen() + f", for {self.wait.stable_for:g} s" * bool(self.wait.stable_for)
+            )
 
     def _lapse(self, now: float) -> None:
         if self.holding_since is not None and self.wait.stable_for:
@@ -166,7 +168,7 @@ class Progress:
     def _note(self, obj: Object, text: str, now: float) -> None:
         if obj["kind"] != "Event":  # The evidence brings these, with their own times.
             line = objects.shortened(text, _LINE_LENGTH)
-            self._timeline.append(Sighting(time=now, subject=objects.title(obj), text=line))
+            self._timeline.append(Observation(time=now, subject=objects.title(obj), text=line))
 
     def _judge(self, now: float, not_before: float) -> None:
         if self.outcome or self._predates_the_object():
@@ -179,9 +181,9 @@ class Progress:
             if self._doubt and not self.wait.is_guard:
                 self.cannot_tell(f"{self._doubt}. Since then: {error}")
             else:
-                self.end(Ending.FAILED, str(error), objects.shortened(error.expected, _LINE_LENGTH), error.last_seen)
+                self.end(EndReason.FAILED, str(error), objects.shortened(error.expected, _LINE_LENGTH), error.last_seen)
         except SetupError as error:
-            self.end(Ending.BROKEN, str(error))
+            self.end(EndReason.BROKEN, str(error))
 
     def _predates_the_object(self) -> bool:
         """A replay may start before the object was created, which is not the same as after it was deleted."""
@@ -232,7 +234,7 @@ class Progress:
         return [each for each in found if self.wait.target.name or not objects.is_terminating(each)]
 
     def _matches(self, obj: Object) -> bool:
-        fields = {**obj, "source": objects.dig(obj, "source", "component") or obj.get("reportingComponent")}
+        fields = {**obj, "source": objects.get_in(obj, "source", "component") or obj.get("reportingComponent")}
         return all(fields.get(key) == value for key, value in self.wait.matching.items())
 
     def _witnesses(self, condition: Condition) -> list[Object]:

@@ -11,8 +11,8 @@ from pydantic import BaseModel, BeforeValidator, PlainSerializer
 
 from nightrig import old_names
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, SetupError
+from nightrig.kube.api.kinds import Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
 from nightrig.kube.waits import pulls
 
 
@@ -61,7 +61,7 @@ class Wait(BaseModel):
         return all(isinstance(each, str) or import_path(each) for each in (*self.until, *self.fail_on))
 
 
-class Ending(StrEnum):
+class EndReason(StrEnum):
     MET = "met"
     FAILED = "failed"
     TIMED_OUT = "timed_out"
@@ -69,7 +69,7 @@ class Ending(StrEnum):
     BROKEN = "broken"  # The wait itself is wrong, or not permitted.
 
 
-class Sighting(BaseModel):
+class Observation(BaseModel):
     """One line of a timeline."""
 
     time: float
@@ -78,13 +78,13 @@ class Sighting(BaseModel):
 
 
 class Outcome(BaseModel):
-    ending: Ending
+    ending: EndReason
     summary: str
     expected: str
     last_seen: str
     objects: list[Object]
-    timeline: list[Sighting]
+    timeline: list[Observation]
 
     def error(self) -> NightrigError:
-        kind = {Ending.UNKNOWN: Inconclusive, Ending.BROKEN: SetupError}.get(self.ending, CheckFailed)
+        kind = {EndReason.UNKNOWN: Inconclusive, EndReason.BROKEN: SetupError}.get(self.ending, CheckFailed)
         return kind(self.summary, expected=self.expected, last_seen=self.last_seen)

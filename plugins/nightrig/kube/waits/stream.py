@@ -17,10 +17,10 @@ from nightrig.kube.api import proxies
 from nightrig.kube.api.client import with_query
 from nightrig.kube.api.cluster import PAGE_SIZE, exactly_at
 from nightrig.kube.api.endpoint import Connect, Endpoint, renewed
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import Target
 from nightrig.kube.api.session import CONNECTION_ERRORS, open_session
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
 
 _GRACE_SECONDS = 5  # Silence for this long after the server should have ended a watch means a dead connection.
 _LIST_SECONDS = 20
@@ -75,7 +75,7 @@ class Stream:
 
     def _written(self, item: Object) -> float:
         """The server stamps each writer's fields with the second of their last change."""
-        stamps = [each["time"] for each in objects.dig(item, "metadata", "managedFields") or [] if "time" in each]
+        stamps = [each["time"] for each in objects.get_in(item, "metadata", "managedFields") or [] if "time" in each]
         if not stamps or self._server_is_ahead is None:
             return 0
         return min(time.time(), datetime.datetime.fromisoformat(max(stamps)).timestamp() - self._server_is_ahead)

@@ -6,9 +6,10 @@ import time
 from collections.abc import Iterator, Sequence
 
 from nightrig.errors import CheckFailed, SetupError
-from nightrig.kube import history, objects
+from nightrig.kube import objects
+from nightrig.kube.api import history
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import NAMESPACE, Kind, NotServed
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
@@ -44,7 +45,7 @@ def create(cluster: Cluster, owner: Owner, kind: Kind, body: Object) -> Object:
     try:
         return objects.sanitized(cluster.client.json("POST", kind.path(namespace), query=_WRITE, body=body))
     except ApiError as error:
-        existing = in_the_way(cluster, kind, namespace, name, error)
+        existing = find_existing(cluster, kind, namespace, name, error)
         if existing is None or not (error.status == 409 or owner.marked(existing)):
             raise
     if not owner.marked(existing):
@@ -62,10 +63,10 @@ def _update(cluster: Cluster, kind: Kind, body: Object, existing: Object) -> Obj
     """Where only a reply was lost, writing again would undo what has happened to the object since."""
     body["metadata"]["uid"] = objects.uid(existing)
     path, query = kind.path(objects.namespace(body), objects.name(body)), {**_WRITE, "force": "true"}
-    give_up = time.monotonic() + cluster.client.patience
+    give_up = time.monotonic() + cluster.client.retry_seconds
     while not (_signature(body) and _signature(body) == _signature(existing)):
         try:
-            updated = cluster.client.json("PATCH", path, query=query, body=body, content_type=_APPLY, patience=0)
+            updated = cluster.client.json("PATCH", path, query=query, body=body, content_type=_APPLY, retry_seconds=0)
             return _as_first_written(cluster, updated) if _signature(body) else objects.sanitized(updated)
         except ApiError as error:
             if not error.transient or time.monotonic() > give_up:
@@ -76,7 +77,7 @@ def _update(cluster: Cluster, kind: Kind, body: Object, existing: Object) -> Obj
     return _as_first_written(cluster, existing)
 
 
-def in_the_way(cluster: Cluster, kind: Kind, namespace: str, name: str, refusal: ApiError) -> Object | None:
+def find_existing(cluster: Cluster, kind: Kind, namespace: str, name: str, refusal: ApiError) -> Object | None:
     """The object of this name, if there is one, after a request to create it was refused.
 
     The repeat of a request whose reply was lost does not always get a 409: the server looks at quotas, webhooks and
@@ -90,13 +91,15 @@ def in_the_way(cluster: Cluster, kind: Kind, namespace: str, name: str, refusal:
         return None
 
 
-def rehearse(cluster: Cluster, namespace: str, manifest: Manifest) -> None:
+def dry_run(cluster: Cluster, namespace: str, manifest: Manifest) -> None:
     """Have the server validate a manifest without storing it. What admission says is left for the real run."""
     kind = cluster.kinds.of(manifest.body)
     body = _placed(manifest.body, kind, namespace, digest())
     try:
         # No patience: a webhook that is down is the business of a check, not of this rehearsal.
-        cluster.client.request("POST", kind.path(namespace), query={**_WRITE, "dryRun": "All"}, body=body, patience=0)
+        cluster.client.request(
+            "POST", kind.path(namespace), query={**_WRITE, "dryRun": "All"}, body=body, retry_seconds=0
+        )
     except ApiError as error:
         if _is_malformed(error):
             raise _broken(manifest, error) from None
@@ -132,7 +135,7 @@ def _signed(body: Object, writer: str) -> Object:
 
 
 def _signature(obj: Object) -> str | None:
-    signature: str | None = objects.dig(obj, "metadata", "annotations", _WRITER)
+    signature: str | None = objects.get_in(obj, "metadata", "annotations", _WRITER)
     return signature
 
 
@@ -143,7 +146,7 @@ def _as_first_written(cluster: Cluster, obj: Object) -> Object:
             lambda each: _signature(each) == _signature(obj), history.backwards(cluster, obj)
         )
     except history.Lost:
-        first = history.after_a_gap(obj)
+        first = objects.after_a_gap(obj)
     return objects.sanitized(first)
 
 

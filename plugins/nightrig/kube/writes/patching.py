@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from nightrig.errors import CheckFailed, Inconclusive, SetupError, did_you_mean
-from nightrig.kube import history, objects
+from nightrig.kube import objects
+from nightrig.kube.api import history
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import digest
 
@@ -47,7 +48,7 @@ class Patch:
 
 
 @dataclass(frozen=True)
-class Notebook:
+class Checkpoint:
     """Memory that outlives the process, for a write whose reply may never come."""
 
     read: Callable[[], Any]
@@ -69,9 +70,9 @@ class _Note(BaseModel):
         return _fingerprint(obj, self.places)
 
 
-def patch(cluster: Cluster, obj: Object, change: Patch, notebook: Notebook, turn: int = 0) -> Object:
+def patch(cluster: Cluster, obj: Object, change: Patch, notebook: Checkpoint, turn: int = 0) -> Object:
     """Returns the object as the patch left it. In another `turn` it is applied again if its effect is gone."""
-    give_up = time.monotonic() + cluster.client.patience
+    give_up = time.monotonic() + cluster.client.retry_seconds
     while True:
         earlier = _Note.model_validate(page) if (page := notebook.read()) else None
         try:
@@ -123,7 +124,7 @@ def _result_of(note: _Note, cluster: Cluster, current: Object, change: Patch) ->
     states, is_complete = _states_since(note.sent_at, cluster, current)
     patched = [each for each in states if note.before != note.sees(each) == note.after]
     if patched:
-        return patched[0] if is_complete else history.after_a_gap(patched[0])
+        return patched[0] if is_complete else objects.after_a_gap(patched[0])
     sets_the_same_values = change.type != "json" and note.body == _digest(current, change.body)
     is_untouched = is_complete and all(note.sees(each) == note.before for each in states)
     if sets_the_same_values or is_untouched:
@@ -155,7 +156,7 @@ def _as_written(cluster: Cluster, obj: Object, version: str) -> Object:
     try:
         return obj if objects.version(obj) == version else history.at(cluster, obj, version) or obj
     except history.Lost:
-        return history.after_a_gap(obj)
+        return objects.after_a_gap(obj)
 
 
 def _send(cluster: Cluster, current: Object, change: Patch, *, dry_run: bool = False) -> Object:
@@ -171,7 +172,7 @@ def _send(cluster: Cluster, current: Object, change: Patch, *, dry_run: bool = F
         query={"fieldManager": "nightrig", "fieldValidation": "Strict", "dryRun": "All" if dry_run else None},
         body=change.body,
         content_type=_CONTENT_TYPES[change.type],
-        patience=None if dry_run else 0,
+        retry_seconds=None if dry_run else 0,
     )
     return reply
 
@@ -197,7 +198,7 @@ def _touched(value: Any, keys: list[str]) -> Any:
     """What the keys lead to or, if they end in a list, that whole list."""
     for depth, key in enumerate(keys, start=1):
         if not isinstance(value, list):
-            value = objects.dig(value, key)
+            value = objects.get_in(value, key)
         elif depth < len(keys):
             value = value[int(key)] if key.isdigit() and int(key) < len(value) else None
     return value

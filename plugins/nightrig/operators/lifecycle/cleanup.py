@@ -8,7 +8,7 @@ from typing import Any
 from nightrig.errors import CheckFailed, NightrigError, NotApplicable
 from nightrig.kube import leftovers, objects
 from nightrig.kube.objects import Object
-from nightrig.kube.writes import removal
+from nightrig.kube.writes import deleting
 from nightrig.operators.base import StepOperator
 from nightrig.preflight import site
 from nightrig.reports.exhibits import Text
@@ -29,7 +29,7 @@ class CleanupOperator(StepOperator):
         if run.params.get("keep") == "on_failure" and states.body_has_failed(attempt.context):
             attempt.step.exhibits.append(_how_to_inspect(run))
             raise NotApplicable(f"The objects in namespace {run.namespace} were kept, as `keep` asks.")
-        outside = cluster.survey("", run.owner.selector)
+        outside = cluster.list_all("", run.owner.selector)
         namespaces = [each for each in outside if each["kind"] == "Namespace"]
         try:
             inside = self._empty_namespaces(attempt, set(map(objects.name, namespaces)))
@@ -37,7 +37,7 @@ class CleanupOperator(StepOperator):
             # Last: a controller may need to write in a namespace before it lets go of a finalizer.
             self._remove_namespaces(attempt, namespaces)
         except NightrigError:
-            removal.delete(cluster, outside)  # So that they go by themselves once the obstacle does.
+            deleting.delete(cluster, outside)  # So that they go by themselves once the obstacle does.
             raise
         attempt.step.summary = f"Removed {len(inside) + len(outside)} objects; nothing is left{_blind_spots(run)}."
 
@@ -45,7 +45,7 @@ class CleanupOperator(StepOperator):
         """Remove the run's objects from its namespace and from its `own` others, and return them."""
         run, cluster = attempt.run, attempt.run.cluster
         seconds = max(_LEAST_SECONDS, run.seconds_for(_SECONDS))
-        surveyed = [each for name in sorted({run.namespace, *own}) for each in cluster.survey(name)]
+        surveyed = [each for name in sorted({run.namespace, *own}) for each in cluster.list_all(name)]
         inside = run.belongings(surveyed)
         self._remove(attempt, inside, seconds)
         # What was born meanwhile. Only a namespace that stays needs every kind listed again.
@@ -53,7 +53,7 @@ class CleanupOperator(StepOperator):
         late = cluster.dependants(staying) + cluster.dependants(
             [each for each in inside if objects.namespace(each) in own], set(map(objects.group_kind, surveyed))
         )
-        self._await_gone(attempt, late, seconds)
+        self._wait_until_gone(attempt, late, seconds)
         if run.namespace not in own and run.scenario.dependant_kinds is not None:
             self._await_orphans(
                 attempt, [each for each in surveyed if objects.namespace(each) == run.namespace], seconds
@@ -65,7 +65,7 @@ class CleanupOperator(StepOperator):
         run = attempt.run
         orphans = leftovers.orphans(run.cluster, surveyed, run.related_kinds, run.started - CLOCK_SKEW_SECONDS)
         try:
-            self._await_gone(attempt, orphans, seconds)
+            self._wait_until_gone(attempt, orphans, seconds)
         except CheckFailed as error:
             error.causes.append(
                 "It was created during the run and its owner is gone, so it may be this run's. "
@@ -86,12 +86,12 @@ class CleanupOperator(StepOperator):
     def _remove(self, attempt: Attempt, doomed: Sequence[Object], seconds: float) -> None:
         attempt.seen = list(doomed)
         leftovers.delete_roots(attempt.run.cluster, doomed)
-        self._await_gone(attempt, doomed, seconds)
+        self._wait_until_gone(attempt, doomed, seconds)
 
-    def _await_gone(self, attempt: Attempt, doomed: Sequence[Object], seconds: float) -> None:
+    def _wait_until_gone(self, attempt: Attempt, doomed: Sequence[Object], seconds: float) -> None:
         if doomed:
             attempt.seen = list(doomed)
-            attempt.require_met(removal.await_gone(attempt.run.cluster, doomed, time.time() + seconds))
+            attempt.require_met(deleting.wait_until_gone(attempt.run.cluster, doomed, time.time() + seconds))
 
 
 def _blind_spots(run: Run) -> str:
@@ -103,7 +103,7 @@ def _blind_spots(run: Run) -> str:
 
 def _how_to_inspect(run: Run) -> Text:
     """By label, since a later run may have made namesakes by the time that somebody pastes them."""
-    kubectl, everything = f"kubectl --namespace {shlex.quote(run.namespace)}", run.cluster.survey(run.namespace)
+    kubectl, everything = f"kubectl --namespace {shlex.quote(run.namespace)}", run.cluster.list_all(run.namespace)
     made = [each for each in everything if run.owner.marked(each) and not objects.owners(each)]
     ours = f"{','.join(sorted({objects.group_kind(each).lower() for each in made}))} --selector {run.owner.selector}"
     commands = [f"{kubectl} get pods", f"{kubectl} events"]

@@ -18,8 +18,8 @@ class EvidenceOperator(StepOperator):
             attempt.step.summary = "Nothing was created."
             return
         try:
-            run.cluster.client.patience = 15
-            belongings = run.belongings(run.cluster.survey_related(run.namespace, run.related_kinds))
+            run = run.with_retry_seconds(15)
+            belongings = run.belongings(run.cluster.list_related(run.namespace, run.related_kinds))
             gathered = run.evidence_on(run.namespace, belongings, every_event=run.has_own_namespace)
         except NightrigError as error:
             gathered = Evidence(omissions=[f"The evidence could not be gathered: {error}"])

@@ -5,11 +5,10 @@ from typing import Any
 
 from nightrig.errors import SetupError
 from nightrig.kube import waits
-from nightrig.kube.api.kinds import NAMESPACE
+from nightrig.kube.api.kinds import NAMESPACE, Target
 from nightrig.kube.manifests import Manifest
-from nightrig.kube.targets import Target
 from nightrig.kube.waits.conditions import CREATE
-from nightrig.kube.waits.spec import Ending, Outcome, Wait
+from nightrig.kube.waits.spec import EndReason, Outcome, Wait
 from nightrig.kube.writes import applying
 from nightrig.operators.base import StepOperator
 from nightrig.preflight import site
@@ -34,10 +33,10 @@ class NamespaceOperator(StepOperator):
         attempt.note(f"Namespace/{run.namespace}", "created")
         # Pods are refused until it exists. A user who may not watch it goes on without knowing.
         outcome = _arrival(run, Target(site.SERVICE_ACCOUNT, run.namespace, "default"))
-        if outcome.ending not in (Ending.MET, Ending.BROKEN):
+        if outcome.ending not in (EndReason.MET, EndReason.BROKEN):
             raise outcome.error()
         for need in site.of_pods(run):  # Some sites put these into every new namespace.
-            if need.target.namespace and _arrival(run, need.target).ending is Ending.TIMED_OUT:
+            if need.target.namespace and _arrival(run, need.target).ending is EndReason.TIMED_OUT:
                 raise SetupError(
                     f"The profile's {need.setting} names {need.target}, which nothing has put into the new namespace. "
                     "Give the profile a `namespace` that has it."

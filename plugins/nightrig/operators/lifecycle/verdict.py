@@ -90,7 +90,7 @@ def report_failure(context: Any) -> None:
 def _record(context: Any) -> Record:
     run, now = Run.of(context), time.time()
     instances = states.of_run(context)
-    said, collected = [], evidence.Collection()
+    said, collected = [], evidence.Collector()
     for found in _findings(context, instances):  # One at a time, since each may bring megabytes.
         collected.add(found.evidence, found.ended, of_trouble=found.status.is_trouble)
         said.append(found.model_copy(update={"evidence": []}))

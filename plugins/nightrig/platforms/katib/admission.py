@@ -41,4 +41,4 @@ def _insist_on(stored: Object, wanted: Object) -> None:
 
 
 def _field(experiment: Object, name: str) -> Any:
-    return objects.dig(experiment, "spec", *name.split("."))
+    return objects.get_in(experiment, "spec", *name.split("."))

@@ -27,7 +27,9 @@ def names_the_best_trial(experiment: Object, dependants: Sequence[Object], name:
         )
     # Only these had ended, and had their final values, when the status was written.
     ended = [each for each in experiment["status"].get("succeededTrialList") or [] if each in found]
-    values = {each: trials.objective(experiment, objects.dig(found[each], "status", "observation")) for each in ended}
+    values = {
+        each: trials.objective(experiment, objects.get_in(found[each], "status", "observation")) for each in ended
+    }
     if values.get(best_name, claimed) != claimed:
         raise CheckFailed(f"The best trial is said to have {claimed}, but Trial/{best_name} has {values[best_name]}.")
     for rival, value in values.items():
@@ -48,7 +50,7 @@ def ran_its_trials(experiment: Object, dependants: Sequence[Object]) -> str:
 
 
 def _parameters(holder: Object | None) -> dict[str, str]:
-    return {each.get("name"): each.get("value") for each in objects.dig(holder, "parameterAssignments") or []}
+    return {each.get("name"): each.get("value") for each in objects.get_in(holder, "parameterAssignments") or []}
 
 
 def _trials(dependants: Sequence[Object]) -> dict[str, Object]:

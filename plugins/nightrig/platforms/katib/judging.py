@@ -14,7 +14,7 @@ _EXHAUSTED, _EXHAUSTIBLE = "ExperimentSuggestionEndReached", ("grid", "hyperband
 
 
 def injects_collectors(namespace: str, get: Callable[..., Any]) -> str:
-    value = objects.dig(get(f"namespace/{namespace}"), "metadata", "labels", INJECTION_LABEL)
+    value = objects.get_in(get(f"namespace/{namespace}"), "metadata", "labels", INJECTION_LABEL)
     if value != "enabled":
         raise CheckFailed(
             f"Namespace {namespace} does not let Katib inject its metrics collector. "
@@ -70,7 +70,7 @@ def succeeded_again(experiment: Object, before: Object) -> bool:
 
 def has_its_metric(experiment: Object, dependants: Sequence[Object], name: str, before: Object) -> Passed:
     metric = experiment["spec"]["objective"]["objectiveMetricName"]
-    best = objects.dig(experiment, "status", "currentOptimalTrial") or {}
+    best = objects.get_in(experiment, "status", "currentOptimalTrial") or {}
     value = trials.shown(experiment, best.get("observation"))
     if value is None:
         raise CheckFailed(
@@ -100,7 +100,7 @@ def reached_its_goal(experiment: Object) -> str:
     _only_if_ended_with(experiment, _AT_THE_GOAL)
     objective = experiment["spec"]["objective"]
     field, sign = ("min", 1) if objective["type"] == "minimize" else ("max", -1)
-    observation = objects.dig(experiment, "status", "currentOptimalTrial", "observation")
+    observation = objects.get_in(experiment, "status", "currentOptimalTrial", "observation")
     value, goal = trials.reading(observation, objective["objectiveMetricName"], field), objective.get("goal")
     found = f"the {field} of {objective['objectiveMetricName']} is {value}, and the goal is {goal}"
     if value is None or goal is None or sign * value > sign * float(goal):
@@ -133,14 +133,14 @@ def suggestion_volume(experiment: Object) -> str:
 def stays(claim: Object) -> str:
     if objects.is_terminating(claim):
         raise CheckFailed(f"{objects.title(claim)} is being deleted.")
-    if (phase := objects.dig(claim, "status", "phase")) != "Bound":
+    if (phase := objects.get_in(claim, "status", "phase")) != "Bound":
         raise CheckFailed(f"{objects.title(claim)} has no volume: it is {phase}, not Bound.")
     return f"{objects.title(claim)} is still there."
 
 
 def _insist_on_a_reason_to_end(experiment: Object) -> None:
     """Any other would make both K8 and K9 not applicable, and so let every ending pass."""
-    may_run_out = objects.dig(experiment, "spec", "algorithm", "algorithmName") in _EXHAUSTIBLE
+    may_run_out = objects.get_in(experiment, "spec", "algorithm", "algorithmName") in _EXHAUSTIBLE
     if _reason(experiment) not in (_AT_THE_LIMIT, _AT_THE_GOAL, *[_EXHAUSTED] * may_run_out):
         raise CheckFailed(
             f"It ended with {_reason(experiment)}, neither at its trial limit nor at its goal.",
@@ -152,7 +152,7 @@ def _insist_on_a_reason_to_end(experiment: Object) -> None:
 def _refuse_an_overlooked_goal(experiment: Object) -> None:
     """Katib looks at the goal before the limit. Only a trial that was stopped early can report after that."""
     goal = experiment["spec"]["objective"].get("goal")
-    value = trials.objective(experiment, objects.dig(experiment, "status", "currentOptimalTrial", "observation"))
+    value = trials.objective(experiment, objects.get_in(experiment, "status", "currentOptimalTrial", "observation"))
     if _reason(experiment) != _AT_THE_LIMIT or _count(experiment, "trialsEarlyStopped"):
         return
     if goal is not None and value is not None and not trials.is_better(experiment, float(goal), value):
@@ -181,4 +181,4 @@ def is_true(obj: Object, condition: str) -> bool:
 
 
 def _count(experiment: Object, counter: str) -> int:
-    return int(objects.dig(experiment, "status", counter) or 0)
+    return int(objects.get_in(experiment, "status", counter) or 0)

@@ -8,7 +8,7 @@ from typing import Any
 from nightrig import paths, yamlfile
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.kube import manifests, objects
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
 from nightrig.platforms.katib import threads
@@ -70,28 +70,28 @@ def _problems(body: Object) -> Iterator[str]:
         yield "is not a Katib Experiment. Keep other objects out of this file or folder."
     if not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", objects.name(body)):
         yield "has a name that Katib refuses. Use lower-case letters, digits and '-', and begin with a letter."
-    if not objects.dig(body, "spec", "objective", "objectiveMetricName"):
+    if not objects.get_in(body, "spec", "objective", "objectiveMetricName"):
         yield "has no objective. Add spec.objective, with a type and an objectiveMetricName."
     if body["spec"]["objective"].get("type") not in ("minimize", "maximize"):
         yield "has no valid spec.objective.type. Set it to minimize or maximize."
-    if not isinstance(objects.dig(body, "spec", "algorithm", "algorithmName"), str):
+    if not isinstance(objects.get_in(body, "spec", "algorithm", "algorithmName"), str):
         yield "has no algorithm. Add spec.algorithm.algorithmName."
-    primary = objects.dig(body, "spec", "trialTemplate", "primaryContainerName")
+    primary = objects.get_in(body, "spec", "trialTemplate", "primaryContainerName")
     if not primary:
         yield "has no spec.trialTemplate.primaryContainerName. Name the container that reports the metrics."
-    names = _container_names(objects.dig(body, "spec", "trialTemplate", "trialSpec"))
+    names = _container_names(objects.get_in(body, "spec", "trialTemplate", "trialSpec"))
     if names and primary not in names and not any("${" in name for name in names):
         yield f"has the primaryContainerName {primary!r}, which no container has. Use one of: {', '.join(names)}."
 
 
 def _container_names(trial: Any) -> list[str]:
     """Of the kinds that spell their pods out. A Workflow's or a TrainJob's containers are named elsewhere."""
-    spec = objects.dig(trial, "spec")
+    spec = objects.get_in(trial, "spec")
     if not isinstance(spec, dict):
         return []
     replicas = [role for key, roles in spec.items() if key.endswith("ReplicaSpecs") for role in (roles or {}).values()]
-    pods = [objects.dig(each, "template", "spec", "containers") for each in (spec, *replicas)]
-    names = [objects.dig(each, "name") for containers in pods if isinstance(containers, list) for each in containers]
+    pods = [objects.get_in(each, "template", "spec", "containers") for each in (spec, *replicas)]
+    names = [objects.get_in(each, "name") for containers in pods if isinstance(containers, list) for each in containers]
     return list(dict.fromkeys(map(str, names)))
 
 
@@ -104,7 +104,7 @@ def _prepared(manifest: Manifest, annotations: Mapping[str, str]) -> Object:
         spec |= {"maxTrialCount": 2 + is_random, "parallelTrialCount": 1 + is_random, "maxFailedTrialCount": 0}
     spec["trialTemplate"].setdefault("retain", True)  # Or a failed trial's log would be gone before we read it.
     trial = spec["trialTemplate"].get("trialSpec")
-    is_job = objects.dig(trial, "kind") == "Job" and isinstance(objects.dig(trial, "spec", "template"), dict)
+    is_job = objects.get_in(trial, "kind") == "Job" and isinstance(objects.get_in(trial, "spec", "template"), dict)
     if is_job:
         trial["spec"].setdefault("backoffLimit", 0)  # The default takes eleven minutes to give up.
         threads.limit(trial, spec["trialTemplate"]["primaryContainerName"])
@@ -128,6 +128,6 @@ def _offered(get: Callable[..., Any]) -> list[str]:
 
     controllers = readable("deployments.apps", selector=CONTROLLER_LABELS, namespace="") or []
     config = readable("configmap/katib-config", namespace=next(map(objects.namespace, controllers), "kubeflow"))
-    documents = yamlfile.parse(objects.dig(config, "data", "katib-config.yaml") or "", "ConfigMap katib-config")
-    suggestions = objects.dig(documents[0].value, "runtime", "suggestions") if documents else None
+    documents = yamlfile.parse(objects.get_in(config, "data", "katib-config.yaml") or "", "ConfigMap katib-config")
+    suggestions = objects.get_in(documents[0].value, "runtime", "suggestions") if documents else None
     return [each["algorithmName"] for each in suggestions or []]

@@ -18,7 +18,7 @@ _CONFIG = "In the ConfigMap katib-config"
 def has_a_refused_pod(event: Object, submitted: Object) -> bool:
     """Raises if the event says that a pod of the Experiment will never be admitted."""
     subject, message = event.get("involvedObject") or {}, event.get("message") or ""
-    times = event.get("count") or objects.dig(event, "series", "count") or 1
+    times = event.get("count") or objects.get_in(event, "series", "count") or 1
     is_final = _FOR_GOOD.search(message) or (_DENIAL.search(message) and times >= _DENIALS_FOR_GOOD)
     if not (is_final and subject.get("name", "").startswith(f"{objects.name(submitted)}-")):
         return False

@@ -5,7 +5,7 @@ from typing import Any
 
 from nightrig.errors import CheckFailed
 from nightrig.kube import objects
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.objects import Object
 from nightrig.platforms.katib import judging
 

@@ -11,14 +11,16 @@ def limit(job: Object, container_name: str) -> None:
 
     Otherwise torch starts a thread for each core of the node, and on a large one they spend the limit spinning.
     """
-    containers = objects.dig(job, "spec", "template", "spec", "containers")
+    containers = objects.get_in(job, "spec", "template", "spec", "containers")
     for container in containers if isinstance(containers, list) else []:
-        if objects.dig(container, "name") != container_name or not objects.dig(container, "resources", "limits", "cpu"):
+        if objects.get_in(container, "name") != container_name or not objects.get_in(
+            container, "resources", "limits", "cpu"
+        ):
             continue
         env = container.get("env") or []
         if container.get("envFrom") or not isinstance(env, list):
             continue
-        if all(objects.dig(each, "name") != _VARIABLE for each in env):
+        if all(objects.get_in(each, "name") != _VARIABLE for each in env):
             container["env"] = [
                 *env,
                 {"name": _VARIABLE, "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}},

@@ -21,7 +21,7 @@ def pods_of(submitted: Object) -> pulls.Pods:
 
 def reading(observation: Any, metric: str, field: str) -> float | None:
     """A metric's `min`, `max` or `latest`. Katib writes them as text, and `unavailable` for none."""
-    texts = [each.get(field) for each in objects.dig(observation, "metrics") or [] if each.get("name") == metric]
+    texts = [each.get(field) for each in objects.get_in(observation, "metrics") or [] if each.get("name") == metric]
     try:
         value = float(texts[0])
     except (IndexError, TypeError, ValueError):
@@ -47,7 +47,7 @@ def shown(experiment: Object, observation: Any) -> float | str | None:
     if (number := objective(experiment, observation)) is not None:
         return number
     metric = experiment["spec"]["objective"]["objectiveMetricName"]
-    texts = [each.get("latest") for each in objects.dig(observation, "metrics") or [] if each.get("name") == metric]
+    texts = [each.get("latest") for each in objects.get_in(observation, "metrics") or [] if each.get("name") == metric]
     return next((objects.shortened(each, 300) for each in texts if each and each.lower() not in _NO_VALUE), None)
 
 
@@ -57,8 +57,8 @@ def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_
     trials.sort(key=lambda trial: (trial["metadata"]["creationTimestamp"], objects.name(trial)))
     goal = experiment["spec"]["objective"]
     metric, best_name = goal["objectiveMetricName"], experiment["status"]["currentOptimalTrial"].get("bestTrialName")
-    values = [objective(experiment, objects.dig(each, "status", "observation")) for each in trials]
-    cells = [shown(experiment, objects.dig(each, "status", "observation")) for each in trials]
+    values = [objective(experiment, objects.get_in(each, "status", "observation")) for each in trials]
+    cells = [shown(experiment, objects.get_in(each, "status", "observation")) for each in trials]
     best = next((index for index, each in enumerate(trials) if objects.name(each) == best_name), None)
     table = Table(
         title=f"{name}: trials",
@@ -88,7 +88,7 @@ def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_
 
 
 def _parameters(trial: Object) -> str:
-    assigned = objects.dig(trial, "spec", "parameterAssignments") or []
+    assigned = objects.get_in(trial, "spec", "parameterAssignments") or []
     return ", ".join(f"{each['name']}={objects.shortened(_rounded(each['value']), 80)}" for each in assigned)
 
 
@@ -100,7 +100,7 @@ def _rounded(text: str) -> str:
 
 
 def _duration(trial: Object) -> str:
-    stamps = [objects.dig(trial, "status", key) for key in ("startTime", "completionTime")]
+    stamps = [objects.get_in(trial, "status", key) for key in ("startTime", "completionTime")]
     if not all(stamps):
         return ""
     start, end = map(datetime.datetime.fromisoformat, stamps)

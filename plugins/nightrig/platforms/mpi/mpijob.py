@@ -165,7 +165,7 @@ def computed_pi(job: Object, dependants: Sequence[Object], logs: Mapping[str, st
 
 
 def _refuse_suspend(job: Object, *, being: bool) -> bool:
-    if bool(objects.dig(job, "spec", "runPolicy", "suspend")) == being:
+    if bool(objects.get_in(job, "spec", "runPolicy", "suspend")) == being:
         raise CheckFailed(
             f"The patch of {objects.title(job)} was undone: spec.runPolicy.suspend is {str(being).lower()}. "
             "Look for a mutating admission policy or webhook, or for a queue that manages the job."
@@ -182,4 +182,4 @@ def _lasting_parts(name: str) -> list[str]:
 
 
 def _role(pod: Object) -> str:
-    return str(objects.dig(pod, "metadata", "labels", ROLE_LABEL))
+    return str(objects.get_in(pod, "metadata", "labels", ROLE_LABEL))

@@ -8,8 +8,8 @@ from typing import Any
 
 from nightrig import paths
 from nightrig.errors import SetupError
-from nightrig.kube import kustomize, manifests, objects
-from nightrig.kube.manifests import Manifest
+from nightrig.kube import manifests, objects
+from nightrig.kube.manifests import Manifest, kustomize
 from nightrig.kube.objects import Object
 
 BUNDLED = "pi"
@@ -70,19 +70,19 @@ def _problems(job: Object) -> Iterator[str]:
     """Only the first one is meaningful. The API server accepts most of these, and the operator then does nothing."""
     if job["apiVersion"] != "kubeflow.org/v2beta1":
         yield f"is {job['apiVersion']}, which mpi-operator does not run. Write it as kubeflow.org/v2beta1."
-    yield from _problems_of_roles(_name(job), objects.dig(job, "spec", "mpiReplicaSpecs"))
-    if objects.dig(job, "spec", "runPolicy", "cleanPodPolicy") not in (None, "None", "Running", "All"):
+    yield from _problems_of_roles(_name(job), objects.get_in(job, "spec", "mpiReplicaSpecs"))
+    if objects.get_in(job, "spec", "runPolicy", "cleanPodPolicy") not in (None, "None", "Running", "All"):
         yield "has no valid spec.runPolicy.cleanPodPolicy. Set it to None, Running or All."
-    if (manager := objects.dig(job, "spec", "runPolicy", "managedBy")) not in (None, _OPERATOR):
+    if (manager := objects.get_in(job, "spec", "runPolicy", "managedBy")) not in (None, _OPERATOR):
         yield f"is managed by {manager}, so mpi-operator would ignore it. Remove spec.runPolicy.managedBy."
 
 
 def _problems_of_roles(name: str, roles: Any) -> Iterator[str]:
-    if not isinstance(objects.dig(roles, "Launcher"), dict):
+    if not isinstance(objects.get_in(roles, "Launcher"), dict):
         yield "has no launcher. Add spec.mpiReplicaSpecs.Launcher."
-    if objects.dig(roles, "Launcher", "replicas") not in (None, 1):
+    if objects.get_in(roles, "Launcher", "replicas") not in (None, 1):
         yield "has the wrong number of launchers. Set Launcher.replicas to 1."
-    workers = 1 if roles.get("Worker") is None else objects.dig(roles, "Worker", "replicas")
+    workers = 1 if roles.get("Worker") is None else objects.get_in(roles, "Worker", "replicas")
     if type(workers) is not int or workers < 1:
         yield "has no valid Worker.replicas. Set it to 1 or more, or leave Worker out."
     if not _LABEL.fullmatch(f"{name}-worker-{workers - 1}"):
@@ -91,7 +91,7 @@ def _problems_of_roles(name: str, roles: Any) -> Iterator[str]:
             "and keep NAME-worker-N within 63 characters."
         )
     for role, spec in roles.items():
-        if objects.dig(spec, "restartPolicy") not in (None, "", "Never", "OnFailure"):
+        if objects.get_in(spec, "restartPolicy") not in (None, "", "Never", "OnFailure"):
             yield f"has a {role}.restartPolicy that mpi-operator refuses. Set it to Never or OnFailure."
 
 

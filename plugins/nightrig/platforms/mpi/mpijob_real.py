@@ -69,7 +69,7 @@ def did_its_work(job: Object, dependants: Sequence[Object], logs: Mapping[str, s
 
 def counts_the_success(job: Object) -> str:
     """Its event is no proof: a long job's later events are dropped as spam."""
-    launcher = objects.dig(job, "status", "replicaStatuses", "Launcher") or {}
+    launcher = objects.get_in(job, "status", "replicaStatuses", "Launcher") or {}
     is_over = job["status"].get("completionTime") and not (launcher.get("active") or _is(job, "Running"))
     if launcher.get("succeeded") != 1 or not is_over:
         raise CheckFailed(
@@ -86,7 +86,7 @@ def its_pods(job: Object) -> str:
 
 def may_stay(pod: Object, job: Object) -> bool:
     """the job's cleanPodPolicy lets it stay"""
-    if objects.dig(pod, "metadata", "labels", mpijob.ROLE_LABEL) != "worker" or _policy(job) == "None":
+    if objects.get_in(pod, "metadata", "labels", mpijob.ROLE_LABEL) != "worker" or _policy(job) == "None":
         return True
     return _policy(job) == "Running" and _phase(pod) not in ("Running", "Pending")
 
@@ -107,11 +107,11 @@ def _workers(job: Object) -> list[str]:
 
 
 def _policy(job: Object) -> str:
-    return str(objects.dig(job, "spec", "runPolicy", "cleanPodPolicy") or "None")
+    return str(objects.get_in(job, "spec", "runPolicy", "cleanPodPolicy") or "None")
 
 
 def _phase(pod: Object) -> str:
-    return str(objects.dig(pod, "status", "phase"))
+    return str(objects.get_in(pod, "status", "phase"))
 
 
 def _is(obj: Object, condition: str) -> bool:

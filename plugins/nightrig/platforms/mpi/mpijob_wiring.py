@@ -16,7 +16,7 @@ def shared_parts(name: str) -> list[str]:
 
 
 def workers(job: Object) -> list[str]:
-    count = objects.dig(job, "spec", "mpiReplicaSpecs", "Worker", "replicas") or 0
+    count = objects.get_in(job, "spec", "mpiReplicaSpecs", "Worker", "replicas") or 0
     return [f"{objects.name(job)}-worker-{index}" for index in range(count)]
 
 
@@ -39,7 +39,7 @@ def insist_on(job: Object, parts: Mapping[str, Object], pods: Iterable[Object]) 
 
 
 def _insist_on_selection(service: Object, pod: Object) -> None:
-    selector, labels = service["spec"].get("selector") or {}, objects.dig(pod, "metadata", "labels") or {}
+    selector, labels = service["spec"].get("selector") or {}, objects.get_in(pod, "metadata", "labels") or {}
     if not selector or not selector.items() <= labels.items():
         said = f"{objects.title(service)} does not select {objects.title(pod)}."
         raise CheckFailed(said, expected=str(selector), last_seen=str(labels))
@@ -70,7 +70,7 @@ def _insist_on_hosts(job: Object, config: Object) -> int:
     hosts = [f"{name}-launcher"] * bool(spec.get("runLauncherAsWorker")) + workers(job)
     separator = " slots=" if spec.get("mpiImplementation", "OpenMPI") == "OpenMPI" else ":"
     wanted = [f"{host}.{name}{separator}{spec.get('slotsPerWorker', 1)}" for host in hosts]
-    lines = (objects.dig(config, "data", "hostfile") or "").splitlines()
+    lines = (objects.get_in(config, "data", "hostfile") or "").splitlines()
     found = [re.sub(r"^([\w-]+\.[\w-]+)[\w.-]*", r"\1", line) for line in lines]  # The cluster chooses the domain.
     if found != wanted:
         said = f"The hostfile in {objects.title(config)} is wrong."

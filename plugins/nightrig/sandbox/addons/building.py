@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nightrig.errors import SetupError
-from nightrig.kube import manifest_text
+from nightrig.kube.manifests import kubectl_yaml
 from nightrig.sandbox import tasks
 from nightrig.sandbox.addons import registry
 from nightrig.sandbox.addons.model import Addon, Build
@@ -54,7 +54,7 @@ async def _render(addon: Addon, source: golang.Source) -> Path:
             ) from error
         (draft / "upstream").unlink()
         objects = [
-            *(each.value for each in manifest_text.parse(rendered, addon.name)),
+            *(each.value for each in kubectl_yaml.parse(rendered, addon.name)),
             *addon.additions(source.version),
         ]
         (draft / "objects.json").write_text(json.dumps(objects))

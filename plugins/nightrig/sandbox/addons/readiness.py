@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from nightrig.errors import SetupError
-from nightrig.kube.objects import dig
+from nightrig.kube.objects import get_in
 from nightrig.sandbox import tasks
 from nightrig.sandbox.addons.model import Addon
 from nightrig.sandbox.api import Object, Probes
@@ -19,7 +19,7 @@ class Readiness:
         self._api, self._addon = api, addon
         self._namespace = f"namespaces/{addon.namespace}"
         self._selectors: dict[str, dict[str, str]] = {
-            each["metadata"]["name"]: dig(each, "spec", "selector", "matchLabels") or {}
+            each["metadata"]["name"]: get_in(each, "spec", "selector", "matchLabels") or {}
             for each in objects
             if each["kind"] == "Deployment" and each["metadata"]["name"] not in addon.unused
         }
@@ -70,13 +70,13 @@ class Readiness:
     async def _all_have(self, counter: str) -> bool:
         deployments = (await self._api.get(f"/apis/apps/v1/{self._namespace}/deployments")).get("items", [])
         return self._selectors.keys() <= {
-            each["metadata"]["name"] for each in deployments if dig(each, "status", counter)
+            each["metadata"]["name"] for each in deployments if get_in(each, "status", counter)
         }
 
     def _fail_if_unpullable(self, pod: Object) -> None:
         name, now = pod["metadata"]["name"], time.monotonic()
         for status in pod["status"].get("containerStatuses", []):
-            waiting = dig(status, "state", "waiting") or {}
+            waiting = get_in(status, "state", "waiting") or {}
             if waiting.get("reason") not in _PULL_FAILURES:
                 continue
             if now - self._unpullable_since.setdefault(name, now) > _HOPELESS_PULL_SECONDS:

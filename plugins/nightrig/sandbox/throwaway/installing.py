@@ -10,7 +10,7 @@ from nightrig.kube import objects
 from nightrig.kube.api import access, kubeconfig
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import POD
 from nightrig.kube.objects import Object
 from nightrig.sandbox import progress, tasks
@@ -116,6 +116,6 @@ class _Probes(Probes):
     async def _request(self, method: str, path: str, body: Object | None = None) -> Object:
         options = {"content_type": _MERGE} if method == "PATCH" else {}
         try:
-            return dict(await asyncio.to_thread(self._client.json, method, path, body=body, patience=0, **options))
+            return dict(await asyncio.to_thread(self._client.json, method, path, body=body, retry_seconds=0, **options))
         except ApiError as error:
             return {"kind": "Status", "message": str(error)}

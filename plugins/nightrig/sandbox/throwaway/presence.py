@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.kinds import DEPLOYMENT
+from nightrig.kube.api.kinds import DEPLOYMENT, Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
 from nightrig.sandbox.addons.model import Addon
 from nightrig.sandbox.throwaway import rendering
 
@@ -46,7 +45,7 @@ def is_finished(cluster: Cluster, wanted: Installation, kubectl: str) -> bool:
     """False if the cluster has none of it, or half of this very installation. Anything else is refused."""
     anchor = _stored(cluster, wanted.anchor)
     if anchor and _version(anchor) == wanted.version and not objects.is_terminating(anchor):
-        return bool(objects.dig(anchor, "metadata", "annotations", READY))
+        return bool(objects.get_in(anchor, "metadata", "annotations", READY))
     # A namespace may be shared, and is used as it is.
     there = [each for obj in wanted.objects if obj["kind"] != "Namespace" and (each := _stored(cluster, obj))]
     names = list(dict.fromkeys([*map(_title, there), *_other_signs(cluster, wanted.addon)]))
@@ -66,7 +65,7 @@ def _other_signs(cluster: Cluster, addon: Addon) -> Iterator[str]:
     """Of a copy under other names, from a mirror, or of another generation."""
     yield from (f"the kind {name}" for name in addon.public.rivals if cluster.kinds.served(name))
     program = addon.public.image.rpartition("/")[2]
-    for each in cluster.each(Target(DEPLOYMENT)):
+    for each in cluster.iter_objects(Target(DEPLOYMENT)):
         if program in (rendering.repository(one["image"]).rpartition("/")[2] for one in rendering.containers(each)):
             yield _title(each)
 
@@ -76,7 +75,7 @@ def _stored(cluster: Cluster, obj: Object) -> Object | None:
 
 
 def _version(obj: Object) -> str:
-    return str(objects.dig(obj, "metadata", "annotations", _VERSION) or "")
+    return str(objects.get_in(obj, "metadata", "annotations", _VERSION) or "")
 
 
 def _title(obj: Object) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nightrig.errors import SetupError
-from nightrig.kube import kustomize, manifest_text, manifests, objects
+from nightrig.kube import manifests, objects
+from nightrig.kube.manifests import kubectl_yaml, kustomize
 from nightrig.kube.objects import Object
 from nightrig.sandbox import tasks
 from nightrig.sandbox.addons.model import Addon
@@ -27,7 +28,7 @@ async def render(addon: Addon, source: golang.Source) -> list[Object]:
 
 
 def containers(workload: Object) -> Iterator[Object]:
-    yield from objects.dig(workload, "spec", "template", "spec", "containers") or []
+    yield from objects.get_in(workload, "spec", "template", "spec", "containers") or []
 
 
 def repository(image: str) -> str:
@@ -46,7 +47,7 @@ async def _kustomized(addon: Addon, folder: Path) -> list[Object]:
         rendered = await tasks.run(*words)
     except tasks.CommandFailed as error:
         raise SetupError(f"{error}\nMend those manifests or, if {words[0]} is older than they, update it.") from None
-    return [each.value for each in manifest_text.parse(rendered, " ".join(words))]
+    return [each.value for each in kubectl_yaml.parse(rendered, " ".join(words))]
 
 
 def _unfamiliar(addon: Addon, source: golang.Source, problem: str) -> SetupError:

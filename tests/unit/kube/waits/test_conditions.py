@@ -90,9 +90,9 @@ def test_a_path_that_selects_no_field_is_refused_with_the_reason(path, message):
 
 
 def test_args_in_a_path_or_a_value_are_not_the_tasks():
-    conditions.vet("jsonpath=args.first=args.second", [])
+    conditions.validate("jsonpath=args.first=args.second", [])
     with pytest.raises(SetupError, match="not in args="):
-        conditions.vet("args.first == 1", [])
+        conditions.validate("args.first == 1", [])
 
 
 @pytest.mark.parametrize(
@@ -113,4 +113,4 @@ def test_a_condition_that_can_never_be_judged_is_an_error_and_not_a_timeout(sour
 @pytest.mark.parametrize("source", ["self.status.restarts == args.limt", lambda pod, limt: True])
 def test_a_mistyped_arg_is_refused(source):
     with pytest.raises(SetupError, match="Did you mean 'limit'"):
-        conditions.vet(source, ["limit"])
+        conditions.validate(source, ["limit"])

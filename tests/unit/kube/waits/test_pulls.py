@@ -5,8 +5,7 @@ import datetime
 import pytest
 
 from nightrig.errors import CheckFailed
-from nightrig.kube.api.kinds import EVENT
-from nightrig.kube.targets import Target
+from nightrig.kube.api.kinds import EVENT, Target
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import Wait
 from nightrig.platforms.appwrapper import appwrapper

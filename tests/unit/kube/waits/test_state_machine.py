@@ -9,11 +9,10 @@ import random
 from types import SimpleNamespace
 
 from nightrig.kube import objects
-from nightrig.kube.api import failures
-from nightrig.kube.api.kinds import POD
-from nightrig.kube.targets import Target
-from nightrig.kube.waits import conditions, follower, loop
-from nightrig.kube.waits.spec import Ending, Wait
+from nightrig.kube.api import errors
+from nightrig.kube.api.kinds import POD, Target
+from nightrig.kube.waits import conditions, loop
+from nightrig.kube.waits.spec import EndReason, Wait
 from tests.support.hiccups import model, oracle
 
 # No sum of some of these equals another, so that nothing happens at the very moment at which a hold or the wait ends.
@@ -37,10 +36,10 @@ class Waiting:
         name, until = self.pick(["a", ""]), self.pick(GOALS)
         hold = 0 if name and until == ("gone",) else self.pick([0, HOLD])
         story = self.story = oracle.Story(name, until, self.pick(["Failed", ""]), hold, self.pick([True, False]))
-        monkeypatch.setattr(follower, "time", SimpleNamespace(time=self.loop.time))
-        monkeypatch.setattr(follower, "WATCH_SECONDS", self.pick([30, 7]))
-        monkeypatch.setattr(follower, "_QUIET_SECONDS", follower.WATCH_SECONDS)
-        monkeypatch.setattr(failures, "random", random.Random(seed))
+        monkeypatch.setattr(loop, "time", SimpleNamespace(time=self.loop.time))
+        monkeypatch.setattr(loop, "WATCH_SECONDS", self.pick([30, 7]))
+        monkeypatch.setattr(loop, "_QUIET_SECONDS", loop.WATCH_SECONDS)
+        monkeypatch.setattr(errors, "random", random.Random(seed))
         self.server = model.Server(self.loop.time)
         self.server.write("guard", "Pending")
         self.server.write("a", "Pending")
@@ -79,7 +78,7 @@ class Waiting:
         self.note(outcome.ending, outcome.summary)
         is_right = (
             self.excuses_not_knowing()
-            if outcome.ending is Ending.UNKNOWN
+            if outcome.ending is EndReason.UNKNOWN
             else outcome.ending in self.right_endings(ended)
         )
         return outcome.ending, is_right
@@ -93,7 +92,7 @@ class Waiting:
     def write(self):
         name = self.pick(["a", "a", "a", "a", "b", "guard"])
         first, second = self.pick(PHASES), self.pick(PHASES)
-        present = objects.dig(self.server.log[-1].pods, name, "status", "phase")
+        present = objects.get_in(self.server.log[-1].pods, name, "status", "phase")
         for phase in self.pick([[first], [first, second], [first, present]]):  # The last leaves no trace.
             self.server.write(name, phase)
             self.note(name, phase or "deleted")
@@ -145,7 +144,7 @@ class Waiting:
         # An ending that comes before its cause is right only by luck.
         endings = {ending for ending, time in judged if time <= min(alarm, ended + 1e-6)}
         if alarm <= ended:  # A guard's news is not ordered against that of the other watch.
-            endings |= {Ending.FAILED} | ({oracle.judge(self.story, log, DEADLINE)[0]} - {Ending.MET})
+            endings |= {EndReason.FAILED} | ({oracle.judge(self.story, log, DEADLINE)[0]} - {EndReason.MET})
         return endings
 
     def matters(self, revision):
@@ -154,13 +153,13 @@ class Waiting:
 
     def excuses_not_knowing(self):
         """Lost history, an outage at the end, or a hold that ended before it could be confirmed."""
-        was_met = oracle.judge(self.story, self.server.log[2:], DEADLINE)[0] is Ending.MET
+        was_met = oracle.judge(self.story, self.server.log[2:], DEADLINE)[0] is EndReason.MET
         guard_was_cut_off = len(self.waits) > 1 and self.server.away_until > model.START + 20
         late_stalls = sum(time >= DEADLINE for time in self.server.stalled_at)
         lapsed = "too late to say" in self.task.result()[0].summary
         return (
             self.server.has_withheld_history
-            or self.outage + STALL_SECONDS * late_stalls > follower.LAST_LOOK_SECONDS / 2
+            or self.outage + STALL_SECONDS * late_stalls > loop.LAST_LOOK_SECONDS / 2
             or (guard_was_cut_off and "stayed well: away" in self.task.result()[0].summary)
             or (self.story.stable_for and lapsed and (self.faults or was_met))
         )
@@ -173,13 +172,16 @@ def test_a_wait_concludes_what_the_whole_history_does_or_has_a_reason_not_to_kno
         ending, is_right = waiting.run()
         assert is_right, "\n".join([f"seed {seed}: {waiting.story}, {len(waiting.waits) - 1} guards", *waiting.diary])
         endings[ending] += 1
-    shares = [endings[each] / endings.total() for each in (Ending.MET, Ending.FAILED, Ending.TIMED_OUT, Ending.UNKNOWN)]
+    shares = [
+        endings[each] / endings.total()
+        for each in (EndReason.MET, EndReason.FAILED, EndReason.TIMED_OUT, EndReason.UNKNOWN)
+    ]
     assert min(shares) > 0.05, endings  # Or the rules no longer reach every part of the loop.
 
 
 def test_a_quiet_selection_outlasts_compaction_on_a_server_that_sends_no_bookmarks(monkeypatch):
     virtual = model.VirtualLoop()
-    monkeypatch.setattr(follower, "time", SimpleNamespace(time=virtual.time))
+    monkeypatch.setattr(loop, "time", SimpleNamespace(time=virtual.time))
     server = model.Server(virtual.time)
     server.write("a", "Pending")
     wait = Wait(target=Target(POD), until=[condition("Running")], fail_on=[condition("Failed")], deadline=1e6)
@@ -197,4 +199,4 @@ def test_a_quiet_selection_outlasts_compaction_on_a_server_that_sends_no_bookmar
         writing = virtual.create_task(an_hour_of_others_writes())
         following = virtual.create_task(loop.follow([wait], lambda target: model.Stream(server, target)))
         (outcome,), _ = virtual.run_until_complete(asyncio.gather(following, writing))
-    assert outcome.ending is Ending.MET, outcome.summary
+    assert outcome.ending is EndReason.MET, outcome.summary

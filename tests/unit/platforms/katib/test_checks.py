@@ -3,7 +3,7 @@
 import pytest
 
 from nightrig.errors import CheckFailed, NotApplicable
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
 from nightrig.platforms.katib import admission, claims, judging, remains
 
 

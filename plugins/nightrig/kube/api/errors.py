@@ -32,7 +32,7 @@ class ApiError(NightrigError):
         except (ValueError, KeyError, TypeError):
             reply, message = {}, body.decode(errors="replace").strip()
         if of_secret and status in (400, 422, 500):  # These replies quote the values that they object to.
-            fields = [each.get("field", "") for each in objects.dig(reply, "details", "causes") or []]
+            fields = [each.get("field", "") for each in objects.get_in(reply, "details", "causes") or []]
             message = f"the Secret was refused at {', '.join(fields) or 'some field'} (the reply may quote its data)"
         seconds = float(retry_after) if retry_after and retry_after.isdigit() else 0
         has_no_credentials = status == 403 and "system:anonymous" in message  # As when an exec command has failed.

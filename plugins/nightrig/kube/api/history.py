@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 from nightrig.kube import objects
 from nightrig.kube.api.cluster import Cluster, exactly_at
-from nightrig.kube.api.failures import ApiError
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
 
 MAX_STATES = 200
-AFTER_A_GAP = "nightrig.io/after-a-gap"
-"""Marks the output of a write that is a later state than the write's own, so that a wait knows what it has missed."""
 
 
 class Lost(Exception):
@@ -45,7 +43,3 @@ def at(cluster: Cluster, obj: Object, version: str) -> Object | None:
             raise Lost from None
         raise
     return next((target.kind.complete(each) for each in page.get("items") or [] if target.includes(each)), None)
-
-
-def after_a_gap(obj: Object) -> Object:
-    return {**obj, AFTER_A_GAP: True}

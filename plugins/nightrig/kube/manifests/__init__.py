@@ -10,7 +10,8 @@ from typing import Any
 
 from nightrig import yamlfile
 from nightrig.errors import SetupError
-from nightrig.kube import expansion, kustomize, manifest_text, objects
+from nightrig.kube import objects
+from nightrig.kube.manifests import kubectl_yaml, kustomize
 from nightrig.kube.objects import Object
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -26,15 +27,15 @@ class Manifest:
 
 def load(source: Any, folders: Sequence[Path] = ()) -> list[Manifest]:
     """`source` is a path (absolute, or under one of `folders`), YAML text, an object, or a list of these."""
-    expansion.insist_on_bounds(source, "inline manifest")
+    yamlfile.check_size(source, "inline manifest")
     found: list[Manifest] = []
     size = 0
     for each in _read(source, folders):
         found.append(each)
         size += len(json.dumps(each.body))
-        if len(found) > _MAX_OBJECTS or size > expansion.MAX_BYTES:
+        if len(found) > _MAX_OBJECTS or size > yamlfile.MAX_TOTAL_BYTES:
             raise SetupError(
-                f"{each.place}: here the manifest goes over {_MAX_OBJECTS:,} objects or {expansion.LIMIT}. "
+                f"{each.place}: here the manifest goes over {_MAX_OBJECTS:,} objects or {yamlfile.MAX_TOTAL_SIZE}. "
                 "Share it between several tasks."
             )
     if not found:
@@ -67,15 +68,15 @@ def _read(source: Any, folders: Sequence[Path]) -> Iterator[Manifest]:
 
 def _objects_at(path: Path) -> Iterator[Manifest]:
     if kustomize.is_kustomization(path):
-        yield from _objects_in(kustomize.build(path), f"kustomize output of {path}", expansion.MAX_VALUES)
+        yield from _objects_in(kustomize.build(path), f"kustomize output of {path}", yamlfile.MAX_TOTAL_VALUES)
         return
     for file in _files_in(path) if path.is_dir() else [path]:
         yield from _objects_in(yamlfile.read_text(file), str(file))
 
 
 def _objects_in(text: str, source: str, max_values: int = yamlfile.MAX_VALUES) -> Iterator[Manifest]:
-    for value, place in manifest_text.parse(text, source, max_values=max_values):
-        expansion.insist_on_bounds(value, place)
+    for value, place in kubectl_yaml.parse(text, source, max_values=max_values):
+        yamlfile.check_size(value, place)
         yield from _checked(value, place)
 
 
@@ -98,8 +99,10 @@ def _files_in(folder: Path) -> list[Path]:
         size = sum(each.stat().st_size for each in files)
     except OSError as error:
         raise SetupError(f"{error.filename}: cannot read it ({error.strerror}). Check the path.") from None
-    if len(files) > _MAX_FILES or size > expansion.MAX_BYTES:
-        raise SetupError(f"{folder}: holds over {_MAX_FILES:,} manifests or {expansion.LIMIT}. Give a smaller folder.")
+    if len(files) > _MAX_FILES or size > yamlfile.MAX_TOTAL_BYTES:
+        raise SetupError(
+            f"{folder}: holds over {_MAX_FILES:,} manifests or {yamlfile.MAX_TOTAL_SIZE}. Give a smaller folder."
+        )
     return files
 
 
@@ -135,7 +138,7 @@ def _items(listing: Object) -> Iterator[Any]:
 
 
 def _check_metadata(value: Object, place: str) -> None:
-    name = objects.dig(value, "metadata", "name") or objects.dig(value, "metadata", "generateName")
+    name = objects.get_in(value, "metadata", "name") or objects.get_in(value, "metadata", "generateName")
     if not isinstance(name, str):
         raise SetupError(f"{place}: the {value['kind']} needs a metadata.name that is text. Add or quote it.")
     for field in ("labels", "annotations"):

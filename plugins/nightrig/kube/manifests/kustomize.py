@@ -12,8 +12,9 @@ import threading
 from pathlib import Path
 from typing import IO
 
+from nightrig import yamlfile
 from nightrig.errors import SetupError
-from nightrig.kube import expansion, objects
+from nightrig.kube import objects
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 TIMEOUT_SECONDS = 60.0
@@ -50,8 +51,8 @@ def build(folder: Path) -> str:
                 f"{folder}: the kustomization was not built within {TIMEOUT_SECONDS:g} s. Copy its remote resources "
                 f"into it, or render it and give that file: {shlex.join(words)} > rendered.yaml"
             ) from None
-        if len(output) > expansion.MAX_BYTES:
-            raise SetupError(f"{folder}: the kustomization renders over {expansion.LIMIT}. Give a smaller one.")
+        if len(output) > yamlfile.MAX_TOTAL_BYTES:
+            raise SetupError(f"{folder}: the kustomization renders over {yamlfile.MAX_TOTAL_SIZE}. Give a smaller one.")
         if code != 0:
             errors.seek(0)
             raise SetupError(
@@ -81,8 +82,8 @@ def _run(words: list[str], errors: IO[bytes]) -> tuple[bytes, int]:
         timer = threading.Timer(TIMEOUT_SECONDS, time_out)
         timer.start()
         try:
-            output = process.stdout.read(expansion.MAX_BYTES + 1) if process.stdout else b""
-            if len(output) <= expansion.MAX_BYTES:
+            output = process.stdout.read(yamlfile.MAX_TOTAL_BYTES + 1) if process.stdout else b""
+            if len(output) <= yamlfile.MAX_TOTAL_BYTES:
                 process.wait()
         finally:
             timer.cancel()

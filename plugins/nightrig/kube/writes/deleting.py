@@ -1,0 +1,70 @@
+"""Delete objects by UID and wait until they are gone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from nightrig.kube import objects, waits
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import Kind, Target
+from nightrig.kube.objects import Object
+from nightrig.kube.waits.conditions import DELETE
+from nightrig.kube.waits.spec import Outcome, Wait
+
+
+def delete(cluster: Cluster, doomed: Iterable[Object]) -> None:
+    for obj in doomed:
+        # In the background: in the foreground, some operators re-create dependants as fast as they go.
+        options = {"preconditions": {"uid": objects.uid(obj)}, "propagationPolicy": "Background"}
+        path = cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj))
+        try:
+            cluster.client.request("DELETE", path, body=options)
+        except ApiError as error:
+            if error.status not in (404, 409):  # Gone, replaced by a namesake, or already terminating.
+                raise
+
+
+def wait_until_gone(cluster: Cluster, doomed: Sequence[Object], deadline: float) -> list[Outcome]:
+    return waits.block_on(list(absences(cluster, doomed, deadline)), cluster.client.connect)
+
+
+def absences(cluster: Cluster, doomed: Sequence[Object], deadline: float) -> Iterator[Wait]:
+    """One wait for each kind and namespace, however many objects there are."""
+    groups: dict[tuple[Kind, str], list[Object]] = {}
+    for obj in doomed:
+        groups.setdefault((cluster.kinds.of(obj), objects.namespace(obj)), []).append(obj)
+    for (kind, namespace), group in groups.items():
+        several = Target(kind, namespace, uids=tuple(map(objects.uid, group)))
+        yield Wait(target=Target.of(kind, group[0]) if len(group) == 1 else several, until=[DELETE], deadline=deadline)
+
+
+_MAX_EXAMINED, _MAX_CAUSES = 30, 3
+
+
+def explain_undeleted(cluster: Cluster, doomed: Sequence[Object]) -> list[str]:
+    """For those that the garbage collector should have taken by now. It keeps no log that a user could read."""
+    uids = set(map(objects.uid, doomed))
+    left = {objects.uid(each): each for each in cluster.get_full(list(doomed[:_MAX_EXAMINED]))}
+    due = [
+        each
+        for uid, each in left.items()
+        if uid in uids
+        and not objects.is_terminating(each)
+        and not any(owner["uid"] in left for owner in objects.owners(each))
+    ]
+    return [_why(cluster, each, uids) for each in due[:_MAX_CAUSES]]
+
+
+def _why(cluster: Cluster, obj: Object, doomed: set[str]) -> str:
+    title = objects.title(obj)
+    if not objects.owners(obj):
+        return f"{title} has lost its ownerReferences, so the garbage collector leaves it."
+    if others := [f"{each['kind']}/{each['name']}" for each in objects.owners(obj) if each["uid"] not in doomed]:
+        return f"{title} stays because it has another owner, {', '.join(others)}."
+    path = cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj))
+    try:
+        # In the query too, since a proxy may drop the body of a DELETE.
+        cluster.client.request("DELETE", path, query={"dryRun": "All"}, body={"dryRun": ["All"]}, retry_seconds=0)
+    except ApiError as error:
+        if error.from_admission or error.status in (400, 422):  # For a Secret, the reply's own words are withheld.
+            return f"{title} cannot be deleted, because admission refuses: {error}"
+    return f"{title} has outlived its owner: the garbage collector is not running, is behind, or may not delete it."
