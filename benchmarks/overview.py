@@ -16,8 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from nightrig import storage
-from nightrig.reports import store
-from nightrig.reports.history import entry, ledger
+from nightrig.reports import history, store
 from nightrig.service.control import free_port
 from tests.support.service import plain, records
 from tests.support.service.rest import Airflow, answers, eventually
@@ -41,7 +40,7 @@ def main() -> None:
 
         print(f"No runs, the server's first page: {_seconds(open_page):.3f} s")
         for number, (shape, (scenarios, days)) in enumerate(_SHAPES.items()):
-            ledger.remove(storage.url())
+            storage.remove(storage.url())
             _fill([f"scenario_{number}_{each}" for each in range(scenarios)], days)
             first, again = _seconds(open_page), statistics.median(_seconds(open_page) for _ in range(5))
             baseline = _seconds(_read_everything)
@@ -66,11 +65,16 @@ def _fill(dag_ids: list[str], days: float) -> None:
             when = records.ago(back * days)
             run = {"dag_id": dag_id, "run_id": when.isoformat(), "ended": when.timestamp()}
             record = (red if back < 3 or back % 9 == 0 else green).model_copy(update=run)
-            ledger.add(record, store.folder(dag_id, record.run_id, when).rpartition("/")[2])
+            folder = store.folder(dag_id, record.run_id, when).rpartition("/")[2]
+            storage.write_all(history.entry_file(record, folder))
 
 
 def _read_everything() -> None:
-    read = [entry.parse(storage.read(each.address)) for name in ledger.dag_ids() for each in ledger.verdicts_of(name)]
+    read = [
+        history.parse_entry(storage.read(each.address))
+        for name in history.dag_ids()
+        for each in history.verdicts_of(name)
+    ]
     assert len(read) == _RUNS
 
 

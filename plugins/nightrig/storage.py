@@ -1,13 +1,17 @@
 """Records and results, under the fsspec URL in `NIGHTRIG_STORAGE`."""
 
+import contextlib
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from nightrig import disk
+from nightrig.errors import SetupError
 from nightrig.settings import Settings
 
 
@@ -54,3 +58,38 @@ def last_written(folder: str) -> float:
     if isinstance(filesystem, LocalFileSystem):
         return Path(path).stat().st_mtime
     return max((filesystem.modified(each).timestamp() for each in filesystem.find(path)), default=0.0)
+
+
+def list_folder(address: str) -> list[str]:
+    """Return the sorted names in a stored folder, or none if it does not exist."""
+    with translate_errors():
+        filesystem, path = _open(address)
+        try:
+            if isinstance(filesystem, LocalFileSystem):
+                return sorted(os.listdir(path))  # noqa: PTH208 (fsspec would stat each, and pathlib parse each)
+            return sorted(each.rstrip("/").rpartition("/")[2] for each in filesystem.ls(path, detail=False))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+
+def remove(address: str) -> None:
+    with translate_errors(), contextlib.suppress(FileNotFoundError):
+        filesystem, path = _open(address)
+        filesystem.rm(path, recursive=True)
+
+
+@contextlib.contextmanager
+def translate_errors() -> Iterator[None]:
+    """Turn any error of the storage into a SetupError."""
+    try:
+        yield
+    except SetupError:
+        raise
+    except Exception as error:  # Each of fsspec's back ends has errors of its own.
+        raise SetupError(f"Cannot use the storage: {error}. Check NIGHTRIG_STORAGE and its credentials.") from None
+
+
+def _open(address: str) -> tuple[Any, str]:
+    filesystem, path = fsspec.url_to_fs(address)
+    filesystem.invalidate_cache()  # Other processes write here.
+    return filesystem, path

@@ -88,7 +88,7 @@ def refused(nightrig_for_module):
 )
 def test_a_malformed_scenario_is_refused_before_the_sandbox_starts(refused, dag_id, message):
     assert refused.code == 2
-    assert message in refused.record(dag_id).troubles[0].summary
+    assert message in refused.record(dag_id).problems[0].summary
     assert message in refused.output
     assert "Traceback" not in refused.output
     assert not (refused.out.parent / "home/sandbox").exists()
@@ -153,7 +153,7 @@ def test_preflight_refuses_before_anything_is_created(unfit, dag_id, message):
     result, config_maps = unfit
     assert result.code == 2
     assert message in result.output
-    assert [step.task_id for step in result.record(dag_id).troubles] == ["preflight"]
+    assert [step.task_id for step in result.record(dag_id).problems] == ["preflight"]
     assert "task_id=first" not in result.file(dag_id, "airflow.log")
     assert config_maps == ["configmap/kube-root-ca.crt"]
 

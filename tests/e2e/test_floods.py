@@ -108,7 +108,7 @@ def test_a_run_amid_a_flood_has_a_bounded_report_that_explains_it(sandbox, night
     failed = ["log", "unseen", *(f"v{number}" for number in range(flood.failures))]
     assert result.statuses("flooded") == {"F seen": "passed"} | {f"F {each}": "failed" for each in failed}
     record = result.record("flooded")
-    (dump,) = [each for each in record.troubles if each.subject == "log"]
+    (dump,) = [each for each in record.problems if each.subject == "log"]
     assert dump.summary.endswith(floods.LAST_WORDS)
     assert any(floods.NEEDLE in cause for cause in dump.causes)
     assert [each.text[-len(floods.LAST_WORDS) :] for each in record.evidence.logs] == [floods.LAST_WORDS]

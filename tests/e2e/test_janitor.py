@@ -81,7 +81,7 @@ def test_it_removes_only_what_is_ours_and_expired_and_names_what_is_stuck(sandbo
             assert result.code == 1
             assert there() == {name: each for name, each in before.items() if name != "expired"}
             held = f"ConfigMap/stuck in namespace {deployment} is held by the finalizer {FINALIZER}."
-            assert result.record("janitor").troubles[0].causes == [held]
+            assert result.record("janitor").problems[0].causes == [held]
             assert clusters.get(sandbox, "-n", deployment, "configmap/stuck")["metadata"]["finalizers"] == [FINALIZER]
             assert clusters.get(sandbox, "namespace", deployment)["status"]["phase"] == "Active"
         finally:

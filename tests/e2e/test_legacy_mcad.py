@@ -56,6 +56,6 @@ def test_each_history_gets_its_verdict(bare, nightrig, cases):
     with ThreadPoolExecutor(len(cases)) as pool:
         results = list(pool.map(lambda history: replayed(bare, nightrig, GROUP, history), cases))
     for result, (check, words) in zip(results, cases.values(), strict=True):
-        assert [step.check for step in result.record("mcad_mnist").troubles] == ([check] if check else [])
+        assert [step.check for step in result.record("mcad_mnist").problems] == ([check] if check else [])
         assert result.code == bool(check)
         assert words in result.output

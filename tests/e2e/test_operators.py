@@ -38,7 +38,7 @@ def enforces_memory_limits(sandbox):
 
 
 def trouble(red, subject):
-    (step,) = [each for each in red.record("broken").troubles if each.subject == subject]
+    (step,) = [each for each in red.record("broken").problems if each.subject == subject]
     return step
 
 
@@ -136,7 +136,7 @@ def test_a_failed_check_is_not_retried(red):
 def test_junit_has_every_failure(sandbox, red):
     suite = ElementTree.fromstring(red.file("broken", "junit.xml"))[0]
     expected = 13 if enforces_memory_limits(sandbox) else 12
-    assert int(suite.get("failures")) + int(suite.get("errors")) == len(red.record("broken").troubles) == expected
+    assert int(suite.get("failures")) + int(suite.get("errors")) == len(red.record("broken").problems) == expected
 
 
 def test_nothing_is_left_not_even_outside_the_namespace(sandbox, green, red):

@@ -94,6 +94,6 @@ def test_an_error_that_only_airflows_own_import_meets_is_shown_as_that_error(nig
     write(tmp_path, {"executor.py": local("executor", options=", executor='Absent'")})
     result = nightrig("run", "twice.py", "executor.py")
     assert result.code == 2
-    assert "twice.py:3: Airflow cannot load it: FileExistsError" in result.record("twice").troubles[0].summary
-    assert re.search("executor.py: Airflow cannot load it: .*'Absent'", result.record("executor").troubles[0].summary)
+    assert "twice.py:3: Airflow cannot load it: FileExistsError" in result.record("twice").problems[0].summary
+    assert re.search("executor.py: Airflow cannot load it: .*'Absent'", result.record("executor").problems[0].summary)
     assert "Traceback" not in result.output

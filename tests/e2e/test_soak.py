@@ -80,8 +80,8 @@ def results(request, tmp_path_factory):
 
 
 def outcome_of(result, record):
-    troubled = {check.id for check in record.checks if check.status.is_trouble}
-    errors = [f"{step.task_id}: {step.summary}" for step in record.troubles if step.status != "failed"]
+    troubled = {check.id for check in record.checks if check.status.is_problem}
+    errors = [f"{step.task_id}: {step.summary}" for step in record.problems if step.status != "failed"]
     return {"verdict": record.verdict.value, "code": result.code, "checks": sorted(troubled), "errors": errors}
 
 

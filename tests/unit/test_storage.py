@@ -10,8 +10,7 @@ import pytest
 
 from nightrig import disk, storage
 from nightrig.errors import SetupError
-from nightrig.reports import record, store
-from nightrig.reports.history import ledger, retention
+from nightrig.reports import history, record, store
 from nightrig.simulator import files
 from nightrig.simulator.inputs import manifests
 from tests.support import disks
@@ -27,7 +26,7 @@ PAGE = 4096
 
 def keep(root, which):
     """As when a run is cleared and run again: both records have one folder."""
-    store.keep(which, store.folder("web", which.run_id, WHEN))
+    store.save(which, store.folder("web", which.run_id, WHEN))
 
 
 def export(root, which):
@@ -76,7 +75,7 @@ def test_a_kill_at_any_moment_leaves_each_file_old_or_new(tmp_path, write_in, wr
         assert all(content in (old.get(name), new[name]) for name, content in found.items())
         if found.keys() - old.keys():  # The history has the verdict only once its files are there.
             assert found == new
-        assert len(ledger.verdicts_of("web")) == sum("history" in name.parts for name in found)
+        assert len(history.verdicts_of("web")) == sum("history" in name.parts for name in found)
         assert [each.name for each in manifests.files(root)] in ([], ["pods.yaml"])
         had_drafts |= bool(drafts(root))
         if not killed:
@@ -107,7 +106,7 @@ def test_the_folder_of_a_run_killed_before_its_entry_is_pruned_by_when_it_was_wr
     for folder in (old, backfilled):
         storage.write(f"{folder}/{store.REPORT}", b"")
     age([old], days=40)
-    assert retention.prune("web", datetime.timedelta(days=30)) == 1
+    assert history.prune("web", datetime.timedelta(days=30)) == 1
     assert [str(each) for each in (tmp_path / "runs/web").iterdir()] == [backfilled]
 
 

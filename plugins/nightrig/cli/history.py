@@ -6,7 +6,7 @@ from rich.console import Console
 
 from nightrig import storage
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.reports.history import ledger, overview, terminal
+from nightrig.reports import history, overview, terminal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,9 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    if not 1 <= args.nights <= overview.MOST_NIGHTS:
-        raise SetupError(f"--nights is {args.nights}. Give a number from 1 to {overview.MOST_NIGHTS}.")
-    stored = ledger.dag_ids()
+    if not 1 <= args.nights <= overview.MAX_NIGHTS:
+        raise SetupError(f"--nights is {args.nights}. Give a number from 1 to {overview.MAX_NIGHTS}.")
+    stored = history.dag_ids()
     for name in args.scenarios:
         if name not in stored:
             known = f"These have: {', '.join(stored)}." if stored else "Run it, or set NIGHTRIG_STORAGE."

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from airflow.sdk.plugins_manager import AirflowPlugin
 
-from nightrig.runtime import links
+from nightrig.operators import links
 
 _ROOT = links.airflow_root() + links.PREFIX
 

@@ -13,10 +13,9 @@ from starlette.exceptions import HTTPException
 from nightrig import storage
 from nightrig.errors import SetupError
 from nightrig.kube.ownership import digest
+from nightrig.operators import links
 from nightrig.pages import absence, access
-from nightrig.reports import html, store
-from nightrig.reports.history import ledger, overview
-from nightrig.runtime import links
+from nightrig.reports import history, html, overview, store
 
 _TYPES = {store.REPORT: "text/html", store.JUNIT: "application/xml", store.RECORD: "application/json"}
 _HEADERS = {
@@ -32,8 +31,8 @@ app = FastAPI(dependencies=[Depends(get_user)], openapi_url=None, redirect_slash
 
 
 @app.get("/")
-def nights(user: GetUserDep, nights: Annotated[int, Query(ge=1, le=overview.MOST_NIGHTS)] = overview.NIGHTS) -> Any:
-    loaded = overview.load([each for each in ledger.dag_ids() if access.may_read(user, each)], nights)
+def nights(user: GetUserDep, nights: Annotated[int, Query(ge=1, le=overview.MAX_NIGHTS)] = overview.NIGHTS) -> Any:
+    loaded = overview.load([each for each in history.dag_ids() if access.may_read(user, each)], nights)
     page = html.render("overview.html", title="Nights", overview=loaded, root=links.airflow_root() + links.PREFIX)
     return HTMLResponse(page, headers=_HEADERS)
 
@@ -42,7 +41,7 @@ def nights(user: GetUserDep, nights: Annotated[int, Query(ge=1, le=overview.MOST
 def report_of_run(user: GetUserDep, dag_id: str, run_id: Annotated[str, Query(pattern=r"^[^\x00]+$")]) -> Any:
     _insist_on_access(user, dag_id)
     ending = f"-{digest(dag_id, run_id)}"
-    folders = [each.folder for each in ledger.verdicts_of(dag_id) if each.folder.endswith(ending)]
+    folders = [each.folder for each in history.verdicts_of(dag_id) if each.folder.endswith(ending)]
     if not folders:
         raise HTTPException(404, absence.of_unknown_run(dag_id, run_id))
     return _stored(dag_id, folders[-1], store.REPORT)
@@ -51,13 +50,13 @@ def report_of_run(user: GetUserDep, dag_id: str, run_id: Annotated[str, Query(pa
 @app.get("/runs/{dag_id}/{folder}/{name}")
 def stored_file(user: GetUserDep, dag_id: str, folder: str, name: str) -> Any:
     _insist_on_access(user, dag_id)
-    if name not in _TYPES or not re.fullmatch(ledger.FOLDER_NAME, folder):
+    if name not in _TYPES or not re.fullmatch(history.FOLDER_NAME, folder):
         raise HTTPException(404, f"A run has these files: {', '.join(_TYPES)}.")
     return _stored(dag_id, folder, name)
 
 
 def _insist_on_access(user: Any, dag_id: str) -> None:
-    if not re.fullmatch(ledger.DAG_ID, dag_id):
+    if not re.fullmatch(history.DAG_ID, dag_id):
         raise HTTPException(404, "That is not the id of a DAG.")
     if not access.may_read(user, dag_id):
         raise HTTPException(403, f"You may not read the runs and logs of {dag_id}. Ask Airflow's administrator.")
@@ -65,9 +64,9 @@ def _insist_on_access(user: Any, dag_id: str) -> None:
 
 def _stored(dag_id: str, folder: str, name: str) -> Response:
     address = storage.url("runs", dag_id, folder)
-    if name not in ledger.names_in(address):
+    if name not in storage.list_folder(address):
         raise HTTPException(404, absence.PRUNED)
-    with ledger.explaining():
+    with storage.translate_errors():
         return Response(storage.read(f"{address}/{name}"), media_type=_TYPES[name], headers=_HEADERS)
 
 

@@ -20,7 +20,7 @@ class Task:
     family: str = ""
 
 
-def account_for(
+def steps_from(
     tasks: Sequence[Task], states: Mapping[Instance, str | None], said: Iterable[Step], now: float
 ) -> list[Step]:
     """A step for every task instance that matters. A task's word counts only where its state agrees."""
@@ -65,7 +65,7 @@ def check_from(check_id: str, title: str, subject: str, steps: Sequence[Step]) -
 
 
 def verdict_from(checks: Sequence[Check], steps: Sequence[Step]) -> Status:
-    statuses = [check.status for check in checks] + [step.status for step in steps if step.status.is_trouble]
+    statuses = [check.status for check in checks] + [step.status for step in steps if step.status.is_problem]
     if Status.INTERRUPTED in statuses:
         return Status.INTERRUPTED
     worst = _worst(statuses or [Status.ERROR])
@@ -76,7 +76,7 @@ def _reconcile(state: str | None, reported: Step | None, silent: Step) -> Step |
     def unheard(status: Status, summary: str) -> Step:
         return silent.model_copy(update={"status": status, "summary": summary})
 
-    if state in ("success", "failed") and reported and (state == "success" or reported.status.is_trouble):
+    if state in ("success", "failed") and reported and (state == "success" or reported.status.is_problem):
         return reported.model_copy(update={"subject": reported.subject or silent.subject})
     if state == "failed":
         return unheard(

@@ -13,15 +13,15 @@ def render(record: Record) -> bytes:
     suites = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(suites, "testsuite", name=record.dag_id)
     # "Not run" may pass for a skip only beside the failure that caused it.
-    not_run = "skipped" if record.troubles else "error"
+    not_run = "skipped" if record.problems else "error"
     for check in record.checks:
         case = _case(suite, record, check.name, check.seconds)
-        if check.status.is_trouble:
+        if check.status.is_problem:
             _explain(case, next(step for step in record.steps_of(check) if step.status is check.status))
         elif check.status is not Status.PASSED:
             tag = not_run if check.status is Status.NOT_RUN else "skipped"
             ElementTree.SubElement(case, tag, message=f"{check.status.words}: {check.summary}".rstrip(": "))
-    for step in record.troubles:
+    for step in record.problems:
         if not step.check:
             _explain(_case(suite, record, record.heading(step), step.ended - step.started), step)
     counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}

@@ -28,7 +28,7 @@ def _blocks(records: Sequence[Record]) -> Iterator[str]:
     rows = [_row(each) for each in records]
     yield "\n".join(["## nightrig", "", "| Scenario | Verdict | Checks | Time | Against |", "| --- " * 5 + "|", *rows])
     # In turns, so that one scenario's many failures do not crowd out another's first.
-    troubles = [(turn, record, step) for record in records for turn, step in enumerate(record.troubles)]
+    troubles = [(turn, record, step) for record in records for turn, step in enumerate(record.problems)]
     for _, record, step in sorted(troubles, key=lambda each: each[0]):
         yield _trouble(record, step)
 

@@ -32,7 +32,7 @@ class Status(StrEnum):
         return self.replace("_", " ")
 
     @property
-    def is_trouble(self) -> bool:
+    def is_problem(self) -> bool:
         """Whether it has a cause of its own, which "not run" has not."""
         return self in (Status.FAILED, Status.ERROR, Status.INTERRUPTED)
 
@@ -120,9 +120,9 @@ class Record(BaseModel):
     evidence: Evidence = Evidence()
 
     @property
-    def troubles(self) -> list[Step]:
+    def problems(self) -> list[Step]:
         """The steps that went wrong, the first one first."""
-        return sorted((each for each in self.steps if each.status.is_trouble), key=lambda step: step.ended)
+        return sorted((each for each in self.steps if each.status.is_problem), key=lambda step: step.ended)
 
     @property
     def tally(self) -> str:

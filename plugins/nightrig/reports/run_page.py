@@ -44,7 +44,7 @@ def duration(seconds: float) -> str:
 
 def _up_to_the_first_trouble(moments: list[_Moment], record: Record) -> list[_Moment]:
     """As many as a page can hold: those that lead to the first trouble or, without one, to the end."""
-    until = record.troubles[0].ended if record.troubles else record.ended
+    until = record.problems[0].ended if record.problems else record.ended
     end = max(_MAX_MOMENTS, sum(each.time <= until for each in moments))
     return moments[end - _MAX_MOMENTS : end]
 
@@ -59,5 +59,5 @@ def _timeline(record: Record) -> list[_Moment]:
     for event in record.evidence.events:
         text = f"event {event.reason}: {event.message}" + (f" ({event.count} times)" if event.count > 1 else "")
         moments.append(_Moment(event.time, event.subject, text, "error" if event.type == "Warning" else "not_run"))
-    moments += [_Moment(step.ended, record.heading(step), step.summary, step.status) for step in record.troubles]
+    moments += [_Moment(step.ended, record.heading(step), step.summary, step.status) for step in record.problems]
     return sorted(moments, key=lambda moment: moment.time)

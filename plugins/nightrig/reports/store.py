@@ -6,8 +6,7 @@ from pathlib import Path
 from nightrig import disk, storage
 from nightrig.errors import SetupError
 from nightrig.kube.ownership import digest
-from nightrig.reports import junit, run_page
-from nightrig.reports.history import ledger
+from nightrig.reports import history, junit, run_page
 from nightrig.reports.record import Record
 
 RECORD, JUNIT, REPORT = "record.json", "junit.xml", "report.html"
@@ -19,11 +18,11 @@ def folder(dag_id: str, run_id: str, run_after: datetime.datetime) -> str:
     return storage.url("runs", dag_id, f"{stamp}-{digest(dag_id, run_id)}")
 
 
-def keep(record: Record, address: str) -> None:
+def save(record: Record, address: str) -> None:
     """Write to `NIGHTRIG_STORAGE`, and enter the verdict in the history."""
     files = {f"{address}/{name}": content for name, content in _files(record).items()}
     try:
-        storage.write_all(files | ledger.file_for(record, address.rpartition("/")[2]))
+        storage.write_all(files | history.entry_file(record, address.rpartition("/")[2]))
     except Exception as error:  # Each of fsspec's back ends has errors of its own.
         raise SetupError(
             f"Cannot store the run's record in {storage.shown()}: {getattr(error, 'strerror', None) or error}. "

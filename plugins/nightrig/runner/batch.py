@@ -108,7 +108,7 @@ class Batch:
             unfinished = self._unfinished(plan, Status.ERROR, child.crash_report())
         with contextlib.suppress(SetupError):  # The first problem is the one to tell.
             started = datetime.datetime.fromtimestamp(self._started, datetime.UTC)
-            store.keep(unfinished, store.folder(plan.dag_id, unfinished.run_id, started))
+            store.save(unfinished, store.folder(plan.dag_id, unfinished.run_id, started))
         return unfinished
 
     def _unfinished(self, plan: Plan, status: Status, problem: str) -> Record:

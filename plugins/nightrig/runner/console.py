@@ -42,7 +42,7 @@ class Console:
     def catch_up(self, record: Record) -> None:
         """Show what was not known until the end, such as the checks that did not run."""
         checks = {(check.id, check.subject): check for check in record.checks}
-        for step in record.troubles:
+        for step in record.problems:
             self.show(Finished(dag_id=record.dag_id, check=checks.get((step.check, step.subject)), trouble=step))
         if record.verdict is not Status.INTERRUPTED and any(
             each.status is not Status.NOT_RUN for each in record.checks
@@ -56,7 +56,7 @@ class Console:
             f"{_label(record.verdict)} {record.dag_id}: {record.tally}, in {duration(record.ended - record.started)}"
         )
         if record.verdict is not Status.INTERRUPTED:
-            for step in record.troubles[:1]:
+            for step in record.problems[:1]:
                 _print(_indented(f"{record.heading(step)}: {step.summary.splitlines()[0] if step.summary else ''}"))
         _print(_indented(str(shown)))
 

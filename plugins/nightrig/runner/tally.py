@@ -17,7 +17,7 @@ class Tally:
 
     def add(self, step: Step) -> Finished | None:
         self._steps.append(step)
-        trouble = step if step.status.is_trouble else None
+        trouble = step if step.status.is_problem else None
         if not step.check:
             return Finished(dag_id=self._dag_id, trouble=trouble) if trouble else None
         done = [each for each in self._steps if (each.check, each.subject) == (step.check, step.subject)]

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from nightrig import paths, schedules, storage
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.reports.history import ledger
 from nightrig.settings import SCHEDULE, Settings
 
 
@@ -31,9 +30,9 @@ def _vet_schedules(settings: Settings, own_dags: Path) -> None:
 
 def _vet_storage(settings: Settings) -> None:
     probe = f"{settings.storage.rstrip('/')}/probe"
-    with ledger.explaining():
+    with storage.translate_errors():
         storage.write(probe, b"")
-    ledger.remove(probe)
+    storage.remove(probe)
 
 
 def _vet_notifiers(settings: Settings, own_dags: Path) -> None:
@@ -51,10 +50,10 @@ def _vet_notifiers(settings: Settings, own_dags: Path) -> None:
 
 
 if __name__ == "__main__":
-    from nightrig.runtime import notifying
+    from nightrig.reports import notifications
 
     sys.path.append(sys.argv[1])
     try:
-        notifying.configured()
+        notifications.notifiers()
     except SetupError as error:
         sys.exit(str(error))

@@ -173,7 +173,7 @@ def test_the_pi_example_and_jobs_of_ones_own_run_for_real(sandbox, nightrig, tmp
     assert result.code == 1
     statuses = result.statuses("mpijob_lifecycle")
     assert {statuses[f"{check} {name}"] for check in ANY_JOBS_CHECKS for name in ("pi", "pi-2", "keyed")} == {"passed"}
-    failed = {f"{step.check} {step.subject}": "\n".join([step.summary, *step.causes]) for step in record.troubles}
+    failed = {f"{step.check} {step.subject}": "\n".join([step.summary, *step.causes]) for step in record.problems}
     assert failed.keys() == {"M12 crashing"}
     assert "no data here" in failed["M12 crashing"]
     (log,) = [each.text for step in record.steps if step.subject == "pi-2" for each in step.exhibits]
@@ -189,7 +189,7 @@ def test_the_untouched_examples_lack_nothing_but_their_images_and_hardware(sandb
     assert theirs == {"pi-2", "pi-intel", "pi-mpich", "tensorflow-benchmarks", "tensorflow-mnist"}
     statuses = result.statuses("mpijob_lifecycle")
     assert {statuses[f"{check} {name}"] for check in ("M1", "M2", "M3") for name in theirs} == {"passed"}
-    for step in record.troubles:
+    for step in record.problems:
         assert step.check == "M12"
         assert any(cause in step.causes[0] for cause in ("cannot pull the image", "is unschedulable"))
 
@@ -199,5 +199,5 @@ def test_a_spec_that_only_the_operator_refuses_fails_m1_with_its_reason(sandbox,
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(variant("invalid", 1, {"runPolicy": {"backoffLimit": -1}})))
     result, record = run(nightrig, sandbox, jobs="job.yaml", timeout=30)
     assert result.code == 1
-    (step,) = [each for each in record.troubles if (each.check, each.subject) == ("M1", "invalid")]
+    (step,) = [each for each in record.problems if (each.check, each.subject) == ("M1", "invalid")]
     assert "spec.runPolicy.backoffLimit" in step.causes[0]

@@ -137,7 +137,7 @@ def test_a_checkout_is_tested_as_it_is_and_a_half_finished_install_goes_on(bare,
     hold_images(bare, "mpi-operator", tmp_path / "mine.tar", {"mpioperator/mpi-operator:v0.8.2": "localhost/mine:pr"})
     result = nightrig("run", "mpijob_lifecycle", "--kubeconfig", bare.kubeconfig, "--with", f"mpi-operator={checkout}")
     record = result.record("mpijob_lifecycle")
-    assert (result.code, [step.check for step in record.troubles]) == (1, ["M11"])
+    assert (result.code, [step.check for step in record.problems]) == (1, ["M11"])
     assert record.platform.controllers[0].images == ["localhost/mine:pr"]
 
     (checkout / "cmd/mpi-operator/addition.go").write_text("package main\n")

@@ -61,7 +61,7 @@ def test_with_the_storage_param_the_scenario_starts_no_store(namespace, nightrig
 def test_storage_that_workers_cannot_reach_is_refused_in_preflight(sandbox, nightrig):
     conf = json.dumps({"storage": "ftp://localhost/searches"})
     result = nightrig("run", "parallel_search", "--conf", conf, "--kubeconfig", sandbox.kubeconfig)
-    (step,) = result.record("parallel_search").troubles
+    (step,) = result.record("parallel_search").problems
     assert (result.code, step.task_id) == (2, "preflight")
     assert "Give s3://BUCKET" in step.summary
 

@@ -71,7 +71,7 @@ def test_a_failed_pull_fails_the_scenarios_checks_before_their_timeout(namespace
     result = nightrig(
         "run", "parallel_search", "--conf", json.dumps(conf), "--kubeconfig", namespace.sandbox.kubeconfig
     )
-    steps = result.record("parallel_search").troubles
+    steps = result.record("parallel_search").problems
     assert (result.code, len(steps)) == (1, 3)
     assert all("cannot pull its image" in each.summary for each in steps)
 

@@ -111,7 +111,7 @@ def test_what_happens_while_the_triggerer_is_dead_still_counts(service, start):
     blown.switch("blown", "on")
 
     assert lit.finish().verdict == "passed"
-    assert [(step.task_id, step.status) for step in blown.finish().troubles] == [("lit", "failed")]
+    assert [(step.task_id, step.status) for step in blown.finish().problems] == [("lit", "failed")]
 
 
 @pytest.mark.parametrize("victim", ["task", "worker"])
@@ -157,4 +157,4 @@ def test_a_wait_that_is_marked_neither_passes_nor_blames_the_platform(start, dag
     run.ask("/taskInstances/lit", "PATCH", json={"new_state": mark})
     kept = run.finish()
     assert kept.verdict == "error"
-    assert [words in step.summary for step in kept.troubles] == [True]
+    assert [words in step.summary for step in kept.problems] == [True]

@@ -49,7 +49,7 @@ def test_the_check_fails_and_names_the_cause(ending, check, words):
 @pytest.mark.parametrize("run", [row(each) for each in RUNS])
 def test_nothing_else_fails_and_nothing_is_left(run, ending):
     assert ending.red.keys() == {check for case in run.cases for check in case.red}
-    assert {step.status for step in ending.record.troubles} == {"failed"}
+    assert {step.status for step in ending.record.problems} == {"failed"}
     assert ending.result.code == 1
     assert ending.leftovers == []
 
@@ -57,7 +57,7 @@ def test_nothing_else_fails_and_nothing_is_left(run, ending):
 @only("mpi-no-update-on-job-status")
 def test_the_mpi_operators_own_bug_comes_first_in_the_reports(run, ending):
     assert [check.id for check in ending.record.checks if check.status != "passed"] == ["M11"]
-    assert "jobs/status" in ending.record.troubles[0].causes[0]
+    assert "jobs/status" in ending.record.problems[0].causes[0]
     assert "jobs/status" in ending.result.file(run.dag_id, "report.html").partition('id="checks"')[0]
     assert "jobs/status" in ending.result.file(run.dag_id, "junit.xml")
 

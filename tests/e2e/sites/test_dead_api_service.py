@@ -46,7 +46,7 @@ def test_preflight_names_it_and_creates_nothing_and_a_named_namespace_works(sand
         named = nightrig(*small, "--kubeconfig", sandbox.kubeconfig, "--conf", json.dumps({"namespace": namespace}))
         left = clusters.leftovers(sandbox, refused.record("small")) + clusters.leftovers(sandbox, named.record("small"))
 
-    (step,) = refused.record("small").troubles
+    (step,) = refused.record("small").problems
     assert (refused.code, step.task_id, named.code, left) == (2, "preflight", 0, [])
     assert f"APIService {production.DEAD_API_SERVICE} is unavailable" in step.summary
     assert "name an existing namespace" in step.summary
@@ -63,7 +63,7 @@ def test_if_it_dies_during_a_run_all_but_the_namespace_goes_and_it_is_named(sand
         (tmp_path / "paused").unlink()
         record = running.finish().record("small")
         assert clusters.leftovers(sandbox, record) == [f"Namespace/{record.namespace}"]
-    (step,) = record.troubles
+    (step,) = record.problems
     assert (step.task_id, production.DEAD_API_SERVICE in step.causes[0]) == ("cleanup", True)
     sandbox.kubectl("wait", "--for=delete", f"namespace/{record.namespace}", "--timeout=300s")
 

@@ -55,7 +55,7 @@ def test_a_queue_on_a_cluster_with_no_kueue_is_refused_in_preflight(sandbox, nig
     result = nightrig(
         "run", "mpijob_lifecycle", *site.profile(tmp_path, namespace=namespace, labels=QUEUED), *as_tenant
     )
-    (step,) = result.record("mpijob_lifecycle__site").troubles
+    (step,) = result.record("mpijob_lifecycle__site").problems
     assert (result.code, step.task_id) == (2, "preflight")
     assert "names the queue nightly, but the cluster has no Kueue" in step.summary
 
@@ -94,7 +94,7 @@ class TestWithKueue:
             result = nightrig(
                 "run", "one_job.py", *flags, "--kubeconfig", site.under_the_role(sandbox, namespace, tmp_path)
             )
-        (step,) = result.record("one_job__site").troubles
+        (step,) = result.record("one_job__site").problems
         assert "insufficient quota for cpu" in step.causes[0]
 
     def test_under_the_role_katib_and_mpi_pass_and_only_their_jobs_are_queued(

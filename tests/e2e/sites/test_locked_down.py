@@ -137,7 +137,7 @@ def test_where_katibs_own_pods_are_refused_the_failure_quotes_the_event_and_name
     conf = json.dumps({"experiments": "plain.yaml", "namespace": namespace})
     with katib_config_without(sandbox, setting):
         result = nightrig("run", "katib_e2e", "--conf", conf, *as_tenant)
-    (step,) = result.record("katib_e2e").troubles
+    (step,) = result.record("katib_e2e").problems
     assert (result.code, step.check) == (1, "K3")
     for said in (cure, "Warning FailedCreate", 'violates PodSecurity "restricted'):
         assert said in step.summary

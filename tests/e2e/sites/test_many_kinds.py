@@ -126,7 +126,7 @@ def test_a_stuck_dependant_of_an_unrelated_kind_turns_the_run_red(
             "patch", "-n", namespace, f"thing2s.{GROUP}/stuck", "--type=merge", '-p={"metadata": {"finalizers": null}}'
         )
 
-    (step,) = result.record("family").troubles
+    (step,) = result.record("family").problems
     assert (result.code, step.task_id) == (1, failing)
     assert "Thing2/stuck" in " ".join([step.summary, *step.causes])
 

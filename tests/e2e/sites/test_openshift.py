@@ -53,7 +53,7 @@ def test_pods_run_as_the_clusters_user_or_the_profiles(run, settings, user):
 
 def test_a_container_that_keeps_its_own_user_is_told_which_permission_to_grant(run, namespace):
     own = {"container": {"runAsUser": 1000}, "timeout": 5}
-    (step,) = run("run", "who.py", conf=own).record("who__site").troubles
+    (step,) = run("run", "who.py", conf=own).record("who__site").problems
     assert f"add-scc-to-user nonroot-v2 --serviceaccount SERVICE_ACCOUNT --namespace {namespace}" in step.causes[0]
 
 

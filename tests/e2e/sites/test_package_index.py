@@ -94,6 +94,6 @@ def test_pods_install_what_they_lack_through_the_proxy_and_the_password_stays_se
 
 def test_without_the_ca_the_failure_quotes_pip(run):
     result = run("mcad_mnist", url=f"https://{HOST}/simple")
-    (step,) = result.record("mcad_mnist__site").troubles
+    (step,) = result.record("mcad_mnist__site").problems
     assert (result.code, step.check) == (1, "A5")
     assert "CERTIFICATE_VERIFY_FAILED" in "".join(step.explanation)

@@ -103,7 +103,7 @@ def run_with_image(sandbox, nightrig, dag_id, image, **conf):
 def test_a_failed_pull_ends_the_wait_before_its_timeout(sandbox, nightrig, dag_id):
     image = registry.image_name("absent", "quick")
     result = run_with_image(sandbox, nightrig, dag_id, image)
-    (step,) = result.record(dag_id).troubles
+    (step,) = result.record(dag_id).problems
     assert (result.code, step.check) == (1, WORKLOADS[dag_id][0])
     assert "cannot pull its image" in step.summary
     assert f"cannot pull the image {image}" in step.causes[0]
@@ -121,7 +121,7 @@ def test_a_pull_that_fails_once_is_no_failure(sandbox, nightrig):
 @pytest.mark.usefixtures("serving")
 def test_the_timeout_param_limits_a_pull_and_the_failure_names_it(sandbox, nightrig):
     image = registry.image_name("pytorch", "slow-70")
-    (step,) = run_with_image(sandbox, nightrig, "mcad_mnist", image, timeout=45).record("mcad_mnist").troubles
+    (step,) = run_with_image(sandbox, nightrig, "mcad_mnist", image, timeout=45).record("mcad_mnist").problems
     assert step.check == "A5"
     assert f"is still pulling the image {image}" in step.causes[0]
 

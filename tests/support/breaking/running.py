@@ -48,7 +48,7 @@ class Ending:
     def red(self):
         """All that is said of each failure."""
         said = {}
-        for step in self.record.troubles:
+        for step in self.record.problems:
             key = f"{step.check or step.task_id} {step.subject}".strip()
             said[key] = "\n".join([said.get(key, ""), f"{step.status}: {step.summary}", *step.explanation])
         return said
@@ -98,7 +98,7 @@ def _perform(run, sandbox, nightrig):
 def _leftovers(run, sandbox, record):
     """At once if the cleanup says that it has finished, and otherwise when the platform has had time to recover."""
     orphans = tuple(each for case in run.cases for each in case.leaves)
-    was_held = any(step.task_id.rpartition(".")[2] in ("cleanup", "delete") for step in record.troubles)
+    was_held = any(step.task_id.rpartition(".")[2] in ("cleanup", "delete") for step in record.problems)
     give_up = time.monotonic() + _RECOVERY_SECONDS * was_held
     while True:
         left = [each for each in clusters.leftovers(sandbox, record) if not each.startswith(orphans)]

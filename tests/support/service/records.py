@@ -37,7 +37,7 @@ def made_up(dag_id, when, statuses, *, titles=TITLES, run_id="", summary="", cau
     ]
     for step in steps:
         step.manifests = manifests or {}
-        if step.status.is_trouble:
+        if step.status.is_problem:
             step.summary, step.causes = summary or "Only 1 of 3 replicas is ready.", list(causes)
     checks = judging.checks_from(titles, steps)
     return Record(
@@ -54,5 +54,5 @@ def made_up(dag_id, when, statuses, *, titles=TITLES, run_id="", summary="", cau
 
 def keep(dag_id, when, statuses=None, *, run_after=None, **fields):
     record = made_up(dag_id, when, statuses or {}, **fields)
-    store.keep(record, store.folder(dag_id, record.run_id, run_after or when))
+    store.save(record, store.folder(dag_id, record.run_id, run_after or when))
     return record

@@ -4,8 +4,7 @@ import json
 import pytest
 
 from nightrig.cli import main
-from nightrig.reports import html
-from nightrig.reports.history import ledger, overview, retention
+from nightrig.reports import history, html, overview
 from nightrig.reports.record import Platform
 from tests.support.service.records import ago, keep, platform
 
@@ -114,9 +113,9 @@ def test_retention_keeps_recent_evidence_and_that_of_the_breakage(storage_folder
     for days, statuses in [(50, {}), (40, {}), (30, RED), (20, RED), (2, RED), (1, RED)]:
         keep("web", ago(days), statuses)
     keep("other", ago(50))
-    folders = [each.folder for each in ledger.verdicts_of("web")]
+    folders = [each.folder for each in history.verdicts_of("web")]
 
-    assert retention.prune("web", datetime.timedelta(days=7)) == 2
+    assert history.prune("web", datetime.timedelta(days=7)) == 2
     assert sorted(each.name for each in (storage_folder / "runs/web").iterdir()) == [folders[i] for i in (1, 2, 4, 5)]
     assert web().breakage.red_runs == 4
     assert list((storage_folder / "runs/other").iterdir())
@@ -127,7 +126,7 @@ def test_retention_counts_from_a_runs_latest_verdict():
     keep("web", due, RED, run_id="old")
     keep("web", ago(2), run_id="old", run_after=due)
     keep("web", ago(1))
-    assert retention.prune("web", datetime.timedelta(days=7)) == 0
+    assert history.prune("web", datetime.timedelta(days=7)) == 0
 
 
 def test_markup_in_a_cause_or_a_param_is_text_on_the_page():

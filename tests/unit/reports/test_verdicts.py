@@ -21,7 +21,7 @@ def judge(summary="", **tasks):
         for task in TASKS
         if given[task.task_id][1]
     ]
-    steps = judging.account_for(TASKS, {(name, -1): state for name, (state, _) in given.items()}, said, now=0)
+    steps = judging.steps_from(TASKS, {(name, -1): state for name, (state, _) in given.items()}, said, now=0)
     checks = judging.checks_from({"C": "It works"}, steps)
     verdict = judging.verdict_from(checks, steps)
     return Record(dag_id="d", run_id="r", started=0, ended=1, verdict=verdict, checks=checks, steps=steps)
@@ -59,7 +59,7 @@ def test_a_failed_cleanup_turns_the_run_and_junit_red():
 def test_a_mapped_task_that_never_ran_takes_its_subject_from_its_group():
     tasks = [Task("g.first", "A", "g", "g"), Task("g.second", "B", "g", "g")]
     said = [Step(task_id="g.first", map_index=0, check="A", subject="random", status="failed")]
-    steps = judging.account_for(tasks, {("g.first", 0): "failed", ("g.second", 0): "upstream_failed"}, said, now=0)
+    steps = judging.steps_from(tasks, {("g.first", 0): "failed", ("g.second", 0): "upstream_failed"}, said, now=0)
     assert [(step.subject, step.status) for step in steps] == [("random", "failed"), ("random", "not_run")]
 
 

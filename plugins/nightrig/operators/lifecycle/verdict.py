@@ -9,10 +9,11 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from nightrig.errors import NightrigError, SetupError
 from nightrig.kube import evidence, objects
+from nightrig.operators import links
 from nightrig.reports import judging
 from nightrig.reports.judging import Instance
 from nightrig.reports.record import Platform, Record, Status, Step
-from nightrig.runtime import attempt, links, scenario_spec, shared_storage, states
+from nightrig.runtime import attempt, scenario_spec, shared_storage, states
 from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult
 from nightrig.runtime.run import Run
 from nightrig.settings import Settings
@@ -37,9 +38,9 @@ class VerdictOperator(BaseOperator):
         record = _record(context)
         folder = store.folder(record.dag_id, record.run_id, context["dag_run"].run_after)
         try:
-            store.keep(record, folder)
+            store.save(record, folder)
             context["ti"].xcom_push(FOLDER_KEY, storage.shown() + folder.removeprefix(storage.url()))
-            self.log.info("The report is %s", links.to_report(record.dag_id, record.run_id))
+            self.log.info("The report is %s", links.report_url(record.dag_id, record.run_id))
         except SetupError as error:
             now = time.time()
             record.steps.append(
@@ -50,22 +51,21 @@ class VerdictOperator(BaseOperator):
             listener(record)
         self._follow_up(record, context)
         if record.verdict is not Status.PASSED:
-            first = [f"{record.heading(step)}: {step.summary}" for step in record.troubles[:1]]
+            first = [f"{record.heading(step)}: {step.summary}" for step in record.problems[:1]]
             raise AirflowFailException("\n".join([f"{record.dag_id} {record.verdict.words}: {record.tally}", *first]))
         self.log.info("%s passed: %s", record.dag_id, record.tally)
 
     def _follow_up(self, record: Record, context: Any) -> None:
         """Neither a mail server nor old files have a say in the verdict on the platform."""
-        from nightrig.reports.history import retention
-        from nightrig.runtime import notifying
+        from nightrig.reports import history, notifications
 
         try:
-            notifying.announce(record, context)
+            notifications.send(record, links.report_url(record.dag_id, record.run_id), context)
         except SetupError as error:
             self.log.error("%s", error)
         try:
             if age := Settings().retention:
-                self.log.info("Pruned the evidence of %d old runs.", retention.prune(record.dag_id, age))
+                self.log.info("Pruned the evidence of %d old runs.", history.prune(record.dag_id, age))
         except SetupError as error:
             self.log.error("Nothing was pruned. %s", error)
 
@@ -92,11 +92,11 @@ def _record(context: Any) -> Record:
     instances = states.of_run(context)
     said, collected = [], evidence.Collector()
     for found in _findings(context, instances):  # One at a time, since each may bring megabytes.
-        collected.add(found.evidence, found.ended, of_trouble=found.status.is_trouble)
+        collected.add(found.evidence, found.ended, of_trouble=found.status.is_problem)
         said.append(found.model_copy(update={"evidence": []}))
     said.sort(key=lambda each: each.ended)
     plain = [Step.model_validate(each.model_dump()) for each in said]
-    steps = judging.account_for(scenario_spec.tasks_of(run.dag), instances, plain, now)
+    steps = judging.steps_from(scenario_spec.tasks_of(run.dag), instances, plain, now)
     steps += _unshared_storage(said, run.started)
     checks = judging.checks_from(run.scenario.checks, steps)
     return Record(

@@ -101,4 +101,4 @@ def test_an_algorithm_that_the_cluster_lacks_is_refused_before_anything_is_creat
     result = nightrig("run", "katib_e2e", "--kubeconfig", sandbox.kubeconfig, "--conf", conf)
     assert result.code == 2
     assert "has no algorithm 'grid'" in result.output
-    assert [step.task_id for step in result.record("katib_e2e").troubles] == ["preflight"]
+    assert [step.task_id for step in result.record("katib_e2e").problems] == ["preflight"]

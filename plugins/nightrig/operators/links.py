@@ -1,4 +1,4 @@
-"""Where our pages are, under Airflow's own address."""
+"""Links to nightrig's pages inside Airflow, and the verdict task's Report button."""
 
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -9,12 +9,12 @@ PREFIX = "/nightrig"
 
 
 def airflow_root() -> str:
-    """The path under which a proxy serves Airflow, if any."""
+    """Return the path under which a proxy serves Airflow, if any."""
     return urlsplit(conf.get("api", "base_url", fallback="") or "").path.rstrip("/")
 
 
-def to_report(dag_id: str, run_id: str) -> str:
-    """Without `[api] base_url` nothing says what Airflow is called, and the link is only a path."""
+def report_url(dag_id: str, run_id: str) -> str:
+    """Return the address of a run's report. It is only a path if `[api] base_url` is not set."""
     base = (conf.get("api", "base_url", fallback="") or "").rstrip("/")
     return f"{base}{PREFIX}/report?{urlencode({'dag_id': dag_id, 'run_id': run_id})}"
 
@@ -25,4 +25,4 @@ class ReportLink(BaseOperatorLink):
         return "Report"
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:
-        return to_report(ti_key.dag_id, ti_key.run_id)
+        return report_url(ti_key.dag_id, ti_key.run_id)

@@ -1,6 +1,7 @@
 import pytest
 
 from nightrig.errors import SetupError
+from nightrig.reports import notifications
 from tests.support.service import smtp
 from tests.support.service.records import ago, keep, platform
 
@@ -9,11 +10,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("storage_folder")]
 RED = {"W2": "failed"}
 
 
-@pytest.fixture
-def notifying():
-    from nightrig.runtime import notifying  # Only now is Airflow's home the tests' own.
+def send(record):
+    from nightrig.operators import links  # Only now is Airflow's home the tests' own.
 
-    return notifying
+    notifications.send(record, links.report_url(record.dag_id, record.run_id), {})
 
 
 @pytest.fixture
@@ -24,28 +24,28 @@ def mailbox(monkeypatch):
         yield mailbox
 
 
-def test_only_a_change_of_colour_is_news(notifying, mailbox):
+def test_only_a_change_of_colour_is_sent(mailbox):
     for number, statuses in enumerate([{}, RED, {"W1": "error"}, {"W1": "interrupted"}, {}, {}]):
-        notifying.announce(keep("web", ago(9 - number), statuses), {})
+        send(keep("web", ago(9 - number), statuses))
     assert [subject for subject, _ in mailbox.about("web")] == ["web is red", "web is green again"]
 
 
-def test_it_tells_the_cause_and_the_change_as_text(notifying, mailbox):
+def test_a_notification_has_the_cause_and_the_change_as_text(mailbox):
     keep("web", ago(2))
     red = keep("web", ago(1), RED, summary="<b>{{ 7*7 }}", platform=platform(image="operator:2"), run_id="a+b")
-    notifying.announce(red, {})
+    send(red)
     ((_, body),) = mailbox.about("web")
     assert "W2 It scales: &lt;b&gt;{{ 7*7 }}" in body
     assert "operator:1 -&gt; operator:2" in body
     assert "/nightrig/report?dag_id=web&amp;run_id=a%2Bb" in body
 
 
-def test_news_that_could_not_be_sent_goes_with_the_next_run(notifying, mailbox):
+def test_a_notification_that_could_not_be_sent_goes_with_the_next_run(mailbox):
     mailbox.is_full = True
     with pytest.raises(SetupError, match="not sent: SmtpNotifier raised"):
-        notifying.announce(keep("web", ago(2), RED), {})
+        send(keep("web", ago(2), RED))
     mailbox.is_full = False
-    notifying.announce(keep("web", ago(1), RED), {})
+    send(keep("web", ago(1), RED))
     assert [subject for subject, _ in mailbox.about("web")] == ["web is red"]
 
 
@@ -59,8 +59,8 @@ def test_news_that_could_not_be_sent_goes_with_the_next_run(notifying, mailbox):
         (f'{{"classpath": "{smtp.NOTIFIER["classpath"]}", "kwargs": {{"too": "hunter2"}}}}', "refuses its kwargs"),
     ],
 )
-def test_a_bad_setting_is_explained_and_not_quoted(notifying, setting, said, monkeypatch):
+def test_a_bad_setting_is_explained_and_not_quoted(setting, said, monkeypatch):
     monkeypatch.setenv("NIGHTRIG_NOTIFY", setting)
     with pytest.raises(SetupError, match=said) as refusal:
-        notifying.configured()
+        notifications.notifiers()
     assert "hunter2" not in str(refusal.value)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from nightrig.reports.history.entry import Cause
-from nightrig.reports.history.overview import Breakage, Overview, Scenario
+from nightrig.reports.history import Cause
+from nightrig.reports.overview import Breakage, Overview, Scenario
 from nightrig.reports.record import Status
 
 _MARKS = {
@@ -39,9 +39,9 @@ def lines(overview: Overview) -> Iterator[Text]:
 
 
 def explanation(cause: Cause | None, breakage: Breakage) -> Iterator[str]:
-    """Why a scenario is red, since when, and what changed."""
+    """Yield the lines that say why a scenario is red, since when, and what changed."""
     if cause:
-        yield one_line(": ".join(filter(None, [cause.check, cause.summary])))
+        yield one_line(cause.headline)
     if cause and cause.likely:
         yield one_line(f"Likely cause: {cause.likely}")
     yield f"Since {breakage.first_red.ended:%Y-%m-%d %H:%M %Z}, {breakage.red_runs} run{'s' * (breakage.red_runs > 1)}."

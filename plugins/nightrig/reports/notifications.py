@@ -1,4 +1,4 @@
-"""Tell people, through any Airflow notifier, when a scenario turns red or green again."""
+"""Send a notification, through any Airflow notifier, when a scenario turns red or green again."""
 
 import contextlib
 import html
@@ -9,11 +9,9 @@ from typing import Any
 
 from nightrig import storage
 from nightrig.errors import SetupError
-from nightrig.reports.history import ledger, overview, terminal
-from nightrig.reports.history.entry import Entry
-from nightrig.reports.history.overview import Streak
+from nightrig.reports import history, overview, terminal
+from nightrig.reports.history import Entry, Streak
 from nightrig.reports.record import Record, Status
-from nightrig.runtime import links
 from nightrig.settings import Settings
 
 SETTING = "NIGHTRIG_NOTIFY"
@@ -21,8 +19,8 @@ SETTING = "NIGHTRIG_NOTIFY"
 _FORM = """Write {"classpath": "package.module.SomeNotifier", "kwargs": {...}}, or a list of these."""
 
 
-def configured() -> list[Callable[[Any], None]]:
-    """New ones each time, since a notifier renders its templates in place. No error quotes the setting's secrets."""
+def notifiers() -> list[Callable[[Any], None]]:
+    """Return new notifiers, since each renders its templates in place. No error quotes the setting's secrets."""
     try:
         parsed = json.loads(Settings().notify or "[]")
     except ValueError as error:
@@ -30,29 +28,29 @@ def configured() -> list[Callable[[Any], None]]:
     return [_notifier(each) for each in (parsed if isinstance(parsed, list) else [parsed])]
 
 
-def announce(record: Record, context: Any) -> None:
-    """It compares with what each notifier last delivered, so news that could not be sent goes with the next run."""
+def send(record: Record, link: str, context: Any) -> None:
+    """Call each notifier whose last delivered state differs from this run's, so the next run retries a failure."""
     if record.verdict is Status.INTERRUPTED:
         return
     state = "green" if record.verdict is Status.PASSED else "red"
     problems = []
-    for number, notifier in enumerate(configured()):
-        memo = storage.url("history", record.dag_id, f"notified-{number}")
-        if _last_told(memo) == state:
+    for number, notifier in enumerate(notifiers()):
+        address = storage.url("history", record.dag_id, f"notified-{number}")
+        if _last_sent(address) == state:
             continue
         try:
-            notifier({**context, "nightrig": _news(record, state)})
+            notifier({**context, "nightrig": _template_values(record, state, link)})
         except Exception as error:  # Its text may hold a webhook's secret address. Airflow has logged it, masked.
             problems.append(f"{type(notifier).__name__} raised {type(error).__name__}")
         else:
-            with ledger.explaining():
-                storage.write(memo, state.encode())
+            with storage.translate_errors():
+                storage.write(address, state.encode())
     if problems:
         raise SetupError(f"A notification was not sent: {'; '.join(problems)}. The next run tries again.")
 
 
-def _notifier(described: Any) -> Callable[[Any], None]:
-    fields = described if isinstance(described, dict) else {}
+def _notifier(spec: Any) -> Callable[[Any], None]:
+    fields = spec if isinstance(spec, dict) else {}
     classpath, kwargs = fields.get("classpath"), fields.get("kwargs", {})
     if not (isinstance(classpath, str) and isinstance(kwargs, dict)) or fields.keys() - {"classpath", "kwargs"}:
         raise SetupError(f"{SETTING} does not describe a notifier. {_FORM}")
@@ -70,27 +68,26 @@ def _notifier(described: Any) -> Callable[[Any], None]:
     return notifier
 
 
-def _last_told(memo: str) -> str:
-    """People assume green until they are told otherwise."""
-    with contextlib.suppress(Exception):  # With the storage broken the run is red, and that is worth telling.
-        return storage.read(memo).decode()
+def _last_sent(address: str) -> str:
+    """Return the state that a notifier last delivered, or green if it has delivered none."""
+    with contextlib.suppress(Exception):  # With the storage broken the run is red, which is worth a notification.
+        return storage.read(address).decode()
     return "green"
 
 
-def _news(record: Record, state: str) -> dict[str, str]:
+def _template_values(record: Record, state: str, link: str) -> dict[str, str]:
     cause, breakage = Entry.of(record).cause, None
     with contextlib.suppress(SetupError):
-        breakage = overview.breakage_of(Streak.of(ledger.verdicts_of(record.dag_id))) if cause else None
-    said = terminal.one_line(": ".join(filter(None, [cause.check, cause.summary]))) if cause else ""
-    details = list(terminal.explanation(cause, breakage)) if breakage else [said or record.tally]
+        breakage = overview.breakage_of(Streak.of(history.verdicts_of(record.dag_id))) if cause else None
+    headline = terminal.one_line(cause.headline) if cause else ""
+    details = list(terminal.explanation(cause, breakage)) if breakage else [headline or record.tally]
     subject = f"{record.dag_id} is {'red' if cause else 'green again'}"
-    link = links.to_report(record.dag_id, record.run_id)
     paragraphs = [f"<b>{html.escape(subject)}</b>", *map(html.escape, details)]
     paragraphs.append(f'<a href="{html.escape(link)}">Open the report</a>')
     return {
         "dag_id": record.dag_id,
         "state": state,
-        "cause": said,
+        "cause": headline,
         "link": link,
         "subject": subject,
         "text": "\n".join([subject, *details, link]),
