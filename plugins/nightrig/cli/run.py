@@ -9,7 +9,7 @@ from nightrig.errors import SetupError
 from nightrig.profiles.model import DEFAULT_CONNECTION
 from nightrig.runner.batch import Batch
 from nightrig.sandbox import parse_addon
-from nightrig.sandbox.addons.registry import one_each
+from nightrig.sandbox.addons.registry import merge_requests
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     sources = selection.sources(args.scenarios, args)
-    conf, addons = selection.conf(args.conf), one_each(map(parse_addon, args.addons))
+    conf, addons = selection.conf(args.conf), merge_requests(map(parse_addon, args.addons))
     selection.vet_cluster_arguments(sources, args)
     selection.insist_on_sound_profiles(sources)
     sources = [selection.connected(each, args) for each in sources]

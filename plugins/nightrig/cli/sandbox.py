@@ -1,4 +1,4 @@
-"""`nightrig sandbox`: the local cluster alone."""
+"""`nightrig sandbox`: start, stop and use the local cluster."""
 
 import argparse
 import os
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from nightrig.sandbox import Sandbox, parse_addon
+from nightrig.sandbox.addons import registry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="ADDON",
-        help="mpi-operator, katib or appwrapper; NAME@VERSION for a release, NAME=PATH for a checkout (repeatable)",
+        help=f"{', '.join(registry.ADDONS)}; NAME@VERSION for a release, NAME=PATH for a checkout (repeatable)",
     )
     up.set_defaults(action=_up)
 
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     kubectl.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARGS")
     kubectl.set_defaults(action=_kubectl)
 
-    load = actions.add_parser("load", help="bring in an image of your own; it stays across restarts")
+    load = actions.add_parser("load", help="import an image of your own; it stays across restarts")
     load.add_argument("source", metavar="IMAGE|ARCHIVE", help="a name in a registry, or a file from `docker save`")
     load.set_defaults(action=_load)
 
@@ -48,6 +49,8 @@ def execute(args: argparse.Namespace) -> int:
 
 @contextmanager
 def terminated_as_by_ctrl_c() -> Iterator[None]:
+    """Treat SIGTERM and SIGHUP like Ctrl-C, so that the cleanup runs."""
+
     def interrupt(*_: object) -> None:
         signal.raise_signal(signal.SIGINT)
 

@@ -82,7 +82,7 @@ def _vet_profiles() -> None:
 
 def _start(args: argparse.Namespace, layout: Layout) -> None:
     control.stop(layout)  # What a crash has left may still hold the port.
-    addons = registry.one_each(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
+    addons = registry.merge_requests(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
     own_dags = Path(_absolute(args.dags)) if args.dags else layout.airflow / "dags"
     vetting.validate(Settings(), own_dags)
     port = control.free_port(_PORT if args.port is None else args.port)

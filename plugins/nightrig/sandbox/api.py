@@ -1,112 +1,102 @@
-"""The little of Kubernetes' API that setting up needs: kubectl to change things, plain requests to poll."""
+"""Access to a cluster during setup: kubectl to change objects, and the API client to poll them."""
 
 import asyncio
-import contextlib
-import http.client
 import json
 import ssl
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
+from nightrig.kube.api.client import Client
+from nightrig.kube.api.endpoint import Endpoint
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.objects import Object
 from nightrig.sandbox import tasks
 from nightrig.sandbox.layout import Layout
-from nightrig.sandbox.node import process, programs
+from nightrig.sandbox.node import programs
 
-Object = dict[str, Any]
-LOG_LINES = 15
-
-
-class Probes(ABC):
-    """Questions to a cluster on which something is still starting. None raises for a refusal."""
-
-    async def get(self, path: str) -> Object:
-        """The answer, or nothing at all if there is none to be had yet."""
-        return _unless_refused(await self._request("GET", path))
-
-    async def try_creating(self, path: str, body: Object) -> Object:
-        """What would be created, or nothing if it is refused."""
-        return _unless_refused(await self._request("POST", f"{path}?dryRun=All", body))
-
-    async def gets_a_ruling(self, path: str, body: Object) -> bool:
-        """Whether the object is admitted, or else denied by a webhook that could be reached."""
-        answer = await self._request("POST", f"{path}?dryRun=All", body)
-        return bool(_unless_refused(answer)) or "denied the request" in answer.get("message", "")
-
-    async def is_listening(self, namespace: str, service: str) -> bool:
-        """Whether `name:port` takes connections. It need not speak HTTP."""
-        answer = await self._request("GET", f"/api/v1/namespaces/{namespace}/services/{service}/proxy/")
-        return not any(sign in answer.get("message", "") for sign in ("connection refused", "no endpoints"))
-
-    async def patch(self, path: str, change: Object) -> None:
-        await self._request("PATCH", path, change)
-
-    async def warnings(self, namespace: str) -> str:
-        events = await self.get(f"/api/v1/namespaces/{namespace}/events?fieldSelector=type=Warning")
-        lines = [f"{event['involvedObject']['name']}: {event['message']}" for event in events.get("items", [])]
-        return "\n".join(lines[-8:])
-
-    @abstractmethod
-    async def log(self, namespace: str, pod: str) -> str:
-        """Its last lines."""
-
-    @abstractmethod
-    async def _request(self, method: str, path: str, body: Object | None = None) -> Object:
-        """The answer, which for a refusal is a Status."""
+MERGE_PATCH = "application/merge-patch+json"
+_LOG_LINES = 15
 
 
-class Api(Probes):
+class Kubectl:
+    """The sandbox's own kubectl, as its administrator."""
+
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-
-    def kubectl_command(self) -> list[str]:
         # The default cache is in the user's ~/.kube, which is not ours to write to.
-        return [
-            str(programs.kubectl()),
-            f"--kubeconfig={self._layout.kubeconfig}",
-            f"--cache-dir={self._layout.boot / 'kubectl'}",
-        ]
+        flags = [f"--kubeconfig={layout.kubeconfig}", f"--cache-dir={layout.boot / 'kubectl'}"]
+        self.command = [str(programs.kubectl()), *flags]
 
-    async def kubectl(self, *arguments: str, stdin: str | None = None) -> str:
+    async def run(self, *arguments: str, stdin: str | None = None) -> str:
         try:
-            return await tasks.run(*self.kubectl_command(), *arguments, stdin=stdin)
+            return await tasks.run(*self.command, *arguments, stdin=stdin)
         except tasks.CommandFailed as error:
             raise tasks.CommandFailed(["kubectl", *arguments], error.output) from None
 
     async def apply(self, objects: Iterable[Object]) -> None:
         # Server-side, because the operators' CRDs are too large for the annotation that the client would write.
-        flags = ("--server-side", "--force-conflicts", "--validate=false")
-        await self.kubectl("apply", *flags, "--filename=-", stdin=_as_list(objects))
+        await self._run_on(objects, "apply", "--server-side", "--force-conflicts", "--validate=false")
 
     async def delete(self, objects: Iterable[Object], *flags: str) -> None:
-        await self.kubectl("delete", "--ignore-not-found", *flags, "--filename=-", stdin=_as_list(objects))
+        await self._run_on(objects, "delete", "--ignore-not-found", *flags)
 
-    async def log(self, namespace: str, pod: str) -> str:
-        return await self.kubectl("logs", f"--namespace={namespace}", f"--tail={LOG_LINES}", pod)
-
-    async def _request(self, method: str, path: str, body: Object | None = None) -> Object:
-        def exchange() -> Object:
-            port = process.api_port(self._layout)
-            connection = http.client.HTTPSConnection("127.0.0.1", port, timeout=10, context=self._tls)
-            kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-            with contextlib.closing(connection), contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-                connection.request(method, path, json.dumps(body) if body else None, {"Content-Type": kind})
-                return dict(json.load(connection.getresponse()))
-            return {}
-
-        return await asyncio.to_thread(exchange)
-
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        context = ssl.create_default_context(cafile=self._layout.pki / "ca.crt")
-        context.load_cert_chain(self._layout.pki / "admin.crt", self._layout.pki / "admin.key")
-        return context
+    async def _run_on(self, objects: Iterable[Object], *arguments: str) -> None:
+        manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)})
+        await self.run(*arguments, "--filename=-", stdin=manifest)
 
 
-def _as_list(objects: Iterable[Object]) -> str:
-    return json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)})
+class Probes:
+    """Requests to a cluster on which something is still starting. Each is sent once, and may fail without raising."""
 
+    def __init__(self, client: Client) -> None:
+        self._client = client
 
-def _unless_refused(answer: Object) -> Object:
-    return {} if answer.get("kind") == "Status" else answer
+    @classmethod
+    def for_sandbox(cls, layout: Layout) -> "Probes":
+        tls = ssl.create_default_context(cafile=layout.pki / "ca.crt")
+        tls.load_cert_chain(layout.pki / "admin.crt", layout.pki / "admin.key")
+        endpoint = Endpoint(f"https://127.0.0.1:{layout.api_port()}", tls, headers={})
+        return cls(Client(lambda: endpoint, retry_seconds=10))
+
+    async def get(self, path: str) -> Object:
+        """Return the object, or an empty dict if the request fails."""
+        reply, _ = await self._request("GET", path)
+        return reply
+
+    async def dry_run(self, path: str, body: Object) -> Object:
+        """Return the object that would be created, or an empty dict if it is refused."""
+        reply, _ = await self._request("POST", f"{path}?dryRun=All", body=body)
+        return reply
+
+    async def webhooks_answer(self, path: str, body: Object) -> bool:
+        """Return whether the object is admitted, or denied by a webhook that could be reached."""
+        reply, error = await self._request("POST", f"{path}?dryRun=All", body=body)
+        return bool(reply) or "denied the request" in error
+
+    async def is_listening(self, namespace: str, service: str) -> bool:
+        """Return whether the Service `name:port` accepts connections. It need not speak HTTP."""
+        _, error = await self._request("GET", f"/api/v1/namespaces/{namespace}/services/{service}/proxy/")
+        return "connection refused" not in error and "no endpoints" not in error
+
+    async def patch(self, path: str, change: Object) -> None:
+        await self._request("PATCH", path, body=change, content_type=MERGE_PATCH)
+
+    async def warnings(self, namespace: str) -> str:
+        """Return the namespace's last warning events, one a line."""
+        events = await self.get(f"/api/v1/namespaces/{namespace}/events?fieldSelector=type=Warning")
+        lines = [f"{event['involvedObject']['name']}: {event['message']}" for event in events.get("items", [])]
+        return "\n".join(lines[-8:])
+
+    async def log(self, namespace: str, pod: str, container: str) -> str:
+        """Return the last lines of a container's log, or why they cannot be read."""
+        path = f"/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}&tailLines={_LOG_LINES}"
+        try:
+            return (await asyncio.to_thread(self._client.request, "GET", path, accept="*/*")).decode(errors="replace")
+        except ApiError as error:
+            return str(error)
+
+    async def _request(self, method: str, path: str, **options: Any) -> tuple[Object, str]:
+        """Return the reply and the error's message. One of them is empty."""
+        try:
+            return await asyncio.to_thread(self._client.json, method, path, retry_seconds=0, **options), ""
+        except ApiError as error:
+            return {}, str(error)

@@ -1,4 +1,4 @@
-"""The sandbox as its users see it."""
+"""The `Sandbox` class: start, share and stop the local cluster."""
 
 import asyncio
 import sys
@@ -8,21 +8,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import yaml
+
 from nightrig import disk
 from nightrig.errors import SetupError
-from nightrig.sandbox import machine, progress, startup, tasks
-from nightrig.sandbox.addons import building, installing, registry
+from nightrig.kube.objects import Object
+from nightrig.sandbox import machine, progress, tasks
+from nightrig.sandbox.addons import installing, registry
 from nightrig.sandbox.addons.registry import AddonRequest
-from nightrig.sandbox.api import Api
-from nightrig.sandbox.images import base, loading, stock_python
-from nightrig.sandbox.images.store import Store
-from nightrig.sandbox.layout import TRIAL_PREFIX, Layout
+from nightrig.sandbox.api import Kubectl, Probes
+from nightrig.sandbox.images import base, store
+from nightrig.sandbox.images.store import ImageStore
+from nightrig.sandbox.layout import NODE_NAME, TRIAL_PREFIX, Layout
 from nightrig.sandbox.node import process, programs
 from nightrig.settings import Settings
 
+_SYSTEM = "/api/v1/namespaces/kube-system"
+
 
 class Sandbox:
-    """One local cluster, known by its state folder. Any number of processes may hold an object for the same one.
+    """One local cluster, identified by its state folder. Any number of processes may hold an object for the same one.
 
     Every method blocks, may be called from any thread, and explains a failure in a `SetupError`.
     """
@@ -37,7 +42,7 @@ class Sandbox:
 
     @property
     def running(self) -> bool:
-        return self._layout.ready.exists() and process.is_alive(self._layout)
+        return self._layout.ready.exists() and disk.is_locked(self._layout.alive_lock)
 
     @property
     def addons(self) -> dict[str, str]:
@@ -46,19 +51,19 @@ class Sandbox:
         return {name: present.version for name, present in found.items() if present}
 
     def check_machine(self) -> None:
-        """Raise, with the cause and the cure, if the sandbox cannot start here."""
+        """Raise a SetupError, with the cause and the fix, if the sandbox cannot start here."""
         machine.check(self._layout.root)
 
     def prepare(self, addons: Iterable[AddonRequest] = ()) -> None:
         """Download and build what the cluster and these add-ons need, and start nothing."""
-        requests = registry.one_each(addons)
+        requests = registry.merge_requests(addons)
         self.check_machine()
-        self._runner.run(tasks.together(_prepare_node(), *map(_prepare_addon, requests)))
+        self._runner.run(tasks.gather(_prepare_node(), *map(_prepare_addon, requests)))
 
     def up(self, addons: Iterable[AddonRequest] = ()) -> None:
         """Start the cluster if it is not running, install add-ons, and leave it running until `down`."""
         self._claim_folder()
-        self._runner.run(self._up(registry.one_each(addons), borrower=None))
+        self._runner.run(self._up(registry.merge_requests(addons), borrower=None))
 
     @contextmanager
     def borrowed(self, addons: Iterable[AddonRequest] = ()) -> Iterator["Sandbox"]:
@@ -66,7 +71,7 @@ class Sandbox:
 
         Leaving also cancels whatever other threads are still doing through this object.
         """
-        requests = registry.one_each(addons)
+        requests = registry.merge_requests(addons)
         self._claim_folder()
         with disk.open_lock(self._layout.locks / "borrowers") as borrower:
             try:
@@ -74,11 +79,11 @@ class Sandbox:
                 yield self
             finally:
                 self._runner.cancel_all()
-                self._runner.run(self._give_back(borrower))
+                self._runner.run(self._release(borrower))
 
     def install(self, addons: Iterable[AddonRequest]) -> None:
-        """Install add-ons side by side. One that is there is left as it is, unless another version is named."""
-        requests = registry.one_each(addons)
+        """Install add-ons concurrently. One that is there is left as it is, unless another version is named."""
+        requests = registry.merge_requests(addons)
         self._require_running()
         self._runner.run(self._install(requests))
 
@@ -89,29 +94,29 @@ class Sandbox:
             self._runner.run(self._down(purge=purge))
 
     def load(self, source: str | Path) -> list[str]:
-        """Bring in an image, by its name in a registry or from a saved archive, and return the names it is held under.
+        """Import an image, by its name in a registry or from a saved archive, and return its full names.
 
-        It stays until the state is purged, and wins over an equivalent of ours with the same name.
+        It stays until the state is purged, and wins over a stand-in image with the same name.
         """
         self._claim_folder()
         with tempfile.TemporaryDirectory(dir=self._layout.root, prefix="loading-") as scratch:
-            archive = self._runner.run(loading.fetch(str(source), Path(scratch)))
+            archive = self._runner.run(store.fetch(str(source), Path(scratch)))
             # Only a running containerd can import. A second object, so that leaving cancels no other thread's work.
             with Sandbox(self._layout.root).borrowed():
-                return self._runner.run(Store(self._layout).add_users(archive.file, archive.names))
+                return self._runner.run(ImageStore(self._layout).import_archive(archive.file, archive.names))
 
     def kubectl(self, *args: str, stdin: str | None = None) -> str:
         """Run kubectl as the administrator and return its output."""
         self._require_running()
-        return asyncio.run(Api(self._layout).kubectl(*args, stdin=stdin))
+        return asyncio.run(Kubectl(self._layout).run(*args, stdin=stdin))
 
     def kubectl_command(self) -> list[str]:
-        """The words that start such a kubectl, for callers that run it themselves."""
+        """Return the command that starts that kubectl, for callers that run it themselves."""
         self._require_running()
-        return Api(self._layout).kubectl_command()
+        return Kubectl(self._layout).command
 
     def source(self, addon_name: str) -> Path:
-        """The source tree of an installed add-on, with its manifests and examples."""
+        """Return the source tree of an installed add-on, with its manifests and examples."""
         present = installing.installed(self._layout, registry.find(addon_name).name)
         if not (present and self.running):
             raise SetupError(f"{addon_name} is not installed. Run: nightrig sandbox up --with {addon_name}")
@@ -121,7 +126,7 @@ class Sandbox:
         async with tasks.locked(self._layout.locks / "lifecycle"):
             if not self.running:
                 # Builds come first: a misspelt version or an interruption then leaves nothing running.
-                await tasks.together(_prepare_node(), *map(_prepare_addon, requests))
+                await tasks.gather(_prepare_node(), *map(_prepare_addon, requests))
                 await self._start()
                 self._layout.borrowed.touch()
             if borrower:
@@ -131,44 +136,44 @@ class Sandbox:
         await self._install(requests)
 
     async def _start(self) -> None:
-        process.end(self._layout)  # Whatever a crash has left.
+        process.kill(self._layout)  # Whatever a crash has left.
         try:
             with progress.step("starting Kubernetes"):
                 await process.launch(self._layout)
-                await self._while_alive(startup.settle(self._layout))
+                await self._while_alive(_set_up_cluster(self._layout))
             self._layout.ready.touch()
         except BaseException:
-            process.end(self._layout)
+            process.kill(self._layout)
             raise
 
     async def _install(self, requests: list[AddonRequest]) -> None:
         await self._while_alive(installing.install_all(self._layout, requests))
 
     async def _while_alive(self, step: Coroutine[Any, Any, object]) -> None:
-        """Fail at once if the node dies, where `step` would wait for it until its patience ran out."""
+        """Run `step`, but fail at once if the node dies, where `step` would wait for it until its timeout."""
 
         async def watched() -> None:
             await step
             ended.set()
 
         ended = asyncio.Event()
-        await tasks.together(watched(), process.watch(self._layout, until=ended))
+        await tasks.gather(watched(), process.watch(self._layout, until=ended))
 
-    async def _give_back(self, borrower: IO[bytes]) -> None:
+    async def _release(self, borrower: IO[bytes]) -> None:
         async with tasks.locked(self._layout.locks / "lifecycle"):
             if disk.try_lock(borrower) and self._layout.borrowed.exists():
-                process.end(self._layout)
+                process.kill(self._layout)
             borrower.close()
 
     async def _down(self, *, purge: bool) -> None:
         async with tasks.locked(self._layout.locks / "lifecycle"):
-            process.end(self._layout)
+            process.kill(self._layout)
             if purge:
-                await tasks.run(sys.executable, "-m", f"{__package__}.node.chores", "delete", self._layout.root)
+                await tasks.run(sys.executable, "-m", f"{__package__}.node", "delete", self._layout.root)
 
     def _claim_folder(self) -> None:
-        """Make sure that the machine will do, and that the folder which we will fill and may purge is ours."""
-        tasks.patience()  # A bad setting should show now, not after the downloads.
+        """Check the machine, and that the state folder is empty or a sandbox's, since `down` may purge it."""
+        tasks.timeout()  # A bad setting should show now, not after the downloads.
         if not self.running:
             self.check_machine()
         root = self._layout.root
@@ -188,8 +193,59 @@ class Sandbox:
 
 
 async def _prepare_node() -> None:
-    await tasks.together(programs.ensure(), base.layer(), stock_python.environment().ensure())
+    await tasks.gather(programs.ensure(), base.layer(), base.python_environment().ensure())
 
 
 async def _prepare_addon(request: AddonRequest) -> None:
-    await building.prepare(registry.find(request.name), await building.source_of(request))
+    await installing.prepare(registry.find(request.name), await installing.find_source(request))
+
+
+async def _set_up_cluster(layout: Layout) -> None:
+    """Take a newly launched node to a cluster that is known to work."""
+    kubectl, probes = Kubectl(layout), Probes.for_sandbox(layout)
+    await tasks.gather(_import_stock_images(ImageStore(layout)), _wait_for_admission(kubectl, probes))
+    await _test_pod_network(kubectl, probes)
+
+
+async def _import_stock_images(images: ImageStore) -> None:
+    await tasks.wait_until(images.is_open, "containerd")
+    await images.import_stand_ins(base.stock_images())
+
+
+async def _wait_for_admission(kubectl: Kubectl, probes: Probes) -> None:
+    async def node_takes_pods() -> bool:
+        node = await probes.get(f"/api/v1/nodes/{NODE_NAME}")
+        return bool(node) and not node["spec"].get("taints")
+
+    async def pull_policy_is_rewritten() -> bool:
+        container = {"name": "trial", "image": "busybox", "imagePullPolicy": "Always"}
+        pod = await probes.dry_run(
+            f"{_SYSTEM}/pods", {"metadata": {"name": "trial"}, "spec": {"containers": [container]}}
+        )
+        return bool(pod) and pod["spec"]["containers"][0]["imagePullPolicy"] != "Always"
+
+    await tasks.wait_until(lambda: probes.get(_SYSTEM), "the API server")
+    await kubectl.apply(_manifest("defaults.yaml"))
+    await tasks.wait_until(node_takes_pods, "the node to be ready")
+    await tasks.wait_until(pull_policy_is_rewritten, "pods to be admitted")
+
+
+async def _test_pod_network(kubectl: Kubectl, probes: Probes) -> None:
+    async def client_succeeded() -> bool:
+        client = await probes.get(f"{_SYSTEM}/pods/self-test-client")
+        return bool(client.get("status", {}).get("phase") == "Succeeded")
+
+    self_test = _manifest("self-test.yaml")
+    await kubectl.apply(self_test)
+    try:
+        await tasks.wait_until(client_succeeded, "one pod to reach another through a Service")
+    except SetupError as error:
+        raise SetupError(
+            f"{error}\n{await probes.warnings('kube-system')}\n"
+            "The kernel must be able to load its overlay, veth and nf_tables modules."
+        ) from None
+    await kubectl.delete(self_test, "--wait=false")
+
+
+def _manifest(name: str) -> list[Object]:
+    return list(yaml.safe_load_all((Path(__file__).parent / "manifests" / name).read_text()))

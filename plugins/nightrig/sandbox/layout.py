@@ -1,4 +1,4 @@
-"""The sandbox's addresses, and what lies where in its state folder."""
+"""The sandbox's addresses, and the files in its state folder."""
 
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -11,82 +11,52 @@ API_SERVICE_ADDRESS = "10.96.0.1"
 API_PORT = 6443
 ETCD_PORT = 2379
 
-# Begins the name of a short-lived folder in which mounts are tried, perhaps before the state folder is claimed.
+# Begins the name of a temporary folder in which mounts are tried, perhaps before the state folder is claimed.
 TRIAL_PREFIX = ".nightrig-trial-"
 
 # The node sees the state folder at a short, fixed path: sockets allow only 108 bytes, and flags no spaces.
 STATE_ON_NODE = PurePosixPath("/run/nightrig/state")
 
 
-@dataclass(frozen=True)
 class Layout:
-    root: Path
+    """The paths in one state folder."""
 
-    @property
-    def kubeconfig(self) -> Path:
-        return self.root / "kubeconfig"
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.kubeconfig = root / "kubeconfig"
+        self.port = root / "port"
+        self.pki = root / "pki"
+        self.logs = root / "logs"
+        self.image_store = root / "containerd"  # The only thing that a new cluster inherits from the last.
+        self.node_disk = root / "node"  # Volumes and pod logs. Pods own some of its files, so the node empties it.
+        self.locks = root / "locks"
+        self.alive_lock = self.locks / "alive"  # Held by the node's processes for as long as they live.
 
-    @property
-    def pki(self) -> Path:
-        return self.root / "pki"
-
-    @property
-    def logs(self) -> Path:
-        return self.root / "logs"
-
-    @property
-    def image_store(self) -> Path:
-        """containerd's root, the one thing that a new cluster inherits from the last."""
-        return self.root / "containerd"
-
-    @property
-    def node_disk(self) -> Path:
-        """Volumes and pod logs. Pods own some of its files, so the node itself empties it."""
-        return self.root / "node"
-
-    @property
-    def boot(self) -> Path:
-        """Configuration and records that are true of one start only."""
-        return self.root / "boot"
-
-    @property
-    def plan(self) -> Path:
-        return self.boot / "plan.json"
-
-    @property
-    def init_pid(self) -> Path:
-        return self.boot / "init.pid"
-
-    @property
-    def cgroups(self) -> Path:
-        return self.boot / "cgroups.json"
-
-    @property
-    def ready(self) -> Path:
-        return self.boot / "ready"
-
-    @property
-    def borrowed(self) -> Path:
-        """Present if the last borrower to leave should stop the cluster."""
-        return self.boot / "borrowed"
-
-    @property
-    def new_kinds(self) -> Path:
-        """Created to tell the node that there are new CRDs."""
-        return self.boot / "new-kinds"
-
-    @property
-    def addons(self) -> Path:
-        return self.boot / "addons"
-
-    @property
-    def locks(self) -> Path:
-        return self.root / "locks"
-
-    @property
-    def alive_lock(self) -> Path:
-        """Held by the node's processes for as long as they live."""
-        return self.locks / "alive"
+        self.boot = root / "boot"  # Emptied at every start.
+        self.plan = self.boot / "plan.json"
+        self.init_pid = self.boot / "init.pid"
+        self.cgroups = self.boot / "cgroups.json"
+        self.ready = self.boot / "ready"
+        self.borrowed = self.boot / "borrowed"  # Exists if the last borrower to leave should stop the cluster.
+        self.new_kinds = self.boot / "new-kinds"  # Created to tell the node that there are new CRDs.
+        self.addons = self.boot / "addons"
 
     def on_node(self, path: Path) -> str:
+        """Return the path at which the node sees a file of the state folder."""
         return str(STATE_ON_NODE / path.relative_to(self.root))
+
+    def api_port(self) -> int:
+        """Return the machine's loopback port that leads to the API server."""
+        return int(self.port.read_text())
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the node's first process runs. It is handed over as JSON in `Layout.plan`."""
+
+    cache: str
+    cgroup_name: str
+    in_own_scope: bool
+    environment: dict[str, str]
+    network_setup: list[list[str]]
+    daemons: dict[str, list[str]]

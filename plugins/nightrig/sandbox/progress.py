@@ -1,4 +1,4 @@
-"""What the sandbox is busy with, on standard error: a live line on a terminal, plain lines elsewhere."""
+"""Report progress on standard error: a spinner on a terminal, plain lines elsewhere."""
 
 import sys
 import threading
@@ -24,7 +24,7 @@ def step(title: str, cost: str | None = None, *, on: str = "sandbox") -> Iterato
     began = time.monotonic()
     announcement = f"{title} ({cost})" if cost else title
     if sys.stderr.isatty():
-        with _live_line(announcement):
+        with _spinner(announcement):
             yield
     else:
         if cost:
@@ -34,7 +34,7 @@ def step(title: str, cost: str | None = None, *, on: str = "sandbox") -> Iterato
 
 
 @contextmanager
-def _live_line(text: str) -> Iterator[None]:
+def _spinner(text: str) -> Iterator[None]:
     with _display_lock:
         display = _display()
         line = display.add_task(text, total=None)
@@ -50,6 +50,7 @@ def _live_line(text: str) -> Iterator[None]:
 
 @cache
 def _display() -> "Progress":
+    """Return the display for standard error. All threads share it, since two would overwrite each other."""
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 

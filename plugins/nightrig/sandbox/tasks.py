@@ -1,4 +1,4 @@
-"""Child processes and concurrent steps that all end when the step that started them is cancelled."""
+"""Run programs, concurrent steps and waits that all end when the step that started them is cancelled."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ _SHOWN_OUTPUT = 3000
 
 
 class CommandFailed(SetupError):
-    """A program ended with an error. `output` is the end of what it said."""
+    """A program ended with an error. `output` is the end of its output."""
 
     def __init__(self, command: list[str], output: str) -> None:
         self.output = output.strip()[-_SHOWN_OUTPUT:]
@@ -37,9 +37,9 @@ async def run(
     env: Mapping[str, str] | None = None,
 ) -> str:
     """Run a program to its end and return its standard output. `env` adds to our own environment."""
-    words = [str(word) for word in command]
+    argv = [str(each) for each in command]
     launch = asyncio.create_subprocess_exec(
-        *words,
+        *argv,
         stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
@@ -60,12 +60,12 @@ async def run(
         await process.communicate()
         raise
     if process.returncode:
-        raise CommandFailed(words, (errors or output).decode(errors="replace"))
+        raise CommandFailed(argv, (errors or output).decode(errors="replace"))
     return output.decode(errors="replace")
 
 
-async def together(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
-    """Run steps side by side. The first failure cancels the others and is raised as it is."""
+async def gather(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
+    """Run steps concurrently. The first failure cancels the others and is raised without an ExceptionGroup."""
     try:
         async with asyncio.TaskGroup() as group:
             started = [group.create_task(step) for step in steps]
@@ -81,13 +81,13 @@ def locked(path: Path, *, shared: bool = False) -> contextlib.AbstractAsyncConte
     return disk.lock_async(path, shared=shared, on_wait=lambda: progress.say(notice))
 
 
-async def until(probe: Probe, what: str, *, every: float = 0.1, seconds: int = 0) -> None:
-    """Wait until `probe` answers something true."""
-    seconds, began = seconds or patience(), time.monotonic()
+async def wait_until(probe: Probe, what: str, *, every: float = 0.1, seconds: int = 0) -> None:
+    """Wait until `probe` returns a true value."""
+    seconds, began = seconds or timeout(), time.monotonic()
     try:
         async with asyncio.timeout(seconds):
             while not await probe():  # noqa: ASYNC110
-                # Ever more rarely: on a slow machine the probes themselves hold up what they wait for.
+                # Back off: on a slow machine the probes themselves delay what they wait for.
                 await asyncio.sleep(max(every, (time.monotonic() - began) / 50))
     except TimeoutError:
         raise SetupError(
@@ -95,8 +95,8 @@ async def until(probe: Probe, what: str, *, every: float = 0.1, seconds: int = 0
         ) from None
 
 
-def patience(default: int = 240) -> int:
-    """Seconds that any one part of the sandbox may take to start."""
+def timeout(default: int = 240) -> int:
+    """Return the seconds that any one part of the sandbox may take to start."""
     return Settings().sandbox_timeout or default
 
 

@@ -144,7 +144,7 @@ def test_a_restart_after_a_kill_keeps_only_images_and_down_leaves_nothing(own, h
     assert machine_settings() == settings
 
 
-def test_borrowers_share_a_cluster_that_nobody_mends_and_the_last_one_stops(own, home):
+def test_borrowers_share_a_cluster_that_nobody_repairs_and_the_last_one_stops(own, home):
     script = "import sys; from nightrig.sandbox import Sandbox\nwith Sandbox().borrowed(): print(flush=True); input()"
     with own.borrowed([parse_addon("mpi-operator")]):
         footprint = Footprint(home)

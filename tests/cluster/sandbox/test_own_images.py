@@ -14,7 +14,7 @@ from nightrig.cli import main
 from nightrig.cli import sandbox as command
 from nightrig.errors import SetupError
 from nightrig.sandbox import tasks
-from nightrig.sandbox.images import archive, base, loading
+from nightrig.sandbox.images import archive, base, store
 from nightrig.sandbox.images.store import full_name
 
 
@@ -27,7 +27,7 @@ def load(sandbox, monkeypatch, capsys):
 
 @pytest.fixture
 def crane():
-    program = asyncio.run(loading.CRANE.ensure()) / "bin/crane"
+    program = asyncio.run(store.CRANE.ensure()) / "bin/crane"
     return lambda *arguments: [program, *arguments]
 
 
@@ -43,7 +43,7 @@ def registry(crane):
 
     with subprocess.Popen(crane("registry", "serve", f"--address={host}:{port}"), stderr=subprocess.DEVNULL) as server:
         try:
-            asyncio.run(tasks.until(listens, "the registry"))
+            asyncio.run(tasks.wait_until(listens, "the registry"))
             yield f"{host}:{port}"
         finally:
             server.kill()
@@ -127,7 +127,7 @@ def test_names_are_completed_as_the_kubelet_does(short, full):
 
 
 def fetch(source, scratch):
-    return asyncio.run(loading.fetch(str(source), scratch))
+    return asyncio.run(store.fetch(str(source), scratch))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 
 from nightrig.errors import SetupError
 from nightrig.sandbox import AddonRequest, Sandbox, parse_addon, throwaway
-from nightrig.sandbox.addons import building, readiness, registry
+from nightrig.sandbox.addons import installing, readiness, registry
 from nightrig.sandbox.images import archive, base
 from nightrig.sandbox.node import programs
 from tests.support import clusters
@@ -48,12 +48,13 @@ def bare(tmp_path_factory):
         cluster.down(purge=True)
 
 
-def hold_images(cluster, name, file, names=PUBLIC_NAMES):
-    """Returns the add-on's source."""
+def load_images(cluster, name, file, names=PUBLIC_NAMES):
+    """Load the add-on's images, and return its source."""
 
     async def write():
-        addon, source = registry.find(name), await building.source_of(AddonRequest(name))
-        images = addon.images((await building.prepare(addon, source)).build)
+        addon, source = registry.find(name), await installing.find_source(AddonRequest(name))
+        build, _ = await installing.prepare(addon, source)
+        images = addon.images(build)
         renamed = [dataclasses.replace(each, names=tuple(names.get(n, n) for n in each.names)) for each in images]
         archive.write(file, renamed, await base.layer())
         return source.folder
@@ -73,7 +74,7 @@ def installed_by_us(cluster):
     return cluster.kubectl("get", KINDS, "--all-namespaces", "-l", "nightrig.io/addon", "-oname").split()
 
 
-def follow_the_cure(cluster, message):
+def run_removal_command(cluster, message):
     cluster.kubectl(*shlex.split(message.splitlines()[-1])[1:])
     assert installed_by_us(cluster) == []
 
@@ -126,15 +127,15 @@ def test_a_user_who_may_not_install_it_changes_nothing(bare, tmp_path):
 
 @pytest.mark.soak
 def test_a_checkout_is_tested_as_it_is_and_a_half_finished_install_goes_on(bare, nightrig, tmp_path, monkeypatch):
-    checkout = shutil.copytree(hold_images(bare, "mpi-operator", tmp_path / "public.tar"), tmp_path / "my clone")
+    checkout = shutil.copytree(load_images(bare, "mpi-operator", tmp_path / "public.tar"), tmp_path / "my clone")
     manifest = checkout / "deploy/v2beta1/mpi-operator.yaml"
     manifest.write_text(manifest.read_text().replace("mpioperator/mpi-operator:0.8.2", "localhost/mine:pr"))
-    monkeypatch.setattr(readiness, "_HOPELESS_PULL_SECONDS", 0)
+    monkeypatch.setattr(readiness, "_MAX_PULL_SECONDS", 0)
     message = refusal(bare, f"mpi-operator={checkout}")
     assert "cannot pull localhost/mine:pr" in message
     assert "half installed" in message
 
-    hold_images(bare, "mpi-operator", tmp_path / "mine.tar", {"mpioperator/mpi-operator:v0.8.2": "localhost/mine:pr"})
+    load_images(bare, "mpi-operator", tmp_path / "mine.tar", {"mpioperator/mpi-operator:v0.8.2": "localhost/mine:pr"})
     result = nightrig("run", "mpijob_lifecycle", "--kubeconfig", bare.kubeconfig, "--with", f"mpi-operator={checkout}")
     record = result.record("mpijob_lifecycle")
     assert (result.code, [step.check for step in record.problems]) == (1, ["M11"])
@@ -143,14 +144,14 @@ def test_a_checkout_is_tested_as_it_is_and_a_half_finished_install_goes_on(bare,
     (checkout / "cmd/mpi-operator/addition.go").write_text("package main\n")
     message = refusal(bare, f"mpi-operator={checkout}")
     assert "nightrig installed them, as checkout-" in message
-    follow_the_cure(bare, message)
+    run_removal_command(bare, message)
 
 
 @pytest.mark.soak
 def test_a_mac_with_only_kubectl_installs_all_three_and_runs_green(bare, nightrig, tmp_path, request):
     """The Mac is simulated. The download from the Go proxy is real."""
     for name in registry.DEFAULT_ADDONS:
-        hold_images(bare, name, tmp_path / f"{name}.tar")
+        load_images(bare, name, tmp_path / f"{name}.tar")
     request.getfixturevalue("only_kubectl")
     (tmp_path / "mac").mkdir()
     (tmp_path / "mac/sitecustomize.py").write_text(

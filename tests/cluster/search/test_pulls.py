@@ -6,7 +6,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 
 from nightrig.errors import SetupError
-from nightrig.sandbox.images import stock_python
+from nightrig.sandbox.images import base
 from nightrig.search import SearchFailed, image_pulls, store, waiting
 from tests.support import registry
 from tests.support.search.estimators import Witness
@@ -21,7 +21,7 @@ def grid():
 
 @pytest.fixture
 def serving(sandbox):
-    with registry.serving(sandbox, python=stock_python.image()):
+    with registry.serving(sandbox, python=base.python_image()):
         yield
 
 

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from nightrig.sandbox.images import archive, base, pytorch_mnist, stock_python
+from nightrig.sandbox.addons.katib import pytorch_mnist
+from nightrig.sandbox.images import archive, base
 from nightrig.sandbox.images.archive import Image, Link
 from nightrig.search import packing
 from tests.support import certificates, clusters, site
@@ -33,7 +34,7 @@ def image_with(name, environment, holds):
 @pytest.fixture(scope="module")
 def certificate(sandbox, tmp_path_factory):
     """Loads the images."""
-    folder, stock, pytorch = tmp_path_factory.mktemp("images"), stock_python.environment(), pytorch_mnist.ENVIRONMENT
+    folder, stock, pytorch = tmp_path_factory.mktemp("images"), base.python_environment(), pytorch_mnist.ENVIRONMENT
     versions = packing.versions([*packing.NUMERICAL, *packing.TOOLS, "scikit-optimize"])
     for environment, wanted in ((stock, map("==".join, versions.items())), (pytorch, pytorch.wheels)):
         download = ["-m", "pip", "download", "--quiet", "--only-binary=:all:", "--dest", folder]

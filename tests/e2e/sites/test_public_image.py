@@ -9,7 +9,7 @@ import pytest
 from nightrig import paths
 from nightrig.kube import manifests
 from nightrig.platforms.appwrapper import appwrapper
-from nightrig.sandbox.images import archive, base, stock_python
+from nightrig.sandbox.images import archive, base
 from nightrig.sandbox.images.archive import Image
 from nightrig.sandbox.packages import conda, debian
 from tests.support import clusters
@@ -49,7 +49,7 @@ def downloads(sandbox, tmp_path_factory):
         Image(
             (SERVER,),
             files={f"/files/{each.name}": each for each in served},
-            programs=stock_python.environment().mounted / "bin",
+            programs=base.python_environment().mounted / "bin",
             command=("python3", "-c", SERVE),
         ),
     ]

@@ -13,7 +13,7 @@ from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import EndReason, Wait
 from nightrig.platforms.katib import INJECTION_LABEL
 from nightrig.sandbox.addons import mpi_operator
-from nightrig.sandbox.images import pytorch_mnist
+from nightrig.sandbox.addons.katib import pytorch_mnist
 from nightrig.sandbox.images.archive import Image
 from tests.support import clusters, registry
 from tests.support.breaking import faults

@@ -3,7 +3,7 @@
 import pytest
 
 from nightrig.errors import SetupError
-from nightrig.sandbox import AddonRequest, addons_serving, parse_addon
+from nightrig.sandbox import AddonRequest, addons, addons_serving, parse_addon
 from nightrig.sandbox.addons import registry
 from nightrig.sandbox.packages import golang
 
@@ -66,12 +66,12 @@ def test_kinds_select_the_addons_that_serve_them():
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_version_wins_over_a_bare_name(order):
     pinned = parse_addon("mpi-operator@v0.6.0")
-    assert registry.one_each([parse_addon("mpi-operator"), pinned][::order]) == [pinned]
+    assert registry.merge_requests([parse_addon("mpi-operator"), pinned][::order]) == [pinned]
 
 
 def test_two_versions_of_one_addon_are_refused():
     with pytest.raises(SetupError, match="only one of"):
-        registry.one_each([parse_addon("mpi-operator@v0.6.0"), parse_addon("mpi-operator@v0.8.2")])
+        registry.merge_requests([parse_addon("mpi-operator@v0.6.0"), parse_addon("mpi-operator@v0.8.2")])
 
 
 def test_a_checkouts_version_follows_its_content_and_not_its_git_folder(checkout):
@@ -84,3 +84,14 @@ def test_a_checkouts_version_follows_its_content_and_not_its_git_folder(checkout
     assert version() == first
     (checkout / "cmd/mpi-operator/main.go").write_text("package main // edited\n")
     assert version() != first
+
+
+def test_a_new_package_under_addons_is_found_and_is_not_a_default(tmp_path, monkeypatch):
+    (tmp_path / "another").mkdir()
+    (tmp_path / "another/__init__.py").write_text(
+        "from nightrig.sandbox.addons import Addon\nADDON = Addon('another', *[None] * 10)\n"
+    )
+    monkeypatch.setattr(addons, "__path__", [*addons.__path__, str(tmp_path)])
+    found = registry._discover()
+    assert {addon.name for addon in found} == {*registry.ADDONS, "another"}
+    assert [addon.name for addon in found if addon.is_default] == ["mpi-operator", "katib", "appwrapper"]

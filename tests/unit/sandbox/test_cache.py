@@ -57,7 +57,7 @@ def test_concurrent_users_build_once():
         builds.append(draft)
         await asyncio.sleep(0.01)
 
-    assert asyncio.run(tasks.together(*(cache.ensure(entry, build) for _ in range(3)))) == [entry] * 3
+    assert asyncio.run(tasks.gather(*(cache.ensure(entry, build) for _ in range(3)))) == [entry] * 3
     assert len(builds) == 1
 
 
@@ -80,11 +80,11 @@ def test_a_failed_step_ends_the_programs_of_the_others_and_their_children(tmp_pa
     # The grandchild holds the program's output open, so the step cannot return while it lives.
     program = tasks.run("sh", "-c", '(touch "$0"; sleep 10; touch "$1") & wait', started, survived)
     with pytest.raises(SetupError, match="the cause"):
-        asyncio.run(tasks.together(program, fail_once_it_runs()))
+        asyncio.run(tasks.gather(program, fail_once_it_runs()))
     assert not survived.exists()
 
 
-def test_a_failed_program_is_reported_in_its_own_words():
+def test_a_failed_program_is_reported_with_its_output():
     with pytest.raises(SetupError, match="no space left"):
         asyncio.run(tasks.run("sh", "-c", "echo no space left >&2; exit 3"))
 
@@ -107,17 +107,17 @@ def test_a_wait_for_another_process_is_announced(capsys, monkeypatch):
         async def announced():
             return "waiting for another nightrig process" in capsys.readouterr().err
 
-        await tasks.until(announced, "the announcement")
+        await tasks.wait_until(announced, "the announcement")
         theirs.close()
 
     with disk.open_lock(cache.root() / "locks" / entry.name) as theirs:
         assert disk.try_lock(theirs)
-        asyncio.run(tasks.together(cache.ensure(entry, lambda _: asyncio.sleep(0)), release_once_announced(theirs)))
+        asyncio.run(tasks.gather(cache.ensure(entry, lambda _: asyncio.sleep(0)), release_once_announced(theirs)))
     assert entry.is_dir()
 
 
 def test_a_wait_for_this_process_is_not_announced(capsys, monkeypatch):
     monkeypatch.setattr(disk, "_SILENT_POLLS", 1)
     entry = cache.entry("things/one", "recipe")
-    asyncio.run(tasks.together(*(cache.ensure(entry, lambda _: asyncio.sleep(0.2)) for _ in range(2))))
+    asyncio.run(tasks.gather(*(cache.ensure(entry, lambda _: asyncio.sleep(0.2)) for _ in range(2))))
     assert not capsys.readouterr().err

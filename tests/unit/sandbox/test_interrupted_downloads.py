@@ -36,12 +36,12 @@ class Registry(ThreadingHTTPServer):
             async def is_time():
                 return self.has_stalled.is_set() and once()
 
-            await tasks.until(is_time, "the download")
+            await tasks.wait_until(is_time, "the download")
             raise InterruptedError
 
         self.stalls = stalls
         with pytest.raises(InterruptedError):
-            asyncio.run(tasks.together(step, cut_off()))
+            asyncio.run(tasks.gather(step, cut_off()))
         self.stalls = None
 
 

@@ -10,8 +10,7 @@ import zipfile
 import pytest
 
 from nightrig.errors import SetupError
-from nightrig.sandbox.packages import golang
-from nightrig.sandbox.throwaway import download
+from nightrig.sandbox.packages import golang, goproxy
 
 MODULE = "example.org/operator"
 
@@ -41,7 +40,7 @@ def test_a_release_comes_from_the_first_proxy_that_has_it_and_only_once(proxy, s
     source = golang.release(MODULE, "v1.0.0-RC1")
     for each in (setting, "off"):
         proxy(each)
-        asyncio.run(download.ensure(source))
+        asyncio.run(goproxy.download(source))
     assert (source.folder / "deploy/all.yaml").read_text() == "kind: List"
 
 
@@ -59,6 +58,6 @@ def test_a_failure_is_explained_without_the_password_and_leaves_no_entry(proxy, 
     proxy(setting)
     source = golang.release(MODULE, version)
     with pytest.raises(SetupError, match=complaint) as refusal:
-        asyncio.run(download.ensure(source))
+        asyncio.run(goproxy.download(source))
     assert "hunter2" not in str(refusal.value)
     assert not source.folder.exists()

@@ -10,7 +10,7 @@ import pytest
 from nightrig.cli import main
 from nightrig.errors import SetupError
 from nightrig.sandbox import Sandbox, machine
-from nightrig.sandbox.node import users
+from nightrig.sandbox.node import linux
 
 
 @pytest.fixture(autouse=True)
@@ -45,15 +45,15 @@ def test_a_distribution_without_apt(monkeypatch, tmp_path):
 
 def test_a_user_without_subordinate_ids_is_given_a_free_range(monkeypatch, tmp_path):
     table = tmp_path / "subuid"
-    table.write_text(f"# comment\nsomeone-else:100000:65536\n{users.name()}:165536:10\n")
-    monkeypatch.setattr(users, "ID_TABLES", (table, tmp_path / "absent"))
-    monkeypatch.setattr(users, "is_root", lambda: False)
-    assert f"{users.name()} has no 65536 subordinate IDs" in refusal()
-    assert f"sudo usermod --add-subuids 165546-231081 --add-subgids 165546-231081 {users.name()}" in refusal()
+    table.write_text(f"# comment\nsomeone-else:100000:65536\n{linux.user_name()}:165536:10\n")
+    monkeypatch.setattr(linux, "ID_TABLES", (table, tmp_path / "absent"))
+    monkeypatch.setattr(linux, "is_root", lambda: False)
+    assert f"{linux.user_name()} has no 65536 subordinate IDs" in refusal()
+    assert f"sudo usermod --add-subuids 165546-231081 --add-subgids 165546-231081 {linux.user_name()}" in refusal()
 
 
 def test_a_user_without_newuidmap(monkeypatch):
-    monkeypatch.setattr(users, "is_root", lambda: False)
+    monkeypatch.setattr(linux, "is_root", lambda: False)
     monkeypatch.setattr(shutil, "which", lambda program: None if "idmap" in program else program)
     assert "newuidmap is not installed. Run: sudo apt-get install uidmap" in refusal()
 
@@ -78,7 +78,7 @@ def test_user_namespaces_that_the_kernel_really_denies(require):
 
 
 @pytest.mark.parametrize(
-    ("setting", "value", "cure"),
+    ("setting", "value", "fix"),
     [
         ("kernel/apparmor_restrict_unprivileged_userns", 1, "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"),
         ("kernel/unprivileged_userns_clone", 0, "sysctl -w kernel.unprivileged_userns_clone=1"),
@@ -86,10 +86,10 @@ def test_user_namespaces_that_the_kernel_really_denies(require):
         ("user/max_user_namespaces", 9000, "--privileged"),
     ],
 )
-def test_denied_namespaces_are_traced_to_their_setting(tmp_path, setting, value, cure):
+def test_denied_namespaces_are_traced_to_their_setting(tmp_path, setting, value, fix):
     (tmp_path / setting).parent.mkdir()
     (tmp_path / setting).write_text(f"{value}\n")
-    assert cure in machine.explain_denial("unshare: Operation not permitted", tmp_path, user_id=1000)
+    assert fix in machine.explain_denial("unshare: Operation not permitted", tmp_path, user_id=1000)
 
 
 @pytest.mark.slow
@@ -101,8 +101,8 @@ def test_a_home_on_an_overlay_as_in_a_container(tmp_path, require):
     for name in ("lower", "upper", "work", "home"):
         (tmp_path / name).mkdir()
     script = (
-        "from nightrig.cli import main; from nightrig.sandbox.node import linux, users;"
-        "users.become_root(); linux.unshare(linux.Namespace.MOUNT);"
+        "from nightrig.cli import main; from nightrig.sandbox.node import linux;"
+        "linux.become_root(); linux.unshare(linux.Namespace.MOUNT);"
         "linux.mount('none', '/', flags=linux.Mount.RECURSIVE | linux.Mount.PRIVATE);"
         "linux.mount('overlay', 'home', 'overlay', options='lowerdir=lower,upperdir=upper,workdir=work');"
         "raise SystemExit(main(['sandbox', 'up']))"

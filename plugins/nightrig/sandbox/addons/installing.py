@@ -1,18 +1,23 @@
-"""Put an add-on on the running cluster and wait until it works."""
+"""Build an add-on, install it on the sandbox, and wait until it works."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from nightrig import disk
 from nightrig.errors import SetupError
+from nightrig.kube.manifests import kubectl_yaml
+from nightrig.kube.objects import Object
 from nightrig.sandbox import progress, tasks
-from nightrig.sandbox.addons import building, registry
-from nightrig.sandbox.addons.model import Addon
+from nightrig.sandbox.addons import Addon, Build, registry
 from nightrig.sandbox.addons.readiness import Readiness
-from nightrig.sandbox.api import Api, Object
-from nightrig.sandbox.images.store import Store
+from nightrig.sandbox.api import Kubectl, Probes
+from nightrig.sandbox.images.store import ImageStore
 from nightrig.sandbox.layout import Layout
+from nightrig.sandbox.node import programs
+from nightrig.sandbox.packages import cache, golang
 
 # Deleting these would take users' own objects with them.
 _KEPT_KINDS = ("CustomResourceDefinition", "Namespace")
@@ -20,8 +25,52 @@ _KEPT_KINDS = ("CustomResourceDefinition", "Namespace")
 
 @dataclass(frozen=True)
 class Installed:
+    """The record of an installed add-on."""
+
     version: str
     source: str
+
+
+async def find_source(request: registry.AddonRequest) -> golang.Source:
+    addon = registry.find(request.name)
+    if request.checkout:
+        return await asyncio.to_thread(golang.checkout, addon.module, request.checkout)
+    return golang.release(addon.module, request.version or addon.default_version)
+
+
+async def prepare(addon: Addon, source: golang.Source) -> tuple[Build, list[Object]]:
+    """Download and build all that the add-on needs, and return its programs and its objects. It needs no cluster."""
+    folder, *_ = await tasks.gather(
+        golang.build(source, addon.programs, addon.build_cost),
+        programs.KUBERNETES.ensure(),
+        *(environment.ensure() for environment in addon.environments),
+    )
+    return Build(source.version, folder), await _render(addon, source)
+
+
+async def _render(addon: Addon, source: golang.Source) -> list[Object]:
+    overlay = {file.name: file.read_text().replace("${tag}", source.version) for file in addon.overlay.glob("*.yaml")}
+
+    async def build(draft: Path) -> None:
+        for name, text in overlay.items():
+            (draft / name).write_text(text)
+        (draft / "upstream").symlink_to(source.folder)
+        try:
+            rendered = await tasks.run(programs.kubectl(), "kustomize", "--load-restrictor=LoadRestrictionsNone", draft)
+        except tasks.CommandFailed as error:
+            raise SetupError(
+                f"the manifests of {addon.name} {source.version} are not laid out like those of "
+                f"{addon.default_version}: {error.output}\nChoose a version closer to that one."
+            ) from error
+        (draft / "upstream").unlink()
+        objects = [
+            *(each.value for each in kubectl_yaml.parse(rendered, addon.name)),
+            *addon.extra_objects(source.version),
+        ]
+        (draft / "objects.json").write_text(json.dumps(objects))
+
+    folder = await cache.ensure(cache.entry(f"manifests/{addon.name}-{source.version}", overlay), build)
+    return list(json.loads((folder / "objects.json").read_text()))
 
 
 def installed(layout: Layout, name: str) -> Installed | None:
@@ -32,54 +81,51 @@ def installed(layout: Layout, name: str) -> Installed | None:
 
 
 async def install_all(layout: Layout, requests: Sequence[registry.AddonRequest]) -> None:
-    """Side by side, except that an add-on which integrates with others comes after them."""
-    late = [each for each in requests if registry.find(each.name).integrates_with]
-    for stage in ([each for each in requests if each not in late], late):
-        changes = await tasks.together(*(install(layout, each) for each in stage))
+    """Install add-ons concurrently, except that one which integrates with others comes after them."""
+    for stage in registry.in_stages(requests):
+        changes = await tasks.gather(*(_install(layout, each) for each in stage))
         new = {each.name for each, is_new in zip(stage, changes, strict=True) if is_new}
         for addon in registry.ADDONS.values():
             if new.intersection(addon.integrates_with):
                 await _restart_if_installed(layout, addon)
 
 
-async def install(layout: Layout, request: registry.AddonRequest) -> bool:
-    """Return False if it was there already."""
-    addon, api = registry.find(request.name), Api(layout)
-    source = await building.source_of(request)
+async def _install(layout: Layout, request: registry.AddonRequest) -> bool:
+    """Install one add-on. Return False if it was there already."""
+    addon, source = registry.find(request.name), await find_source(request)
     is_explicit = bool(request.version or request.checkout)
 
-    def is_met() -> bool:
-        """What is there stays as it is, working or not: finding faults is the scenarios' job."""
+    def is_present() -> bool:
+        # A broken add-on is not repaired: finding faults is the scenarios' job.
         present = installed(layout, addon.name)
         return present is not None and (present.version == source.version or not is_explicit)
 
-    if is_met():
+    if is_present():
         return False
-    prepared = await building.prepare(addon, source)
+    build, objects = await prepare(addon, source)
     async with tasks.locked(layout.locks / f"addon-{addon.name}"):
-        if is_met():
+        if is_present():
             return False
-        objects = prepared.objects_file.read_text()
-        if any(each["kind"] == "APIService" for each in json.loads(objects)):
-            await _require_aggregation_layer(api, addon)
+        kubectl, probes = Kubectl(layout), Probes.for_sandbox(layout)
+        if any(each["kind"] == "APIService" for each in objects):
+            await _require_aggregation_layer(probes, addon)
         with progress.step(f"starting {addon.name} {source.version}"):
             record, applied = layout.addons / f"{addon.name}.json", layout.addons / f"{addon.name}.objects"
-            layout.addons.mkdir(exist_ok=True)
             record.unlink(missing_ok=True)
             if applied.exists():  # Another version, or an attempt that failed.
-                await _remove(api, addon, json.loads(applied.read_text()))
-            applied.write_text(objects)
-            await Store(layout).add_ours(addon.images(prepared.build))
-            await api.apply(json.loads(objects))
-            await Readiness(api, addon, json.loads(objects)).wait(tasks.patience())
+                await _remove(kubectl, addon, json.loads(applied.read_text()))
+            disk.write(applied, json.dumps(objects).encode())
+            await ImageStore(layout).import_stand_ins(addon.images(build))
+            await kubectl.apply(objects)
+            await Readiness(probes, addon, objects).wait(tasks.timeout())
             layout.new_kinds.touch()
             disk.write(record, json.dumps({"version": source.version, "source": str(source.folder)}).encode())
     return True
 
 
-async def _require_aggregation_layer(api: Api, addon: Addon) -> None:
-    """Without it the add-on's APIServices would never answer, and no namespace could be deleted."""
-    published = await api.get("/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication")
+async def _require_aggregation_layer(probes: Probes, addon: Addon) -> None:
+    """Refuse a cluster without it. The add-on's APIServices would never answer, and no namespace could be deleted."""
+    published = await probes.get("/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication")
     if published and "requestheader-client-ca-file" not in published.get("data", {}):
         raise SetupError(
             f"{addon.name} needs the aggregation layer, and an earlier nightrig started this sandbox without it. "
@@ -88,20 +134,20 @@ async def _require_aggregation_layer(api: Api, addon: Addon) -> None:
 
 
 async def _restart_if_installed(layout: Layout, addon: Addon) -> None:
-    """Left alone, it would take minutes to notice a new kind."""
+    """Restart the add-on's Deployments, which would otherwise take minutes to notice a new kind."""
     async with tasks.locked(layout.locks / f"addon-{addon.name}"):
         if not installed(layout, addon.name):
             return
         with progress.step(f"restarting {addon.name}"):
-            api, deployments = Api(layout), ("deployment", f"--namespace={addon.namespace}")
-            await api.kubectl("rollout", "restart", *deployments)
-            await api.kubectl("rollout", "status", *deployments, f"--timeout={tasks.patience()}s")
+            kubectl, deployments = Kubectl(layout), ("deployment", f"--namespace={addon.namespace}")
+            await kubectl.run("rollout", "restart", *deployments)
+            await kubectl.run("rollout", "status", *deployments, f"--timeout={tasks.timeout()}s")
             objects = json.loads((layout.addons / f"{addon.name}.objects").read_text())
-            await Readiness(api, addon, objects).wait(tasks.patience())
+            await Readiness(Probes.for_sandbox(layout), addon, objects).wait(tasks.timeout())
 
 
-async def _remove(api: Api, addon: Addon, objects: list[Object]) -> None:
-    patience = f"--timeout={tasks.patience()}s"
-    await api.delete([each for each in objects if each["kind"] not in _KEPT_KINDS], "--cascade=foreground", patience)
+async def _remove(kubectl: Kubectl, addon: Addon, objects: list[Object]) -> None:
+    removable = [each for each in objects if each["kind"] not in _KEPT_KINDS]
+    await kubectl.delete(removable, "--cascade=foreground", f"--timeout={tasks.timeout()}s")
     # The next controller would wait for the last one's lease to run out.
-    await api.kubectl("delete", "leases", "--all", f"--namespace={addon.namespace}")
+    await kubectl.run("delete", "leases", "--all", f"--namespace={addon.namespace}")

@@ -1,24 +1,34 @@
-"""The add-ons that exist, and how users ask for them."""
+"""Find the add-ons, and parse users' requests for them."""
 
 import difflib
+import importlib
+import pkgutil
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 
 from nightrig.errors import SetupError
-from nightrig.sandbox.addons import appwrapper, katib, kueue, mpi_operator
-from nightrig.sandbox.addons.model import Addon
+from nightrig.sandbox import addons
+from nightrig.sandbox.addons import Addon
 
-ADDONS = {addon.name: addon for addon in (mpi_operator.ADDON, katib.ADDON, appwrapper.ADDON, kueue.ADDON)}
-DEFAULT_ADDONS = [name for name, addon in ADDONS.items() if addon.is_default]
+
+def _discover() -> list[Addon]:
+    packages = [each.name for each in pkgutil.iter_modules(addons.__path__) if each.ispkg]
+    found = [importlib.import_module(f"{addons.__name__}.{name}").ADDON for name in packages]
+    return sorted(found, key=lambda addon: (addon.position, addon.name))
+
+
+ADDONS = MappingProxyType({addon.name: addon for addon in _discover()})
+DEFAULT_ADDONS = tuple(name for name, addon in ADDONS.items() if addon.is_default)
 
 _VERSION = re.compile(r"v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?")
 
 
 @dataclass(frozen=True)
 class AddonRequest:
-    """With neither a version nor a checkout, it is met by whatever is installed, or else by the default version."""
+    """An add-on to install. Without a version or a checkout, the installed version will do, or else the default."""
 
     name: str
     version: str | None = None
@@ -31,14 +41,14 @@ class AddonRequest:
 
 
 def parse_addon(text: str) -> AddonRequest:
-    """Read `NAME`, `NAME@VERSION` or `NAME=PATH`."""
+    """Parse `NAME`, `NAME@VERSION` or `NAME=PATH`."""
     name, *rest = re.split(r"([@=])", text, maxsplit=1)
     addon = find(name)
     if not rest:
         return AddonRequest(name)
     sign, value = rest
     if sign == "=":
-        return AddonRequest(name, checkout=_checkout(addon, value))
+        return AddonRequest(name, checkout=_parse_checkout(addon, value))
     version = value if value.startswith("v") else f"v{value}"
     if not _VERSION.fullmatch(version):
         raise SetupError(
@@ -49,7 +59,7 @@ def parse_addon(text: str) -> AddonRequest:
 
 
 def addons_serving(kinds: Iterable[str]) -> list[AddonRequest]:
-    """The add-ons that bring any of these kinds, each written `Kind.group`."""
+    """Return the add-ons that bring any of these kinds, each written `Kind.group`."""
     wanted = set(kinds)
     return [AddonRequest(addon.name) for addon in ADDONS.values() if wanted.intersection(addon.kinds)]
 
@@ -62,7 +72,7 @@ def find(name: str) -> Addon:
     raise SetupError(f"there is no add-on {name!r}.{guess} The add-ons are {', '.join(ADDONS)}.")
 
 
-def one_each(requests: Iterable[AddonRequest]) -> list[AddonRequest]:
+def merge_requests(requests: Iterable[AddonRequest]) -> list[AddonRequest]:
     """Merge requests for the same add-on. A version or a checkout wins over a bare name."""
     chosen: dict[str, AddonRequest] = {}
     for request in requests:
@@ -75,12 +85,18 @@ def one_each(requests: Iterable[AddonRequest]) -> list[AddonRequest]:
     return list(chosen.values())
 
 
-def _checkout(addon: Addon, text: str) -> Path:
+def in_stages(requests: Sequence[AddonRequest]) -> tuple[list[AddonRequest], list[AddonRequest]]:
+    """Split requests into those to install first, and those that integrate with other add-ons."""
+    late = [each for each in requests if find(each.name).integrates_with]
+    return [each for each in requests if each not in late], late
+
+
+def _parse_checkout(addon: Addon, text: str) -> Path:
     folder = Path(text).expanduser().resolve()
-    cure = f"Give the top folder of a clone of {addon.module}."
+    fix = f"Give the top folder of a clone of {addon.module}."
     if not text or not (folder / "go.mod").is_file():
-        raise SetupError(f"{addon.name}={text}: there is no go.mod in that folder. {cure}")
+        raise SetupError(f"{addon.name}={text}: there is no go.mod in that folder. {fix}")
     for package in addon.programs.values():
         if not (folder / package).is_dir():
-            raise SetupError(f"{addon.name}={text}: that folder has no {package}. {cure}")
+            raise SetupError(f"{addon.name}={text}: that folder has no {package}. {fix}")
     return folder

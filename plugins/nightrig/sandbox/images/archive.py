@@ -43,7 +43,7 @@ def search_path(programs: PurePosixPath | None) -> str:
 
 
 def layer(files: Files) -> bytes:
-    """The same files always give the same bytes, so that containerd knows a layer that it already has."""
+    """Return a tar archive. The same files give the same bytes, so that containerd recognizes a layer that it has."""
     parents = {str(parent): Folder() for name in files for parent in PurePosixPath(name).parents[:-1]}
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
@@ -63,6 +63,7 @@ def layer(files: Files) -> bytes:
 
 
 def write(file: Path, images: Iterable[Image], base_layer: bytes) -> None:
+    """Write an archive of these images, each on top of `base_layer`."""
     blobs: dict[str, bytes] = {}
 
     def store(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""The node's own cgroups, which make pods' limits real. They nest inside whatever limits we run under."""
+"""The node's own cgroups, which enforce pods' limits. They nest inside whatever limits we run under."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from nightrig.sandbox.node import users
+from nightrig.sandbox.node import linux
 
 ROOT = Path("/sys/fs/cgroup")
 _NEEDED = {"cpu", "memory", "pids"}
@@ -18,15 +18,15 @@ Groups = dict[str, str]
 
 
 def is_unified() -> bool:
-    """Whether this machine has cgroup v2 alone."""
+    """Return whether this machine has cgroup v2 alone."""
     return (ROOT / "cgroup.controllers").exists()
 
 
 def delegating_command() -> list[str]:
-    """The words that run a program in a systemd scope that it may subdivide, if such a scope is to be had."""
+    """Return a command prefix for a systemd scope that the program may subdivide, or [] if there is none."""
     if not (is_unified() and shutil.which("systemd-run")):
         return []
-    command = ["systemd-run", "--system" if users.is_root() else "--user", "--scope", "--collect", "--quiet"]
+    command = ["systemd-run", "--system" if linux.is_root() else "--user", "--scope", "--collect", "--quiet"]
     command += ["--property=Delegate=yes", "--description=nightrig sandbox"]
     show = f'cat "{ROOT}$(sed -n "s/^0:://p" /proc/self/cgroup)/cgroup.controllers"'
     trial = subprocess.run([*command, "sh"], input=show, capture_output=True, text=True, check=False)
@@ -34,12 +34,13 @@ def delegating_command() -> list[str]:
 
 
 def choose(name: str, *, in_own_scope: bool) -> Groups:
+    """Return the node's cgroups, or none if this user may not create any."""
     own = _own_groups()
     if in_own_scope:
         scope = ROOT / own[""]
         subdivide(scope, leaf="supervisor")
         return {str(ROOT): str(scope / name)}
-    if not users.is_root():
+    if not linux.is_root():
         return {}
     if is_unified():  # A cgroup that holds processes cannot hand controllers down, so be its sibling.
         return {str(ROOT): str(ROOT / Path(own[""]).parent / name)}
@@ -80,6 +81,6 @@ def remove(groups: Groups) -> None:
 
 
 def _own_groups() -> dict[str, str]:
-    """Our cgroup by controller, relative to the hierarchy. The key of v2 is empty."""
+    """Return our cgroup by controller, relative to the hierarchy. The key of v2 is empty."""
     rows = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
     return {controller: path.lstrip("/") for _, controllers, path in rows for controller in controllers.split(",")}

@@ -1,11 +1,12 @@
 """The daemons' configuration files and command lines."""
 
+import dataclasses
 import json
 from pathlib import Path
 from typing import Any
 
 from nightrig.sandbox import tasks
-from nightrig.sandbox.images.catalog import PAUSE_NAME
+from nightrig.sandbox.images.base import PAUSE_NAME
 from nightrig.sandbox.layout import (
     API_PORT,
     ETCD_PORT,
@@ -15,9 +16,9 @@ from nightrig.sandbox.layout import (
     SERVICE_NETWORK,
     STATE_ON_NODE,
     Layout,
+    Plan,
 )
-from nightrig.sandbox.node import pki, programs, users
-from nightrig.sandbox.node.plan import Plan
+from nightrig.sandbox.node import linux, pki, programs
 from nightrig.sandbox.packages import cache
 
 _INSIDE = Layout(Path(STATE_ON_NODE))
@@ -26,11 +27,12 @@ _VOLUME_PLUGINS = "/var/lib/kubelet/volume-plugins"  # The default is under /usr
 
 
 async def write(layout: Layout, port: int, *, in_own_scope: bool) -> None:
+    """Write the certificates, kubeconfigs, configuration files and plan for one start."""
     pki.ensure(layout.pki)
     pki.write_kubeconfig(layout.kubeconfig, layout.pki, "admin", port)
     for holder in ("admin", "kubelet"):
         pki.write_kubeconfig(layout.boot / f"{holder}.kubeconfig", layout.pki, holder, API_PORT)
-    has_cgroups = users.is_root() or in_own_scope
+    has_cgroups = linux.is_root() or in_own_scope
     runtime = cache.seen_from(cache.ON_NODE, programs.RUNTIME.path) / "usr"
     files: dict[str, str | dict[str, Any]] = {
         "bin/nft": f'#!/bin/sh\nLD_LIBRARY_PATH={runtime}/lib/x86_64-linux-gnu exec {runtime}/sbin/nft "$@"\n',
@@ -49,7 +51,7 @@ async def write(layout: Layout, port: int, *, in_own_scope: bool) -> None:
         file.write_text(content if isinstance(content, str) else json.dumps(content, indent=2))
     (layout.boot / "bin/nft").chmod(0o755)
     ip = [f"{runtime}/bin/busybox", "ip"]
-    Plan(
+    plan = Plan(
         cache=str(cache.root()),
         cgroup_name=f"nightrig-{cache.digest(str(layout.root))}",
         in_own_scope=in_own_scope,
@@ -64,7 +66,8 @@ async def write(layout: Layout, port: int, *, in_own_scope: bool) -> None:
             [*ip, "route", "add", SERVICE_NETWORK, "dev", "lo", "src", NODE_ADDRESS],
         ],
         daemons=_commands(),
-    ).write(layout.plan)
+    )
+    layout.plan.write_text(json.dumps(dataclasses.asdict(plan), indent=2))
 
 
 def _commands() -> dict[str, list[str]]:
@@ -230,7 +233,7 @@ def _kubelet(*, has_cgroups: bool) -> dict[str, Any]:
         "cgroupDriver": "cgroupfs",
         "cgroupsPerQOS": has_cgroups,
         "enforceNodeAllocatable": ["pods"] if has_cgroups else [],
-        "featureGates": {"KubeletInUserNamespace": not users.is_root()},
+        "featureGates": {"KubeletInUserNamespace": not linux.is_root()},
         "failCgroupV1": False,
         "failSwapOn": False,
         "makeIPTablesUtilChains": False,
@@ -259,5 +262,5 @@ def _kube_proxy() -> dict[str, Any]:
 
 
 def _own_oom_score() -> int:
-    """Lowering it, as the daemons do by default, takes a capability that even root may lack."""
+    """Return our OOM score. Lowering it, as the daemons do by default, takes a capability that root may lack."""
     return int(Path("/proc/self/oom_score_adj").read_text())

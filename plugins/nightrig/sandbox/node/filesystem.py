@@ -19,9 +19,9 @@ _KUBELET_SYSCTLS = {
 }
 
 
-def arrange(layout: Layout, cache: Path, groups: cgroups.Groups) -> None:
-    """Call this in a new mount namespace. Afterwards the machine's /tmp, /run and /var/lib are out of sight."""
-    linux.mount("none", "/", flags=Mount.RECURSIVE | Mount.PRIVATE)
+def set_up(layout: Layout, cache: Path, groups: cgroups.Groups) -> None:
+    """Make the node's mounts, in a new mount namespace. They hide the machine's /tmp, /run and /var/lib."""
+    linux.make_mounts_private()
     linux.mount("proc", "/proc", "proc", Mount.HARDENED)
     _replace_writable_folders(layout, cache)
     _confine_sys(groups)
@@ -37,11 +37,11 @@ def _replace_writable_folders(layout: Layout, cache: Path) -> None:
     for source in places.values():
         source.mkdir(parents=True, exist_ok=True)
     # Open them all first: the state or the cache may lie under a folder that is about to be covered.
-    handles = {target: _hold(source) for target, source in places.items()}
+    handles = {target: _open_path(source) for target, source in places.items()}
     resolver = Path("/etc/resolv.conf").resolve()
     linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")
     for target, handle in handles.items():
-        _bind_held(handle, Path(target))
+        _bind_and_close(handle, Path(target))
     if resolver.is_relative_to("/run"):
         resolver.parent.mkdir(parents=True, exist_ok=True)
         resolver.touch()
@@ -50,11 +50,11 @@ def _replace_writable_folders(layout: Layout, cache: Path) -> None:
 
 
 def _confine_sys(groups: cgroups.Groups) -> None:
-    """A read-only /sys that shows our network, with the node's cgroups as the roots of their hierarchies."""
+    """Mount a read-only /sys that shows our network, with the node's cgroups as the roots of their hierarchies."""
     aliases = {link: link.readlink() for link in cgroups.ROOT.iterdir() if link.is_symlink()}
     # With no cgroups of its own, the kubelet still wants to read the machine's.
     visible = groups or {str(cgroups.ROOT): str(cgroups.ROOT)}
-    handles = {Path(point): _hold(Path(group)) for point, group in visible.items()}
+    handles = {Path(point): _open_path(Path(group)) for point, group in visible.items()}
     linux.mount("sysfs", "/sys", "sysfs", Mount.HARDENED)
     _make_read_only("/sys")
     if cgroups.ROOT not in handles:
@@ -62,7 +62,7 @@ def _confine_sys(groups: cgroups.Groups) -> None:
         for link, target in aliases.items():
             link.symlink_to(target)
     for point, handle in handles.items():
-        _bind_held(handle, point)
+        _bind_and_close(handle, point)
 
 
 def _confine_sysctls() -> None:
@@ -81,11 +81,11 @@ def _make_read_only(point: str) -> None:
     linux.mount("none", point, flags=Mount.REMOUNT | Mount.BIND | Mount.READ_ONLY | Mount.HARDENED)
 
 
-def _hold(folder: Path) -> int:
+def _open_path(folder: Path) -> int:
     return os.open(folder, os.O_PATH)
 
 
-def _bind_held(handle: int, target: Path) -> None:
+def _bind_and_close(handle: int, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     linux.mount(f"/proc/self/fd/{handle}", target, flags=Mount.BIND | Mount.RECURSIVE)
     os.close(handle)

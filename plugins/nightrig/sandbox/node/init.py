@@ -1,6 +1,7 @@
 """PID 1 of the node. When it ends, the kernel ends every daemon and pod and frees the mounts and the network.
 
-It must import nothing once the filesystem is arranged: Python itself may be under a folder that is then covered.
+It must import nothing once the filesystem is set up: Python itself may be under a folder that is then covered.
+That is also why it polls with `http.client`, and not with the Kubernetes client.
 """
 
 import contextlib
@@ -17,10 +18,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from nightrig.sandbox.layout import API_PORT, ETCD_PORT, NODE_NAME, STATE_ON_NODE, Layout
-from nightrig.sandbox.node import cgroups, doorway, filesystem, linux
+from nightrig.sandbox.layout import API_PORT, ETCD_PORT, NODE_NAME, STATE_ON_NODE, Layout, Plan
+from nightrig.sandbox.node import cgroups, filesystem, linux
 from nightrig.sandbox.node.linux import Namespace
-from nightrig.sandbox.node.plan import Plan
 
 _INSIDE = Layout(Path(STATE_ON_NODE))
 _CONTAINER_RECORDS = Path("/var/lib/containerd/io.containerd.grpc.v1.cri")
@@ -38,35 +38,34 @@ def run(layout: Layout, plan: Plan, groups: cgroups.Groups, listener: socket.soc
     linux.unshare(Namespace.CGROUP | Namespace.IPC | Namespace.MOUNT | Namespace.NETWORK | Namespace.UTS)
     if groups and cgroups.is_unified():
         cgroups.subdivide(Path(groups[str(cgroups.ROOT)]), leaf="daemons")
-    filesystem.arrange(layout, Path(plan.cache), groups)
+    filesystem.set_up(layout, Path(plan.cache), groups)
     socket.sethostname(NODE_NAME)
-    os.environ.clear()
-    os.environ.update(plan.environment)
     for command in plan.network_setup:
-        subprocess.run(command, check=True)
+        subprocess.run(command, env=plan.environment, check=True)
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
-    threading.Thread(target=doorway.serve, args=(listener,), daemon=True).start()
+    threading.Thread(target=_forward_api_port, args=(listener,), daemon=True).start()
 
-    daemons = _Daemons(plan.daemons)
+    daemons = _Daemons(plan)
     _start_in_order(daemons)
     opened: set[Path] = set()
     while _INSIDE.alive_lock.exists():  # With its state deleted, nobody could ever stop this cluster.
         daemons.reap()
         _open_new_volumes(opened)
-        _learn_new_kinds(daemons)
+        _restart_collector_for_new_kinds(daemons)
         time.sleep(0.1)
     raise NodeFailed("its state folder was deleted")
 
 
 class _Daemons:
-    def __init__(self, commands: dict[str, list[str]]) -> None:
-        self._commands = commands
+    def __init__(self, plan: Plan) -> None:
+        self.environment = plan.environment
+        self._commands = plan.daemons
         self._running: dict[int, tuple[str, subprocess.Popen[bytes]]] = {}
 
     def start(self, *names: str) -> None:
         for name in names:
             with (_INSIDE.logs / f"{name}.log").open("ab") as log:
-                process = subprocess.Popen(self._commands[name], stdout=log, stderr=log)
+                process = subprocess.Popen(self._commands[name], env=self.environment, stdout=log, stderr=log)
             self._running[process.pid] = (name, process)
 
     def stop(self, name: str) -> None:
@@ -76,12 +75,12 @@ class _Daemons:
         process.wait()
 
     def reap(self) -> None:
-        """Collect orphans, as PID 1 must. A cluster that has lost a daemon ends, to be started anew."""
+        """Collect orphans, as PID 1 must. A cluster that has lost a daemon must be started again."""
         while pid := os.waitpid(-1, os.WNOHANG)[0]:
             if pid in self._running:
                 name, _ = self._running[pid]
-                last_words = (_INSIDE.logs / f"{name}.log").read_text(errors="replace").splitlines()[-8:]
-                raise NodeFailed("\n".join([f"{name} ended:", *last_words]))
+                log_tail = (_INSIDE.logs / f"{name}.log").read_text(errors="replace").splitlines()[-8:]
+                raise NodeFailed("\n".join([f"{name} ended:", *log_tail]))
 
     def wait_for(self, condition: Callable[[], bool]) -> None:
         while not condition():
@@ -90,13 +89,14 @@ class _Daemons:
 
 
 def _start_in_order(daemons: _Daemons) -> None:
-    """Each would wait for the one before by itself, but with a back-off that costs seconds."""
+    """Start each daemon once those that it needs are up. It would retry by itself, but back off for seconds."""
     daemons.start("etcd")
     daemons.wait_for(lambda: _answers(http.client.HTTPConnection("127.0.0.1", ETCD_PORT, timeout=5), "/version"))
     daemons.start("kube-apiserver")
-    _forget_old_containers(daemons)
+    _delete_old_containers(daemons)
     daemons.start("containerd")
-    tls = ssl.create_default_context(cafile=_INSIDE.pki / "ca.crt")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # The default context would obey the user's SSLKEYLOGFILE.
+    tls.load_verify_locations(_INSIDE.pki / "ca.crt")
     tls.load_cert_chain(_INSIDE.pki / "admin.crt", _INSIDE.pki / "admin.key")
 
     def api_has(path: str) -> bool:
@@ -108,22 +108,22 @@ def _start_in_order(daemons: _Daemons) -> None:
     daemons.start("kube-proxy", "garbage-collector")
 
 
-def _forget_old_containers(daemons: _Daemons) -> None:
-    """containerd keeps images and containers in one database, and the kubelet would be slow to clear the latter."""
+def _delete_old_containers(daemons: _Daemons) -> None:
+    """Delete the last cluster's containers, which share a database with the images. The kubelet would be slow to."""
     if not any(_CONTAINER_RECORDS.glob("*/*")):
         return
     daemons.start("containerd-without-cri")
     address = "/run/containerd/without-cri.sock"
     daemons.wait_for(Path(address).exists)
     containers = ["ctr", "--address", address, "--namespace", "k8s.io", "containers"]
-    if old := subprocess.run([*containers, "list", "--quiet"], capture_output=True, check=True).stdout.split():
-        subprocess.run([*containers, "delete", *old], check=True)
+    if old := subprocess.check_output([*containers, "list", "--quiet"], env=daemons.environment).split():
+        subprocess.run([*containers, "delete", *old], env=daemons.environment, check=True)
     daemons.stop("containerd-without-cri")
     shutil.rmtree(_CONTAINER_RECORDS)
 
 
-def _learn_new_kinds(daemons: _Daemons) -> None:
-    """The garbage collector looks for new kinds every 30 s, and until then leaves a deleted object's dependants."""
+def _restart_collector_for_new_kinds(daemons: _Daemons) -> None:
+    """Restart the garbage collector. It looks for new kinds only every 30 s, and leaves their dependants until then."""
     if _INSIDE.new_kinds.exists():
         _INSIDE.new_kinds.unlink()
         daemons.stop("garbage-collector")
@@ -138,8 +138,37 @@ def _answers(connection: http.client.HTTPConnection, path: str) -> bool:
 
 
 def _open_new_volumes(opened: set[Path]) -> None:
-    """The host-path provisioner makes folders that only root can enter."""
+    """Let any user into new volumes. The host-path provisioner makes folders that only root can enter."""
     with contextlib.suppress(FileNotFoundError):
         for volume in set(_VOLUMES.iterdir()) - opened:
             volume.chmod(0o777)
             opened.add(volume)
+
+
+def _forward_api_port(listener: socket.socket) -> None:
+    """Relay a loopback port of the machine to the API server. It is the only way into the node's network.
+
+    A socket stays in the network where it was made. The listener was made outside, and we connect from inside.
+    """
+    while True:
+        with contextlib.suppress(ConnectionError):
+            client, _ = listener.accept()
+            threading.Thread(target=_relay, args=(client,), daemon=True).start()
+
+
+def _relay(client: socket.socket) -> None:
+    with client, socket.socket() as server, contextlib.suppress(OSError):
+        server.connect(("127.0.0.1", API_PORT))
+        replies = threading.Thread(target=_copy, args=(server, client), daemon=True)
+        replies.start()
+        _copy(client, server)
+        replies.join()
+
+
+def _copy(source: socket.socket, sink: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while chunk := source.recv(65536):
+            sink.sendall(chunk)
+    with contextlib.suppress(OSError):
+        sink.shutdown(socket.SHUT_RDWR)

@@ -1,13 +1,18 @@
-"""The system calls that Python 3.11 lacks."""
+"""The system calls that Python 3.11 lacks, and the user namespace in which an ordinary user is root."""
 
 import ctypes
 import enum
 import os
+import pwd
 import signal
-from pathlib import PurePath
+import subprocess
+from pathlib import Path, PurePath
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = 1
+
+ID_COUNT = 65536
+ID_TABLES = (Path("/etc/subuid"), Path("/etc/subgid"))
 
 
 class Namespace(enum.IntFlag):
@@ -42,6 +47,11 @@ def mount(
     _check(_libc.mount(*arguments), f"mount {target}")
 
 
+def make_mounts_private() -> None:
+    """Keep the mounts of a new mount namespace from propagating to the machine."""
+    mount("none", "/", flags=Mount.RECURSIVE | Mount.PRIVATE)
+
+
 def unmount(target: str | PurePath) -> None:
     _check(_libc.umount(os.fsencode(target)), f"unmount {target}")
 
@@ -54,3 +64,45 @@ def _check(result: int, action: str) -> None:
     if result != 0:
         code = ctypes.get_errno()
         raise OSError(code, f"{action}: {os.strerror(code)}")
+
+
+def is_root() -> bool:
+    return os.geteuid() == 0
+
+
+def user_name() -> str:
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return str(os.geteuid())
+
+
+def first_subordinate_id(table: Path) -> int | None:
+    ours = (user_name(), str(os.geteuid()))
+    return next((first for owner, first, count in _id_ranges(table) if owner in ours and count >= ID_COUNT), None)
+
+
+def first_unassigned_id() -> int:
+    return max([100_000, *(first + count for table in ID_TABLES for _, first, count in _id_ranges(table))])
+
+
+def become_root() -> None:
+    """Enter a new user namespace, unless we are root already. The process must have one thread."""
+    if is_root():
+        return
+    first_user, first_group = (first_subordinate_id(table) for table in ID_TABLES)
+    script = (
+        f"read -r entered && newuidmap $PPID 0 {os.geteuid()} 1 1 {first_user} {ID_COUNT}"
+        f" && newgidmap $PPID 0 {os.getegid()} 1 1 {first_group} {ID_COUNT}"
+    )
+    # Only a process outside the namespace may write its maps, so this one starts first and waits.
+    with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as mapper:
+        unshare(Namespace.USER)
+        _, errors = mapper.communicate("\n")
+    if mapper.returncode:
+        raise OSError(errors.strip())
+
+
+def _id_ranges(table: Path) -> list[tuple[str, int, int]]:
+    rows = [line.strip().split(":") for line in table.read_text().splitlines()] if table.exists() else []
+    return [(row[0], int(row[1]), int(row[2])) for row in rows if len(row) == 3 and (row[1] + row[2]).isdigit()]

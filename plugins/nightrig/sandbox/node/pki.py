@@ -44,13 +44,13 @@ def _issue(folder: Path, authority_file: str, authority_subject: str, holders: _
     authority_key = ec.generate_private_key(ec.SECP256R1())  # Never stored: nothing more is ever signed.
     signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
     authority = (
-        _draft(issuer, authority_key, issuer, authority_key)
+        _unsigned(issuer, authority_key, issuer, authority_key)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
     )
     _sign(authority, authority_key, folder / f"{authority_file}.crt")
     for holder, (subject, hosts, addresses) in holders.items():
-        certificate = _draft(
+        certificate = _unsigned(
             x509.Name.from_rfc4514_string(subject), _new_key(folder / f"{holder}.key"), issuer, authority_key
         ).add_extension(
             x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]), critical=False
@@ -86,7 +86,7 @@ def _new_key(file: Path) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def _draft(
+def _unsigned(
     subject: x509.Name, key: ec.EllipticCurvePrivateKey, issuer: x509.Name, authority_key: ec.EllipticCurvePrivateKey
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)

@@ -1,4 +1,4 @@
-"""Launch, watch and end the node's processes, from outside."""
+"""Launch, watch and kill the node's processes, from outside."""
 
 import asyncio
 import contextlib
@@ -16,34 +16,26 @@ from nightrig import disk
 from nightrig.errors import SetupError
 from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.layout import Layout
-from nightrig.sandbox.node import cgroups, users
+from nightrig.sandbox.node import cgroups, linux
 
 _SECONDS_TO_END = 60
 
 
-def is_alive(layout: Layout) -> bool:
-    return disk.is_locked(layout.alive_lock)
-
-
-def api_port(layout: Layout) -> int:
-    return int((layout.root / "port").read_text())
-
-
 async def launch(layout: Layout) -> None:
-    """Start a node that outlives this process. It is far from ready when this returns."""
+    """Start a node that outlives this process. It is not yet ready when this returns."""
     from nightrig.sandbox.node import config  # Only a start pays for importing cryptography.
 
     for folder in (layout.boot, layout.logs):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
     scope = cgroups.delegating_command()
-    if not (scope or users.is_root()):
+    if not (scope or linux.is_root()):
         progress.say("no cgroup is delegated to this user, so pods' CPU and memory limits will not be enforced")
     with _listen(layout) as listener, (layout.logs / "node.log").open("wb") as log:
-        await config.write(layout, api_port(layout), in_own_scope=bool(scope))
+        await config.write(layout, layout.api_port(), in_own_scope=bool(scope))
         async with tasks.locked(layout.alive_lock) as alive:
             supervisor = subprocess.Popen(  # noqa: ASYNC220  (asyncio would end it along with the loop.)
-                [*scope, sys.executable, "-m", f"{__package__}.supervisor", layout.root, str(listener.fileno())],
+                [*scope, sys.executable, "-m", __package__, "supervise", layout.root, str(listener.fileno())],
                 pass_fds=[listener.fileno(), alive.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -55,8 +47,8 @@ async def launch(layout: Layout) -> None:
 
 
 async def watch(layout: Layout, *, until: asyncio.Event) -> None:
-    """Raise, with the node's last words, if it ends before `until` is set."""
-    while is_alive(layout):
+    """Raise, with the node's log, if it ends before `until` is set."""
+    while disk.is_locked(layout.alive_lock):
         if until.is_set():
             return
         await asyncio.sleep(0.1)
@@ -64,11 +56,11 @@ async def watch(layout: Layout, *, until: asyncio.Event) -> None:
     raise SetupError(f"the sandbox stopped: {reason}\nIts logs are in {layout.logs}.")
 
 
-def end(layout: Layout) -> None:
-    """Return once nothing of the node is left. It has no state worth a graceful stop."""
+def kill(layout: Layout) -> None:
+    """Kill the node and wait until nothing of it is left. It has no state worth a graceful stop."""
     layout.ready.unlink(missing_ok=True)
     deadline, killed = time.monotonic() + _SECONDS_TO_END, False
-    while is_alive(layout):
+    while disk.is_locked(layout.alive_lock):
         if not killed and layout.init_pid.exists():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(int(layout.init_pid.read_text()), signal.SIGKILL)
@@ -84,10 +76,10 @@ def end(layout: Layout) -> None:
 
 
 def _listen(layout: Layout) -> socket.socket:
-    """On the last start's port if that is free, so that copies of the kubeconfig keep working."""
+    """Listen on the last start's port if that is free, so that copies of the kubeconfig keep working."""
     try:
-        return socket.create_server(("127.0.0.1", api_port(layout)))
+        return socket.create_server(("127.0.0.1", layout.api_port()))
     except (OSError, ValueError):
         listener = socket.create_server(("127.0.0.1", 0))
-        (layout.root / "port").write_text(str(listener.getsockname()[1]))
+        layout.port.write_text(str(listener.getsockname()[1]))
         return listener

@@ -30,7 +30,7 @@ RUNTIME = debian.Packages(
 
 
 async def ensure() -> None:
-    await tasks.together(KUBERNETES.ensure(), RUNTIME.ensure())
+    await tasks.gather(KUBERNETES.ensure(), RUNTIME.ensure())
 
 
 def kubectl() -> Path:

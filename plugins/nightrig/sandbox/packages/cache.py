@@ -1,7 +1,7 @@
 """Folders that are built once and then shared by every sandbox.
 
 An entry's name holds a digest of its recipe, so a new version never changes files that a running cluster uses.
-It gets that name only once it is whole, so an interrupted build is never mistaken for a finished one.
+It gets that name only once it is complete, so an interrupted build is never mistaken for a finished one.
 """
 
 import asyncio
@@ -25,6 +25,7 @@ def root() -> Path:
 
 
 def seen_from(mount_point: PurePosixPath, path: Path) -> PurePosixPath:
+    """Return where a file of the cache appears if the cache is mounted at `mount_point`."""
     return mount_point / path.relative_to(root())
 
 
@@ -33,7 +34,7 @@ def digest(recipe: object) -> str:
 
 
 def entry(name: str, recipe: object) -> Path:
-    """Where the entry is, or will be."""
+    """Return the entry's path, whether or not it exists yet."""
     return root() / f"{name}-{digest(recipe)}"
 
 
@@ -57,8 +58,8 @@ async def ensure(path: Path, build: Callable[[Path], Awaitable[None]]) -> Path:
 
 async def discard(folder: Path) -> None:
     """Delete a folder. It loses its name first, so that an interruption leaves no half of it in use."""
-    doomed = folder.with_name(f"{folder.name}.discarded")
-    await asyncio.to_thread(shutil.rmtree, doomed, ignore_errors=True)
+    discarded = folder.with_name(f"{folder.name}.discarded")
+    await asyncio.to_thread(shutil.rmtree, discarded, ignore_errors=True)
     if folder.exists():
-        folder.rename(doomed)
-        await asyncio.to_thread(shutil.rmtree, doomed, ignore_errors=True)
+        folder.rename(discarded)
+        await asyncio.to_thread(shutil.rmtree, discarded, ignore_errors=True)

@@ -17,7 +17,7 @@ _PIP_INSTALL = ("-I", "-m", "pip", "install", "--no-deps", "--no-cache-dir", "--
 @dataclass(frozen=True)
 class Environment:
     name: str
-    cost: str
+    cost: str  # The download's size and time, to announce.
     packages: tuple[str, ...]
     wheels: tuple[str, ...] = ()  # Added by the environment's own pip, without their dependencies.
     cache_seen_at: PurePosixPath = cache.IN_CONTAINERS
@@ -48,7 +48,7 @@ class Environment:
             await self._precompile(draft)
 
     async def _precompile(self, draft: Path) -> None:
-        """Pods see it read-only, so without this each of them would compile whatever it imports."""
+        """Write the bytecode. Pods see the environment read-only, so each would otherwise compile its imports."""
         for library in draft.glob("lib/python3.??/site-packages"):
             with contextlib.suppress(tasks.CommandFailed):  # Packages hold samples that are not meant to compile.
                 await tasks.run(draft / "bin/python", *_COMPILE, "-s", draft, "-p", str(self.mounted), library)

@@ -46,26 +46,26 @@ async def _download(packages: tuple[str, ...], folder: Path) -> None:
     async with tasks.locked(cache.root() / "locks/apt"):
         settings.write_text(
             f'Dir::State::Lists "{state}/lists";\nDir::Cache "{state}";\n'
-            # Hooks tend the machine's own package state, and translations and app data are only weight.
+            # Hooks maintain the machine's own package state, and we need no translations or app data.
             "#clear APT::Update::Pre-Invoke;\n#clear APT::Update::Post-Invoke;\n"
             '#clear APT::Update::Post-Invoke-Success;\nAcquire::Languages "none";\n'
         )
         try:
             await tasks.run(*apt, "update")
-            stale = ""
+            update_error = ""
         except tasks.CommandFailed as error:  # One broken third-party source need not stop us.
-            stale = f"{error.output}\n"
+            update_error = f"{error.output}\n"
         try:
             await tasks.run(*apt, "download", *packages, cwd=folder)
         except tasks.CommandFailed as error:
             raise SetupError(
-                f"could not download {', '.join(packages)}:\n{stale}{error.output}\n"
+                f"could not download {', '.join(packages)}:\n{update_error}{error.output}\n"
                 "Check the network and apt's sources (Ubuntu needs `universe`), then try again."
             ) from error
 
 
 def _merge_usr(tree: Path) -> None:
-    """Releases differ on whether a package ships /bin or /usr/bin. Make both true."""
+    """Link /bin to /usr/bin, and so on. Releases differ in which of the two a package ships."""
     for name in ("bin", "sbin", "lib", "lib64"):
         old, new = tree / name, tree / "usr" / name
         new.mkdir(parents=True, exist_ok=True)

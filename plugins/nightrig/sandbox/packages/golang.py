@@ -44,13 +44,9 @@ def checkout(module: str, folder: Path) -> Source:
     return Source(module, f"checkout-{content.hexdigest()[:12]}", folder, is_checkout=True)
 
 
-def programs_folder(source: Source, programs: Mapping[str, str]) -> Path:
-    return cache.entry(f"programs/{_short(source.module)}-{source.version}", [source.module, programs])
-
-
 async def build(source: Source, programs: Mapping[str, str], cost: str) -> Path:
-    """A folder with one static program for each name and package in `programs`. It also fills `source.folder`."""
-    folder = programs_folder(source, programs)
+    """Return a folder with a static program for each name and package in `programs`. Also fill `source.folder`."""
+    folder = cache.entry(f"programs/{_short(source.module)}-{source.version}", [source.module, programs])
     if folder.is_dir() and source.folder.is_dir():
         return folder
     await GO.ensure()
@@ -69,7 +65,7 @@ async def build(source: Source, programs: Mapping[str, str], cost: str) -> Path:
 
 @asynccontextmanager
 async def _workspace(source: Source) -> AsyncIterator[Path]:
-    """Go's own caches, gigabytes in size. They stay after a failure, so that the next try resumes."""
+    """Yield a folder for Go's large caches. They stay after a failure, so that the next try resumes."""
     if source.is_checkout:  # It will be edited and built again.
         yield cache.root() / "go-checkouts"
         return
@@ -106,9 +102,9 @@ async def _compile(source: Source, package: str, program: Path, workspace: Path)
         built.rename(program)
         output.rmdir()
     except tasks.CommandFailed as error:
-        said = "\n".join(line for line in error.output.splitlines() if not line.startswith("go: downloading"))
-        cure = "Mend the checkout" if source.is_checkout else "Check the network, or choose another version,"
-        raise SetupError(f"could not build {program.name} {source.version}:\n{said}\n{cure} and try again.") from error
+        errors = "\n".join(line for line in error.output.splitlines() if not line.startswith("go: downloading"))
+        fix = "Fix the checkout" if source.is_checkout else "Check the network, or choose another version,"
+        raise SetupError(f"could not build {program.name} {source.version}:\n{errors}\n{fix} and try again.") from error
 
 
 async def _go(workspace: Path, *arguments: str, cwd: Path | None = None, output: Path | None = None) -> str:

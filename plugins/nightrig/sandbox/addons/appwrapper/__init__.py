@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nightrig.sandbox.addons.model import Addon, Build, Public, Sample
-from nightrig.sandbox.images import pytorch_mnist
+from nightrig.sandbox.addons import Addon, Build, Sample, Upstream
+from nightrig.sandbox.addons.katib import pytorch_mnist
 from nightrig.sandbox.images.archive import Image
 
 
@@ -37,10 +37,15 @@ ADDON = Addon(
     environments=(pytorch_mnist.ENVIRONMENT,),
     images=_images,
     overlay=Path(__file__).parent,
-    public=Public(
-        "config/default", image="quay.io/ibm/appwrapper", is_tagged_on_release=True, rivals=("AppWrapper.mcad.ibm.com",)
+    upstream=Upstream(
+        "config/default",
+        image="quay.io/ibm/appwrapper",
+        is_tagged_on_release=True,
+        conflicting_kinds=("AppWrapper.mcad.ibm.com",),
     ),
     namespace="appwrapper-system",
     sample=_SAMPLE,
     certificate_secret="appwrapper-webhook-server-cert",
+    is_default=True,
+    position=3,
 )

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from nightrig.sandbox.addons.model import Addon, Build, Public, Sample
-from nightrig.sandbox.images import base, pytorch_mnist
+from nightrig.sandbox.addons import Addon, Build, Sample, Upstream
+from nightrig.sandbox.addons.katib import pytorch_mnist
+from nightrig.sandbox.images import base
 from nightrig.sandbox.images.archive import Folder, Image
 from nightrig.sandbox.packages import conda
 
@@ -29,7 +30,7 @@ _IMAGE_NAMES = {
 
 
 def _images(build: Build) -> list[Image]:
-    upstreams = [
+    programs = [
         Image(
             (f"ghcr.io/kubeflow/katib/{name}:{build.tag}",),
             files={f"/app/{program}": build.link_to(program)},
@@ -58,7 +59,7 @@ def _images(build: Build) -> list[Image]:
         entrypoint=("python3", "/app/suggestion.py"),
         user=_SUGGESTION_USER,
     )
-    return [*upstreams, postgres, suggestions, pytorch_mnist.image()]
+    return [*programs, postgres, suggestions, pytorch_mnist.image()]
 
 
 _SAMPLE = Sample(
@@ -81,12 +82,14 @@ ADDON = Addon(
     environments=(_POSTGRES, OPTUNA, pytorch_mnist.ENVIRONMENT),
     images=_images,
     overlay=_HERE,
-    public=Public(
+    upstream=Upstream(
         "manifests/v1beta1/installs/katib-standalone-postgres", image="ghcr.io/kubeflow/katib/katib-controller"
     ),
     namespace="kubeflow",
     sample=_SAMPLE,
     certificate_secret="katib-webhook-cert",
-    late_listener="katib-db-manager:6789",
-    unused=("katib-ui",),
+    slow_service="katib-db-manager:6789",
+    unused_deployments=("katib-ui",),
+    is_default=True,
+    position=2,
 )

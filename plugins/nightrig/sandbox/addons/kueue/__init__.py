@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nightrig.sandbox.addons.model import Addon, Build, Public, Sample
+from nightrig.sandbox.addons import Addon, Build, Sample, Upstream
 from nightrig.sandbox.images.archive import Image
 
 _IMAGE = "registry.k8s.io/kueue/kueue"
@@ -44,7 +44,7 @@ ADDON = Addon(
     environments=(),
     images=_images,
     overlay=Path(__file__).parent,
-    public=Public(
+    upstream=Upstream(
         "config/default",
         image=_IMAGE,
         is_tagged_on_release=True,
@@ -55,5 +55,4 @@ ADDON = Addon(
     sample=_SAMPLE,
     certificate_secret="kueue-webhook-server-cert",
     integrates_with=("mpi-operator", "appwrapper"),
-    is_default=False,
 )

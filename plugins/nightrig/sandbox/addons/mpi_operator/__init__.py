@@ -1,8 +1,8 @@
-"""The Kubeflow MPI operator, and an equivalent of its example image."""
+"""The Kubeflow MPI operator, and a stand-in for its example image."""
 
 from pathlib import Path
 
-from nightrig.sandbox.addons.model import Addon, Build, Public
+from nightrig.sandbox.addons import Addon, Build, Upstream
 from nightrig.sandbox.images import archive, base
 from nightrig.sandbox.images.archive import Folder, Image
 from nightrig.sandbox.packages import conda
@@ -61,8 +61,10 @@ ADDON = Addon(
     environments=(_OPENMPI,),
     images=_images,
     overlay=_HERE,
-    public=Public("deploy/v2beta1/mpi-operator.yaml", image="mpioperator/mpi-operator"),
+    upstream=Upstream("deploy/v2beta1/mpi-operator.yaml", image="mpioperator/mpi-operator"),
     namespace="mpi-operator",
     lease="mpi-operator",
-    missing_permission=_HERE / "job-status.yaml",
+    extra_permission=_HERE / "job-status.yaml",
+    is_default=True,
+    position=1,
 )

@@ -1,4 +1,4 @@
-"""An equivalent of Katib's example trial image, which is also the AppWrapper scenario's PyTorch."""
+"""A stand-in for Katib's example trial image, which is also the AppWrapper scenario's PyTorch."""
 
 from pathlib import Path
 

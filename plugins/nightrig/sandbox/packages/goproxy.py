@@ -1,4 +1,4 @@
-"""A released module's files, straight from the Go proxy. Go itself is not needed for that."""
+"""Download a released module from the Go proxy, without Go."""
 
 import io
 import os
@@ -15,10 +15,12 @@ from nightrig.sandbox.packages import cache, golang
 _DEFAULT_PROXY = "https://proxy.golang.org"
 _MAX_BYTES = 500 * 2**20  # Go's own limit, packed or not.
 _ABSENT = (404, 410)
-_CURE = "Check that this release exists and that GOPROXY can be reached, or give a checkout with NAME=PATH."
+_FIX = "Check that this release exists and that GOPROXY can be reached, or give a checkout with NAME=PATH."
 
 
-async def ensure(source: golang.Source) -> None:
+async def download(source: golang.Source) -> None:
+    """Fill `source.folder`, unless it is a checkout or is cached."""
+
     async def fill(draft: Path) -> None:
         _unpack(await _fetch(source), source, draft)
 
@@ -27,7 +29,7 @@ async def ensure(source: golang.Source) -> None:
 
 
 async def _fetch(source: golang.Source) -> bytes:
-    """As in Go, a comma leads on to the next proxy if the module is absent, and a bar after any failure."""
+    """Return the module's zip. As in Go, `,` tries the next proxy if the module is absent, and `|` on any failure."""
     path = re.sub("[A-Z]", lambda capital: f"!{capital[0].lower()}", f"{source.module}/@v/{source.version}.zip")
     failures = []
     for proxy, separator in re.findall(r"([^,|\s]+)\s*([,|]?)", os.environ.get("GOPROXY") or _DEFAULT_PROXY):
@@ -43,7 +45,7 @@ async def _fetch(source: golang.Source) -> bytes:
             if status not in _ABSENT and separator != "|":
                 break
     reasons = "; ".join(failures) or "GOPROXY names no proxy"
-    raise SetupError(f"could not get {source.module} {source.version}: {reasons}.\n{_CURE}")
+    raise SetupError(f"could not get {source.module} {source.version}: {reasons}.\n{_FIX}")
 
 
 async def _get(address: str) -> bytes:
@@ -72,4 +74,4 @@ def _unpack(content: bytes, source: golang.Source, folder: Path) -> None:
                 each.filename = each.filename.removeprefix(prefix)
                 archive.extract(each, folder)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise SetupError(f"the Go proxy's reply is not {prefix.rstrip('/')} ({error}).\n{_CURE}") from None
+        raise SetupError(f"the Go proxy's reply is not {prefix.rstrip('/')} ({error}).\n{_FIX}") from None

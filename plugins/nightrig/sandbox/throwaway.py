@@ -1,0 +1,226 @@
+"""Install add-ons on a user's throwaway cluster, from their makers' manifests and images.
+
+It only creates objects, and never changes one that was there. Nothing here needs Linux.
+"""
+
+import asyncio
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nightrig.errors import SetupError
+from nightrig.kube import manifests, objects
+from nightrig.kube.api import access, kubeconfig
+from nightrig.kube.api.access import Permission
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import DEPLOYMENT, Target
+from nightrig.kube.manifests import kubectl_yaml, kustomize
+from nightrig.kube.objects import Object
+from nightrig.sandbox import progress, tasks
+from nightrig.sandbox.addons import Addon, installing, registry
+from nightrig.sandbox.addons.readiness import Readiness
+from nightrig.sandbox.api import MERGE_PATCH, Probes
+from nightrig.sandbox.packages import golang, goproxy
+
+_ADDON_LABEL = "nightrig.io/addon"
+_READY = "nightrig.io/addon-ready"
+_VERSION = "nightrig.io/addon-version"
+_ORDER = {"CustomResourceDefinition": -2, "Namespace": -1, "Deployment": 1}
+_TIMEOUT_SECONDS = 600  # Images are pulled, perhaps over a slow connection.
+_MAX_LISTED = 6
+_DROP_WITH = "To test what is there, drop --with."
+_ON = "cluster"
+
+
+@dataclass(frozen=True)
+class Installation:
+    """One version of an add-on, as objects to create."""
+
+    addon: Addon
+    version: str
+    objects: Sequence[Object]  # In the order in which to create them.
+
+    @property
+    def anchor(self) -> Object:
+        """The first object to be created, a CRD. Its annotations describe the whole installation."""
+        return self.objects[0]
+
+    def with_marks(self, obj: Object) -> Object:
+        metadata = obj["metadata"]
+        labels = {**(metadata.get("labels") or {}), _ADDON_LABEL: self.addon.name}
+        annotations = {**(metadata.get("annotations") or {}), _VERSION: self.version}
+        return {**obj, "metadata": {**metadata, "labels": labels, "annotations": annotations}}
+
+    def removal_command(self, kubectl: str) -> str:
+        """Return the command that deletes what we created of it, and with the CRDs all their objects."""
+        kinds = {each["kind"].lower() for each in self.objects}
+        return f"{kubectl} delete {','.join(sorted(kinds))} --all-namespaces -l {_ADDON_LABEL}={self.addon.name}"
+
+
+def install(path: Path, context: str, requests: Sequence[registry.AddonRequest]) -> None:
+    """Install add-ons and wait until they work. If any of them is refused, none is installed."""
+    kubectl = shlex.join(["kubectl", "--kubeconfig", str(path), *(["--context", context] if context else [])])
+    try:
+        asyncio.run(_install(kubeconfig.open_cluster(path, context), requests, kubectl))
+    except ApiError as error:
+        raise SetupError(f"--with cannot tell what the cluster has. {error.explained()}") from None
+    except OSError as error:
+        raise SetupError(f"--with cannot go on: {error}\nNIGHTRIG_CACHE chooses the folder that it writes.") from None
+
+
+async def _install(cluster: Cluster, requests: Sequence[registry.AddonRequest], kubectl: str) -> None:
+    seconds = tasks.timeout(_TIMEOUT_SECONDS)
+    wanted = dict(zip(requests, await tasks.gather(*map(_prepare, requests)), strict=True))
+    missing = [each for each in requests if not _is_installed(cluster, wanted[each], kubectl)]
+    for each in missing:
+        _require_permissions(cluster, wanted[each])
+    for each in requests:
+        _announce(wanted[each], is_missing=each in missing)
+    for stage in registry.in_stages(missing):
+        await tasks.gather(*(_start(cluster, wanted[each], seconds, kubectl) for each in stage))
+
+
+async def _prepare(request: registry.AddonRequest) -> Installation:
+    addon, source = registry.find(request.name), await installing.find_source(request)
+    await goproxy.download(source)
+    ordered = sorted(await _render(addon, source), key=lambda each: _ORDER.get(each["kind"], 0))
+    return Installation(addon, source.version, ordered)
+
+
+def _require_permissions(cluster: Cluster, wanted: Installation) -> None:
+    needed = [Permission(cluster.kinds.of(each), "", objects.namespace(each), "create") for each in wanted.objects]
+    if rules := access.missing(cluster, needed):
+        raise SetupError(
+            f"installing {wanted.addon.name} takes a cluster's administrator, and this user lacks {rules[0]}. "
+            "Use the kubeconfig that kind or minikube wrote."
+        )
+
+
+def _announce(wanted: Installation, *, is_missing: bool) -> None:
+    name = f"{wanted.addon.name} {wanted.version}"
+    images = ", ".join(container["image"] for each in wanted.objects for container in _containers(each))
+    message = f"{name} comes with the images {images}" if is_missing else f"{name} is there from an earlier run"
+    progress.say(message, on=_ON)
+    if extras := wanted.addon.extra_objects(wanted.version):
+        progress.say(f"{name} lacks a permission as it ships; our {objects.title(extras[0])} grants it", on=_ON)
+
+
+async def _start(cluster: Cluster, wanted: Installation, seconds: int, kubectl: str) -> None:
+    name = f"{wanted.addon.name} {wanted.version}"
+    readiness = Readiness(Probes(cluster.client), wanted.addon, wanted.objects)
+    webhooks = [each for each in wanted.objects if each["kind"].endswith("WebhookConfiguration")]
+    try:
+        with progress.step(f"installing {name}", "as long as its images take to pull", on=_ON):
+            _create(cluster, wanted, [each for each in wanted.objects if each not in webhooks])
+            await readiness.wait_for_pods(seconds)  # A webhook might keep out the very pod that serves it.
+            _create(cluster, wanted, webhooks)
+            await readiness.wait(seconds)
+            path = cluster.kinds.of(wanted.anchor).path(name=objects.name(wanted.anchor))
+            mark = {"metadata": {"annotations": {_READY: "true"}}}
+            cluster.client.request("PATCH", path, body=mark, content_type=MERGE_PATCH)
+    except (SetupError, ApiError) as error:
+        raise SetupError(
+            f"{error}\n{name} is left half installed. The same command goes on from there. "
+            f"To give up, delete the cluster, or run:\n{wanted.removal_command(kubectl)}"
+        ) from None
+
+
+def _create(cluster: Cluster, wanted: Installation, bodies: Sequence[Object]) -> None:
+    for body in bodies:
+        path = cluster.kinds.of(body).path(objects.namespace(body))
+        try:
+            cluster.client.request("POST", path, query={"fieldManager": "nightrig"}, body=wanted.with_marks(body))
+        except ApiError as error:
+            if error.status != 409:  # A namespace that was there, or what our last attempt created.
+                raise SetupError(f"the cluster refuses {objects.title(body)}: {error}") from None
+
+
+def _is_installed(cluster: Cluster, wanted: Installation, kubectl: str) -> bool:
+    """Return False if the cluster has none of the add-on, or part of this installation. Raise for any other copy."""
+    anchor = _get_live(cluster, wanted.anchor)
+    if anchor and _version(anchor) == wanted.version and not objects.is_terminating(anchor):
+        return bool(objects.get_in(anchor, "metadata", "annotations", _READY))
+    # A namespace may be shared, and is used as it is.
+    found = [each for obj in wanted.objects if obj["kind"] != "Namespace" and (each := _get_live(cluster, obj))]
+    names = list(dict.fromkeys([*map(_title, found), *_other_copies(cluster, wanted.addon)]))
+    if not names:
+        return False
+    listed = ", ".join(names[:_MAX_LISTED]) + (
+        f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    )
+    refusal = f"--with overwrites nothing, and this cluster already has {wanted.addon.name}, or parts of it: {listed}."
+    if found and all(map(_version, found)):
+        raise SetupError(
+            f"{refusal}\nnightrig installed them, as {_version(found[0])}. {_DROP_WITH} To install {wanted.version}, "
+            f"make a new cluster, or first remove them and their custom objects:\n{wanted.removal_command(kubectl)}"
+        )
+    raise SetupError(f"{refusal}\n{_DROP_WITH} To install {wanted.version}, make a new cluster.")
+
+
+def _other_copies(cluster: Cluster, addon: Addon) -> Iterator[str]:
+    """Yield signs of a copy under other names, from a mirror, or of another generation."""
+    yield from (f"the kind {name}" for name in addon.upstream.conflicting_kinds if cluster.kinds.served(name))
+    program = addon.upstream.image.rpartition("/")[2]
+    for each in cluster.iter_objects(Target(DEPLOYMENT)):
+        if program in (_repository(one["image"]).rpartition("/")[2] for one in _containers(each)):
+            yield _title(each)
+
+
+def _get_live(cluster: Cluster, obj: Object) -> Object | None:
+    return cluster.get(cluster.kinds.of(obj), objects.namespace(obj), objects.name(obj))
+
+
+def _version(obj: Object) -> str:
+    return str(objects.get_in(obj, "metadata", "annotations", _VERSION) or "")
+
+
+def _title(obj: Object) -> str:
+    return objects.title(obj) + (f" in {objects.namespace(obj)}" if objects.namespace(obj) else "")
+
+
+async def _render(addon: Addon, source: golang.Source) -> list[Object]:
+    """Return the add-on's objects as its makers wrote them, with the release's image."""
+    path = source.folder / addon.upstream.manifests
+    if not path.exists():
+        raise _layout_error(addon, source, f"there is no {addon.upstream.manifests}")
+    found = [each.body for each in manifests.load(await _kustomize(addon, path) if path.is_dir() else path)]
+    for kind in ("CustomResourceDefinition", "Deployment"):
+        if not any(each["kind"] == kind for each in found):
+            raise _layout_error(addon, source, f"{addon.upstream.manifests} has no {kind}")
+    if addon.upstream.is_tagged_on_release and not source.is_checkout:
+        for container in (container for each in found for container in _containers(each)):
+            if _repository(container["image"]) in (addon.upstream.image, addon.upstream.staging_image):
+                container["image"] = f"{addon.upstream.image}:{source.version}"
+    return [*found, *addon.extra_objects(source.version)]
+
+
+def _containers(workload: Object) -> Iterator[Object]:
+    yield from objects.get_in(workload, "spec", "template", "spec", "containers") or []
+
+
+def _repository(image: str) -> str:
+    folder, slash, name = image.partition("@")[0].rpartition("/")
+    return folder + slash + name.partition(":")[0]
+
+
+async def _kustomize(addon: Addon, folder: Path) -> list[Object]:
+    command = kustomize.command(folder)
+    if command is None:
+        raise SetupError(
+            f"the manifests of {addon.name} need kustomize, and neither kubectl nor kustomize is on PATH. "
+            "Install kubectl; on macOS: brew install kubectl"
+        )
+    try:
+        rendered = await tasks.run(*command)
+    except tasks.CommandFailed as error:
+        raise SetupError(f"{error}\nFix those manifests or, if {command[0]} is older than they, update it.") from None
+    return [each.value for each in kubectl_yaml.parse(rendered, " ".join(command))]
+
+
+def _layout_error(addon: Addon, source: golang.Source, problem: str) -> SetupError:
+    return SetupError(
+        f"the manifests of {addon.name} {source.version} are not laid out like those of {addon.default_version}: "
+        f"{problem}. Choose a version closer to that one, or install it yourself and drop --with."
+    )
