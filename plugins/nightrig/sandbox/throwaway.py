@@ -147,9 +147,9 @@ def _is_installed(cluster: Cluster, wanted: Installation, kubectl: str) -> bool:
     names = list(dict.fromkeys([*map(_title, found), *_other_copies(cluster, wanted.addon)]))
     if not names:
         return False
-    listed = ", ".join(names[:_MAX_LISTED]) + (
-        f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
-    )
+    listed = ", ".join(names[:_MAX_LISTED])
+    if len(names) > _MAX_LISTED:
+        listed += f" and {len(names) - _MAX_LISTED} more"
     refusal = f"--with overwrites nothing, and this cluster already has {wanted.addon.name}, or parts of it: {listed}."
     if found and all(map(_version, found)):
         raise SetupError(

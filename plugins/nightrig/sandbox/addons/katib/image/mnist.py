@@ -29,7 +29,7 @@ class Perceptron:
         self.velocities = [np.zeros_like(layer) for layer in self.weights]
 
     def forward(self, pixels: Array) -> tuple[Array, Array]:
-        """The hidden layer, and the log of each digit's probability."""
+        """Return the hidden layer, and the log of each digit's probability."""
         hidden = np.maximum(pixels @ self.weights[0], 0)
         scores = hidden @ self.weights[1]
         return hidden, scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
@@ -82,7 +82,7 @@ def train(args: argparse.Namespace, log: TextIO) -> None:
         log.flush()
 
 
-def outlast_the_collectors_start() -> None:
+def wait_for_collector() -> None:
     """Katib's collector fails a trial that has ended before it first looks. Upstream's trainer is never that quick."""
     if "KATIB_TRIAL_NAME" not in os.environ or b"pause" not in Path("/proc/1/cmdline").read_bytes():
         return  # No collector: it comes with a process namespace that the whole pod shares.
@@ -119,7 +119,7 @@ def main() -> None:
     args = parser.parse_args()
     with args.log_path.open("w") if args.log_path else contextlib.nullcontext(sys.stdout) as log:
         train(args, log)
-    outlast_the_collectors_start()
+    wait_for_collector()
 
 
 if __name__ == "__main__":

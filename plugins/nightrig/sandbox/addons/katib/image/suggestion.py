@@ -137,8 +137,8 @@ def space_of(ranges: Ranges) -> dict[str, Any]:
     return {name: each.drawn_from for name, each in ranges.items()}
 
 
-def lesson_of(trial: Any, metric: str, ranges: Ranges) -> Any | None:
-    """The trial as Optuna's, if it has a result. Requests also list those that run or have failed."""
+def to_optuna_trial(trial: Any, metric: str, ranges: Ranges) -> Any | None:
+    """Return the trial as Optuna's, if it has a result. Requests also list those that run or have failed."""
     if trial.status.condition not in (katib.TrialStatus.SUCCEEDED, katib.TrialStatus.EARLYSTOPPED):
         return None
     observed = {each.name: each.value for each in trial.status.observation.metrics}
@@ -146,7 +146,10 @@ def lesson_of(trial: Any, metric: str, ranges: Ranges) -> Any | None:
     try:
         draws = {each.name: ranges[each.name].draw_of(each.value) for each in assigned}
         return optuna.trial.create_trial(value=float(observed[metric]), params=draws, distributions=space_of(ranges))
-    except (KeyError, ValueError):  # Its metric is unavailable, or it belongs to a namesake in another namespace.
+    except (
+        KeyError,
+        ValueError,
+    ):  # It has no metric, or is from a same-named Experiment in another namespace.
         return None
 
 
@@ -165,8 +168,8 @@ def suggest(request: Any, context: Any) -> Any:
         sampler=sampler_for(spec.algorithm, request.total_request_number - request.current_request_number),
         direction="maximize" if spec.objective.type == katib.MAXIMIZE else "minimize",
     )
-    lessons = (lesson_of(trial, spec.objective.objective_metric_name, ranges) for trial in request.trials)
-    study.add_trials(lesson for lesson in lessons if lesson is not None)
+    finished_trials = (to_optuna_trial(trial, spec.objective.objective_metric_name, ranges) for trial in request.trials)
+    study.add_trials(trial for trial in finished_trials if trial is not None)
     print(f"suggesting {request.current_request_number} after {len(study.trials)} finished trials", flush=True)
     reply = katib.GetSuggestionsReply()
     for _ in range(request.current_request_number):
