@@ -1,26 +1,30 @@
-"""Read YAML and JSON as people save it, within limits, with errors that name the file and the line.
+"""Read YAML and JSON within size limits, with errors that name the file and the line.
 
-`read` and `parse` give YAML 1.1's values, for profiles and sweeps. Manifests get kubectl's: see `kube.manifest_text`.
+`read` and `parse` give YAML 1.1's values, for profiles and sweeps. Manifests use `kube.manifests.kubectl_yaml`.
 """
 
-import codecs
 import contextlib
-import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from nightrig import textfile
 from nightrig.errors import SetupError
 
 MAX_BYTES = 3 * 2**20  # What an API server accepts in one request.
 MAX_DEPTH = 100
 MAX_VALUES = 200_000  # 3 MiB of CRDs have 60,000.
-_MERGE_TAG = "tag:yaml.org,2002:merge"
-_CURES = {
+# For everything that one task submits, and for a value that is already built.
+MAX_TOTAL_BYTES = 16 * 2**20
+MAX_TOTAL_SIZE = f"{MAX_TOTAL_BYTES // 2**20} MiB"
+MAX_TOTAL_VALUES = 1_000_000
+MERGE_TAG = "tag:yaml.org,2002:merge"
+_ADVICE = {
     " *\t": "Indent with spaces, not tabs.",
     "```": "Remove the Markdown fence around it.",
     ".*\xa0": "Replace the non-breaking spaces there with plain ones.",
@@ -53,7 +57,7 @@ class Document:
     _node: yaml.Node
 
     def place(self, *keys: str | int) -> str:
-        """`file:line` of the value under `keys`, or of the nearest part that exists."""
+        """Return the `file:line` of the value under `keys`, or of the nearest part that exists."""
         node, line = self._node, self._node.start_mark.line
         for key in keys:
             if isinstance(node, yaml.MappingNode):
@@ -69,34 +73,38 @@ class Document:
 
 
 def read(path: Path, *, max_bytes: int = MAX_BYTES, max_values: int = 0) -> list[Document]:
-    """The file's documents, without the empty ones. `max_values` is as for `parse`."""
-    return parse(read_text(path, max_bytes=max_bytes), str(path), max_values=max_values)
-
-
-def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
-    """Return the text of a UTF-8 or UTF-16 file."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
-    except OSError as error:
-        raise SetupError(f"{path}: cannot read it ({os.strerror(error.errno or 0)}). Check the path.") from None
-    if len(content) > max_bytes:
-        raise SetupError(f"{path}: larger than the limit of {max_bytes / 2**20:g} MiB. Split it into several files.")
-    return _decode(content, path)
+    """Return the file's documents that are not empty. `max_values` is as for `parse`."""
+    return parse(textfile.read(path, max_bytes), str(path), max_values=max_values)
 
 
 def parse(text: str, source: str, *, max_values: int = 0) -> list[Document]:
-    """Without `max_values`, a long text may have as many as it has characters."""
+    """Return the documents that are not empty. By default, a long text may have as many values as characters."""
     with _as_setup_errors(text, source):
-        _check_size(text, source, max_values or max(MAX_VALUES, len(text)))
+        _check_text_size(text, source, max_values)
         return [document for document in _documents(text, source) if document.value is not None]
 
 
 def events(text: str, source: str, *, max_values: int = 0) -> Iterator[yaml.Event]:
     """Yield the parser's events, once the text is known to be valid and within the limits of `parse`."""
     with _as_setup_errors(text, source):
-        _check_size(text, source, max_values or max(MAX_VALUES, len(text)))
+        _check_text_size(text, source, max_values)
         yield from yaml.parse(text, Loader=_Loader)
+
+
+def check_size(value: Any, place: str) -> None:
+    """Refuse a value that would be huge when written out, as a few dicts that share references can be."""
+    for _, size in _measure(_events_of(value, set()), unit=1):
+        if size.depth > MAX_DEPTH:
+            raise SetupError(f"{place}: nested over {MAX_DEPTH} levels deep, or inside itself. Flatten it.")
+        if size.values > MAX_TOTAL_VALUES or size.length > MAX_TOTAL_BYTES:
+            raise SetupError(
+                f"{place}: written out, it has over {MAX_TOTAL_VALUES:,} values or {MAX_TOTAL_SIZE}. Make it smaller."
+            )
+
+
+def place_of(event: yaml.Event, source: str) -> str:
+    """Return the `file:line` of a parser event."""
+    return f"{source}:{event.start_mark.line + 1 if event.start_mark else 1}"
 
 
 def repeated_key(key: str) -> str:
@@ -112,29 +120,20 @@ def _as_setup_errors(text: str, source: str) -> Iterator[None]:
         # Not str(error): it quotes the line, which may hold a secret.
         mark = error.problem_mark or error.context_mark
         line = mark.line if mark else 0
-        cure = _cure(text.splitlines()[max(line - 1, 0) : line + 1])
-        raise SetupError(f"{source}:{line + 1}: not valid YAML: {error.problem}. {cure}") from None
+        advice = _advice_for(text.splitlines()[max(line - 1, 0) : line + 1])
+        raise SetupError(f"{source}:{line + 1}: not valid YAML: {error.problem}. {advice}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise SetupError(f"{source}: not valid YAML: {str(error).splitlines()[0]}. Save it as plain text.") from None
     except LookupError:  # PyYAML's answer to `!!bool maybe`.
         raise SetupError(f"{source}: a value does not fit its !! tag. Remove the tag.") from None
 
 
-def _cure(lines: list[str]) -> str:
+def _advice_for(lines: list[str]) -> str:
     """Return advice for a syntax error, from its line and the one before, which is often the one at fault."""
-    for pattern, cure in _CURES.items():
+    for pattern, advice in _ADVICE.items():
         if any(re.match(pattern, line) for line in lines):
-            return cure
+            return advice
     return "Check the indentation and quotes there."
-
-
-def _decode(content: bytes, path: Path) -> str:
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise SetupError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from None
 
 
 def _documents(text: str, source: str) -> Iterator[Document]:
@@ -145,55 +144,8 @@ def _documents(text: str, source: str) -> Iterator[Document]:
         yield Document(loader.construct_document(node), source, node)
 
 
-@dataclass
-class _Extent:
-    """Of a value, with its aliases expanded."""
-
-    anchor: str | None = None
-    values: int = 1
-    depth: int = 0
-
-
-def _check_size(text: str, source: str, budget: int) -> None:
-    """Measure the text as its aliases would expand, before anything is built from it."""
-    total = 0
-    anchored: dict[str | None, _Extent] = {}
-    opened = [_Extent()]
-    for event in yaml.parse(text, Loader=_Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            anchored[event.anchor] = _Extent(values=budget + 1)  # Until it ends, an alias would be inside itself.
-            opened.append(_Extent(event.anchor))
-            part = _Extent(values=0)
-            total += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            part = opened.pop()
-            part.depth += 1
-            anchored[part.anchor] = part
-        elif isinstance(event, yaml.ScalarEvent):
-            part = anchored[event.anchor] = _Extent(values=1 + len(event.value) // 64)
-            total += part.values
-        elif isinstance(event, yaml.AliasEvent):
-            part = anchored.get(event.anchor) or _Extent()
-            total += part.values
-        else:
-            continue
-        opened[-1].values += part.values
-        opened[-1].depth = max(opened[-1].depth, part.depth)
-        line = event.start_mark.line + 1 if event.start_mark else 1
-        if len(opened) - 1 + part.depth > MAX_DEPTH:
-            raise SetupError(f"{source}:{line}: nested over {MAX_DEPTH} levels deep. Flatten it.")
-        if total > budget:
-            raise SetupError(f"{source}:{line}: {_too_many(event, budget)}")
-
-
-def _too_many(last: yaml.Event, budget: int) -> str:
-    if isinstance(last, yaml.AliasEvent):
-        return f"its aliases expand to over {budget:,} values. Use fewer."
-    return f"here it goes over {budget:,} values. Split it into several files."
-
-
 def _refuse_repeated_keys(node: yaml.Node, source: str, visited: set[yaml.Node]) -> None:
-    """PyYAML would silently keep the last one."""
+    """Raise for a key that one mapping has twice. PyYAML would silently keep the last one."""
     if isinstance(node, yaml.ScalarNode) or node in visited:
         return
     visited.add(node)
@@ -203,39 +155,79 @@ def _refuse_repeated_keys(node: yaml.Node, source: str, visited: set[yaml.Node])
         return
     seen = set()
     for key, value in node.value:
-        if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE_TAG:
+        if isinstance(key, yaml.ScalarNode) and key.tag != MERGE_TAG:
             if key.value in seen:
                 raise SetupError(f"{source}:{key.start_mark.line + 1}: {repeated_key(key.value)}")
             seen.add(key.value)
         _refuse_repeated_keys(value, source, visited)
 
 
-MAX_TOTAL_BYTES = 16 * 2**20
-MAX_TOTAL_SIZE = f"{MAX_TOTAL_BYTES // 2**20} MiB"
-MAX_TOTAL_VALUES = 1_000_000
+@dataclass
+class _Size:
+    """The size of a value with its aliases expanded."""
+
+    values: int = 0
+    length: int = 0  # Of its scalars.
+    depth: int = 0
+
+    def add(self, part: "_Size") -> None:
+        self.values += part.values
+        self.length += part.length
+        self.depth = max(self.depth, part.depth)
 
 
-def check_size(value: Any, place: str) -> None:
-    """It takes time by the parts that `value` holds, however often each is used."""
-    measured: dict[int, tuple[int, int, int]] = {}
+def _measure(stream: Iterable[yaml.Event], unit: int) -> Iterator[tuple[yaml.Event, _Size]]:
+    """Yield each event with the total size so far. A scalar's length is counted in whole `unit`s."""
+    total = _Size()
+    anchors: dict[str | None, _Size] = {}
+    parents: list[tuple[str | None, _Size]] = [(None, _Size())]
+    for event in stream:
+        if isinstance(event, yaml.CollectionStartEvent):
+            anchors[event.anchor] = _Size(sys.maxsize)  # Until it ends, an alias would be inside itself.
+            parents.append((event.anchor, _Size()))
+            part = _Size(1)
+        elif isinstance(event, yaml.ScalarEvent):
+            part = anchors[event.anchor] = _Size(1, len(event.value) // unit)
+        elif isinstance(event, yaml.AliasEvent):
+            part = anchors.get(event.anchor) or _Size(1)
+        else:
+            if isinstance(event, yaml.CollectionEndEvent):
+                anchor, ended = parents.pop()
+                ended.depth += 1
+                anchors[anchor] = ended
+                parents[-1][1].add(ended)
+            continue
+        parents[-1][1].add(part)
+        total.add(part)
+        total.depth = len(parents) - 1 + part.depth
+        yield event, total
 
-    def measure(part: Any, level: int) -> tuple[int, int, int]:
-        """Its values, the length of its texts, and its depth."""
-        if not isinstance(part, dict | list | tuple):
-            return 1, len(part) if isinstance(part, str | bytes) else 0, 0
-        values, length, depth = measured.get(id(part), (1, 0, 1))
-        if level + depth > MAX_DEPTH:
-            raise SetupError(f"{place}: nested over {MAX_DEPTH} levels deep, or inside itself. Flatten it.")
-        if id(part) not in measured:
-            for member in (*part, *part.values()) if isinstance(part, dict) else part:
-                inner = measure(member, level + 1)
-                values, length, depth = values + inner[0], length + inner[1], max(depth, inner[2] + 1)
-                if values > MAX_TOTAL_VALUES or length > MAX_TOTAL_BYTES:
-                    raise SetupError(
-                        f"{place}: written out, it has over {MAX_TOTAL_VALUES:,} values or {MAX_TOTAL_SIZE}. "
-                        "Make it smaller."
-                    )
-            measured[id(part)] = values, length, depth
-        return values, length, depth
 
-    measure(value, 0)
+def _check_text_size(text: str, source: str, max_values: int) -> None:
+    """Refuse a text that is too deep or too large, before anything is built from it."""
+    limit = max_values or max(MAX_VALUES, len(text))
+    for event, size in _measure(yaml.parse(text, Loader=_Loader), unit=64):  # 64 characters count as one more value.
+        if size.depth > MAX_DEPTH:
+            problem = f"nested over {MAX_DEPTH} levels deep. Flatten it."
+        elif size.values + size.length <= limit:
+            continue
+        elif isinstance(event, yaml.AliasEvent):
+            problem = f"its aliases expand to over {limit:,} values. Use fewer."
+        else:
+            problem = f"here it goes over {limit:,} values. Split it into several files."
+        raise SetupError(f"{place_of(event, source)}: {problem}")
+
+
+def _events_of(value: Any, seen: set[int]) -> Iterator[yaml.Event]:
+    """Yield the events of a Python value. A list or dict that occurs again is an alias."""
+    if not isinstance(value, dict | list | tuple):
+        text: Any = value if isinstance(value, str | bytes) else ""
+        yield yaml.ScalarEvent(None, None, (True, True), text)
+    elif id(value) in seen:
+        yield yaml.AliasEvent(str(id(value)))
+    else:
+        yield yaml.SequenceStartEvent(str(id(value)), None, True)
+        for member in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _events_of(member, seen)
+        yield yaml.SequenceEndEvent()
+        seen.add(id(value))

@@ -7,7 +7,7 @@ import pytest
 
 from nightrig.kube import diagnosis, evidence
 from nightrig.kube.api import kubeconfig
-from nightrig.kube.evidence import Collection, Controller, Event, Evidence, Log
+from nightrig.kube.evidence import Collector, Controller, Event, Evidence, Log
 from nightrig.kube.waits.spec import Observation
 from nightrig.reports import run_page
 from nightrig.reports.record import Step
@@ -60,7 +60,7 @@ def snapshot(number):
 
 def test_a_runs_evidence_is_bounded_and_that_of_the_first_failure_stays_in_any_order():
     numbers = random.Random(1).sample(range(24), 24)
-    collection = Collection()
+    collection = Collector()
     for number in numbers:
         collection.add([snapshot(number)], number, of_trouble=number >= 20)
     kept = collection.evidence()
@@ -73,7 +73,7 @@ def test_a_runs_evidence_is_bounded_and_that_of_the_first_failure_stays_in_any_o
 
 
 def test_the_latest_sight_of_a_thing_wins_in_any_order():
-    collection = Collection()
+    collection = Collector()
     for taken in (2, 3, 1):
         collection.add([Evidence(logs=[Log(pod="p", container="c", text=str(taken))])], taken, of_trouble=taken == 1)
     assert collection.evidence() == Evidence(logs=[Log(pod="p", container="c", text="3")])

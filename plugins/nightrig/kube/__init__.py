@@ -1,1 +1,1 @@
-"""Talking to a Kubernetes API server. Nothing here knows of Airflow."""
+"""Everything that talks to a Kubernetes API server. Nothing here imports Airflow."""

@@ -1,4 +1,4 @@
-"""Reading Kubernetes objects, which are plain JSON everywhere in nightrig."""
+"""Helpers for Kubernetes objects, which are plain JSON everywhere in nightrig."""
 
 import json
 from collections.abc import Iterable
@@ -28,18 +28,18 @@ def version(obj: Object) -> str:
 
 
 def title(obj: Object) -> str:
-    """`Kind/name`."""
+    """Return `Kind/name`."""
     return f"{obj['kind']}/{name(obj)}"
 
 
 def group_kind(obj: Object) -> str:
-    """`Kind.group`, or `Kind` in the core group, as kubectl accepts it."""
+    """Return `Kind.group`, or `Kind` in the core group, as kubectl accepts it."""
     group = obj["apiVersion"].rpartition("/")[0]
     return f"{obj['kind']}.{group}" if group else str(obj["kind"])
 
 
 def get_in(value: Any, *keys: str) -> Any:
-    """The value under `keys`, or None if any of them is absent."""
+    """Return the value under `keys`, or None if any of them is absent."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -50,9 +50,10 @@ def conditions(obj: Object) -> list[Object]:
     return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
 
 
-def condition(obj: Object, kind: str) -> Object | None:
-    """The latest condition of this type, in any letter case."""
-    return next((each for each in reversed(conditions(obj)) if str(each.get("type")).lower() == kind.lower()), None)
+def condition(obj: Object, condition_type: str) -> Object | None:
+    """Return the latest condition of this type, in any letter case."""
+    matching = [each for each in conditions(obj) if str(each.get("type")).lower() == condition_type.lower()]
+    return matching[-1] if matching else None
 
 
 def is_terminating(obj: Object) -> bool:
@@ -68,7 +69,7 @@ def is_controlled_by(obj: Object, owner: Object) -> bool:
 
 
 def descendants(ancestors: Iterable[Object], candidates: Iterable[Object]) -> list[Object]:
-    """Those of `candidates` that `ancestors` own, directly or not."""
+    """Return the `candidates` that `ancestors` own, directly or not."""
     owned: dict[str, list[Object]] = {}
     for candidate in candidates:
         for owner in owners(candidate):
@@ -83,7 +84,7 @@ def descendants(ancestors: Iterable[Object], candidates: Iterable[Object]) -> li
 
 
 def sanitized(obj: Object) -> Object:
-    """The object without `managedFields` and, for a Secret, with its keys but not its values."""
+    """Return the object without `managedFields` and, for a Secret, with its values redacted."""
     metadata = {key: value for key, value in obj.get("metadata", {}).items() if key != "managedFields"}
     clean = {**obj, "metadata": metadata}
     if obj.get("kind") == "Secret":
@@ -104,8 +105,14 @@ def is_true(obj: Object, condition_type: str) -> bool:
     return (condition(obj, condition_type) or {}).get("status") == "True"
 
 
+def identity(obj: Object) -> Object:
+    """Return only what identifies the object: its type, name, namespace and UID."""
+    metadata = {key: value for key, value in obj["metadata"].items() if key in ("name", "namespace", "uid")}
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
+
+
 def state(obj: Object) -> str:
-    """The object's status in one line: its phase, conditions and counters."""
+    """Return the object's status in one line: its phase, conditions and counters."""
     if obj["kind"] == "Event":
         return f"{obj.get('type')} {obj.get('reason')}: {obj.get('message', '')}"
     status = obj["status"] if isinstance(obj.get("status"), dict) else {}
@@ -120,6 +127,7 @@ def state(obj: Object) -> str:
 
 
 def brief(value: Any, limit: int = 200) -> str:
+    """Return the value as JSON, cut to `limit` characters."""
     return shortened(json.dumps(value, ensure_ascii=False, default=str), limit)
 
 

@@ -56,6 +56,6 @@ def may_choose_user(cluster: Cluster, namespace: str, account: str, user: int) -
 
 
 def grant_command(namespace: str, account: str, user: int) -> str:
-    """The command that lets pods run as this user."""
+    """Return the command that lets pods run as this user."""
     scc = (_SCCS_FOR_OTHERS if user else _SCCS_FOR_ROOT)[0]
     return f"oc adm policy add-scc-to-user {scc} --serviceaccount {account} --namespace {namespace}"

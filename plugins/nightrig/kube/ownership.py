@@ -1,4 +1,4 @@
-"""How a run marks what it creates, and knows it again."""
+"""The labels with which a run marks the objects that it creates."""
 
 import hashlib
 import re
@@ -22,7 +22,7 @@ UNNAMED_DEPLOYMENT = "default"
 
 @dataclass(frozen=True)
 class Owner:
-    """One run of one DAG. All that it creates passes through `mark`, and so through `apply_profile`."""
+    """One run of one DAG. Every object that it creates passes through `mark`."""
 
     dag_id: str
     run_id: str
@@ -30,12 +30,12 @@ class Owner:
 
     @property
     def key(self) -> str:
-        """A run's id is too long for a label, and has characters that a label may not."""
+        """The run's label value. Its id is too long for one, and has characters that a label may not."""
         return digest(self.dag_id, self.run_id, Settings().deployment)
 
     @property
     def suffix(self) -> str:
-        """For names that must be unique beyond the namespace."""
+        """A suffix for names that must be unique beyond the namespace."""
         return self.key[:6]
 
     @property
@@ -49,6 +49,7 @@ class Owner:
         return f"{stem}-{self.key}"
 
     def mark(self, obj: Object) -> Object:
+        """Return the object with the profile applied, and with the run's labels and annotation."""
         labels = {
             DAG_LABEL: re.sub(r"[^A-Za-z0-9_.-]", "-", self.dag_id)[:63].strip("_.-"),
             RUN_LABEL: self.key,
@@ -64,19 +65,21 @@ class Owner:
         return bool(objects.get_in(obj, "metadata", "labels", RUN_LABEL) == self.key)
 
     def require_owned(self, cluster: Cluster, obj: Object) -> None:
-        """Refuse an object unless the run made it, made one of its owners, or made its namespace."""
-        if objects.namespace(obj) != self.namespace and not self._made(cluster, obj, depth=10):
+        """Raise unless the run created the object, one of its owners, or its namespace."""
+        if objects.namespace(obj) != self.namespace and not self._created(cluster, obj, depth=10):
             raise SetupError(
                 f"{objects.title(obj)} was not created by this run, so nightrig will not change or delete it. "
                 "Create the object with an ApplyOperator."
             )
 
-    def _made(self, cluster: Cluster, obj: Object, depth: int) -> bool:
+    def _created(self, cluster: Cluster, obj: Object, depth: int) -> bool:
         if self.marked(obj):
             return True
-        for reference in objects.owners(obj) if depth else []:
+        if depth == 0:
+            return False
+        for reference in objects.owners(obj):
             owner = cluster.get(cluster.kinds.of(reference), objects.namespace(obj), reference["name"])
-            if owner and objects.uid(owner) == reference["uid"] and self._made(cluster, owner, depth - 1):
+            if owner and objects.uid(owner) == reference["uid"] and self._created(cluster, owner, depth - 1):
                 return True
         return False
 

@@ -169,7 +169,7 @@ def test_a_state_that_was_compacted_away_is_not_taken_for_never(plane, past):
 def test_a_wait_does_not_pass_if_its_failure_may_have_been_compacted_away(plane, past):
     outcome = since(plane, past.compacted["blown"], fail_on=[BLOWN])
     assert outcome.ending is EndReason.UNKNOWN
-    assert "failed on its way" in outcome.summary
+    assert "failed in the meantime" in outcome.summary
 
 
 def test_a_wait_that_needs_only_the_present_outlasts_compaction(plane, past):

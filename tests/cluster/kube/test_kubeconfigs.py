@@ -12,7 +12,6 @@ import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import aiohttp
 import pytest
 
 from nightrig.errors import SetupError
@@ -114,8 +113,8 @@ def watched_states(server, connect):
     lamp = new_lamp(server.admin)
 
     async def follow():
-        async with aiohttp.ClientSession() as http:
-            stream = Stream(http, connect, planned(lamp).target)
+        async with contextlib.aclosing(session.Session(connect)) as http:
+            stream = Stream(http, planned(lamp).target)
             listing = await stream.list()
             switch(server.admin, lamp, "on")
             async with contextlib.aclosing(stream.watch(listing.position, 60)) as changes:

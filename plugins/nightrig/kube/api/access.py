@@ -1,4 +1,4 @@
-"""Ask the cluster what we may do, before doing any of it."""
+"""Ask the cluster which permissions a run lacks, before it starts."""
 
 import functools
 from collections.abc import Iterable
@@ -18,11 +18,11 @@ class Permission(NamedTuple):
 
 
 class NotPermitted(SetupError):
-    """A permission is missing that a shared cluster may well withhold. A scenario can do without."""
+    """An optional permission is missing. The check that needs it is not applicable."""
 
 
 def missing(cluster: Cluster, wanted: Iterable[Permission]) -> list[str]:
-    """The RBAC rules to add, one line of YAML each."""
+    """Return the RBAC rules to add, one line of YAML each."""
     verbs: dict[tuple[str, str], list[str]] = {}
     distinct = list(dict.fromkeys(wanted))
     for each, is_allowed in zip(

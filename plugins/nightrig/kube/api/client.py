@@ -1,7 +1,6 @@
-"""Blocking requests that outlast an API server's hiccups."""
+"""The blocking HTTP client, which retries temporary failures."""
 
 import io
-import itertools
 import json
 import logging
 import threading
@@ -14,14 +13,17 @@ from typing import Any, NamedTuple, TypeVar
 
 import urllib3
 
-from nightrig.kube.api import proxies
-from nightrig.kube.api.endpoint import Connect, Endpoint, renewed
-from nightrig.kube.api.errors import RESTART_SECONDS, ApiError
+from nightrig.kube.api.endpoint import Connect, Endpoint, reconnect, without_credentials
+from nightrig.kube.api.errors import RESTART_SECONDS, ApiError, retrying
 
 _log = logging.getLogger(__name__)
 
 JSON = "application/json"
 POOL_SIZE = 32  # Connections kept open, and so the most threads that can send at once without new handshakes.
+
+MAX_IN_FLIGHT = 16  # Well within one user's share of an API server.
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 class _Login(NamedTuple):
@@ -30,7 +32,7 @@ class _Login(NamedTuple):
 
 
 class _State:
-    """What a client shares with its copies."""
+    """The login and restart time that a client shares with its copies."""
 
     def __init__(self) -> None:
         self.has_logged_in = False
@@ -41,7 +43,7 @@ class _State:
 
 @dataclass(frozen=True)
 class Client:
-    """Repeats a request that fails for a passing reason, for up to `retry_seconds` seconds. Threads may share it."""
+    """Retries a request that fails temporarily, for up to `retry_seconds`. Threads may share it."""
 
     connect: Connect
     retry_seconds: float = 45
@@ -74,39 +76,46 @@ class Client:
         headers: Mapping[str, str] | None = None,
         retry_seconds: float | None = None,
     ) -> bytes:
+        """Return the reply's body. `retry_seconds` overrides the client's limit, and 0 means one attempt."""
         give_up = time.monotonic() + (self.retry_seconds if retry_seconds is None else retry_seconds)
         address = with_query(path, query or {})
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         length = {"Content-Length": str(len(content))} if content else {}
         headers = {"Accept": accept, "Content-Type": content_type, **length, **(headers or {})}
-        failures, earlier_status = itertools.count(), 0
-        while True:
+        login: Future[_Login] | None = None
+        last_status = 0
+
+        def send() -> bytes:
+            nonlocal login
+            if login and last_status in (0, 401):  # An expired client certificate shows as a broken connection.
+                self._discard(login)
             login = self._log_in()
-            try:
-                return self._send(login.result(), method, address, headers, content)
-            except ApiError as error:
-                pause = error.pause(next(failures))
-                if error.suggests_a_restart:
-                    self._state.restart_ends = time.monotonic() + RESTART_SECONDS
-                is_forbidden = error.status == 403 and not error.from_admission
-                is_premature = is_forbidden and self.suspects_a_restart
-                is_hopeless = error.from_conversion or not (error.transient or is_premature)
-                # However late it is, the credentials are not to blame until fresh ones have been refused too.
-                may_renew = error.status == 401 != earlier_status and retry_seconds != 0
-                if is_hopeless or (time.monotonic() + error.retry_after >= give_up and not may_renew):
-                    raise
-                earlier_status = error.status
-                _log.info("%s %s: %s; trying again in %.1f s", method, path, error, pause)
-                time.sleep(pause)
-                if error.status in (0, 401):  # An expired client certificate shows as a broken connection.
-                    self._forget(login)
+            return self._send(login.result(), method, address, headers, content)
+
+        def should_retry(error: ApiError) -> bool:
+            nonlocal last_status
+            # Even after the time limit, a first 401 gets one more attempt with fresh credentials.
+            may_renew = error.status == 401 != last_status and retry_seconds != 0
+            last_status = error.status
+            if self._is_temporary(error) and (may_renew or time.monotonic() + error.retry_after < give_up):
+                _log.info("%s %s: %s; trying again", method, path, error)
+                return True
+            return False
+
+        return retrying(should_retry)(send)
+
+    def _is_temporary(self, error: ApiError) -> bool:
+        """Whether the error may go away by itself. Shortly after a restart, so may a 403."""
+        if error.suggests_a_restart:
+            self._state.restart_ends = time.monotonic() + RESTART_SECONDS
+        is_early_403 = error.status == 403 and not error.from_admission and self.suspects_a_restart
+        return (error.transient or is_early_403) and not error.from_conversion
 
     def _send(self, login: _Login, method: str, address: str, headers: dict[str, str], content: bytes | None) -> bytes:
         endpoint, all_headers = login.endpoint, urllib3.HTTPHeaderDict()
         for name, value in endpoint.headers.items():
-            all_headers.add(
-                name, value.encode().decode("latin-1")
-            )  # http.client sends Latin-1; the server reads UTF-8.
+            # http.client sends Latin-1, and the server reads UTF-8.
+            all_headers.add(name, value.encode().decode("latin-1"))
         all_headers.update(headers)
         try:
             reply = login.pool.request(
@@ -119,7 +128,7 @@ class Client:
                 timeout=urllib3.Timeout(connect=min(5, self.retry_seconds), read=min(20, self.retry_seconds)),
             )
         except urllib3.exceptions.HTTPError as error:
-            raise endpoint.no_reply(error) from None
+            raise endpoint.connection_error(error) from None
         if reply.status >= 300:
             of_secret = content is not None and "/secrets" in address
             raise ApiError.from_reply(reply.status, reply.data, reply.headers.get("Retry-After"), of_secret=of_secret)
@@ -132,15 +141,15 @@ class Client:
                 return self._state.login
             login = self._state.login = Future()
         try:
-            endpoint = renewed(self.connect) if self._state.has_logged_in else self.connect()
+            endpoint = reconnect(self.connect) if self._state.has_logged_in else self.connect()
             self._state.has_logged_in = True
             login.set_result(_Login(endpoint, _open_pool(endpoint)))
         except BaseException as error:  # Also an interruption, or the other threads would wait for ever.
-            self._forget(login)
+            self._discard(login)
             login.set_exception(error)
         return login
 
-    def _forget(self, login: Future[_Login]) -> None:
+    def _discard(self, login: Future[_Login]) -> None:
         """Drop a login, unless another thread has replaced it. Its connections close when its last request ends."""
         with self._state.lock:
             if self._state.login is login:
@@ -159,8 +168,8 @@ def _open_pool(endpoint: Endpoint) -> urllib3.PoolManager:
         options["server_hostname"] = endpoint.server_name
     if not endpoint.proxy:
         return urllib3.PoolManager(**options)
-    url, (username, password) = proxies.without_credentials(endpoint.proxy), proxies.credentials(endpoint.proxy)
-    if proxies.is_socks(url):
+    url, (username, password) = without_credentials(endpoint.proxy), endpoint.proxy_login
+    if endpoint.uses_socks:
         from urllib3.contrib.socks import SOCKSProxyManager
 
         # kubectl leaves it to the proxy to resolve the server's name, which urllib3 does only for socks5h.
@@ -175,14 +184,8 @@ def with_query(path: str, query: Mapping[str, Any]) -> str:
     return f"{path}?{urllib.parse.urlencode(given)}" if given else path
 
 
-MAX_IN_FLIGHT = 16  # Well within one user's share of an API server.
-
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
-
-
 def map_concurrently(request: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
-    """Return the results in order. After an error or an interruption, no further request is started."""
+    """Run requests in parallel and return their results in order. After an error, no further one is started."""
     pool = ThreadPoolExecutor(MAX_IN_FLIGHT)
     try:
         return list(pool.map(request, items))

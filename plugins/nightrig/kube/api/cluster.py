@@ -1,4 +1,4 @@
-"""Reading from a cluster. Every object that leaves this module is sanitized."""
+"""Read from a cluster. Objects are sanitized, unless a method says otherwise."""
 
 import base64
 import copy
@@ -10,13 +10,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from nightrig.kube import objects
 from nightrig.kube.api.client import JSON, Client, map_concurrently
 from nightrig.kube.api.endpoint import Connect
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ApiError, HistoryLost
 from nightrig.kube.api.kinds import POD, SECRET, Discovery, Kind, Target
 from nightrig.kube.objects import Object
 
 _log = logging.getLogger(__name__)
 
 PAGE_SIZE = 250
+MAX_STATES = 200  # How far back an object's history is read.
 _METADATA_ONLY = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _SHORTEST_SECRET = 6  # Hiding "1" or "true" would only garble a log.
 _FIRST_WORD = re.compile(r"\A\S{0,4096}(?=\s+\S)")
@@ -47,7 +48,7 @@ class Cluster:
             raise
 
     def iter_objects(self, target: Target, *, metadata_only: bool = False, at: str = "") -> Iterator[Object]:
-        """The target's objects, a page at a time; with `at`, as they were at that resourceVersion."""
+        """Yield the target's objects, a page at a time. With `at`, as they were at that resourceVersion."""
         for item in self._items(target, _METADATA_ONLY if metadata_only else JSON, at):
             if target.includes(item):
                 yield objects.sanitized(target.kind.complete(item))
@@ -56,13 +57,37 @@ class Cluster:
         page = self.client.json("GET", target.path, query={**target.query, "limit": 1}, accept=_METADATA_ONLY)
         return objects.version(page)
 
+    def state_at(self, obj: Object, version: str) -> Object | None:
+        """Return the object as it was at a resourceVersion, not sanitized, or None if it did not exist then.
+
+        etcd keeps earlier states until it compacts, some minutes later. After that this raises `HistoryLost`.
+        """
+        target = Target.of(self.kinds.of(obj), obj)
+        try:
+            page = self.client.json("GET", target.path, query={**target.query, **exactly_at(version)})
+        except ApiError as error:
+            if error.status == 410:
+                raise HistoryLost from None
+            raise
+        return next((target.kind.complete(each) for each in page.get("items") or [] if target.includes(each)), None)
+
+    def history(self, latest: Object) -> Iterator[Object]:
+        """Yield `latest` and then each earlier state, back to the object's first. They are not sanitized."""
+        state: Object | None = latest
+        for _ in range(MAX_STATES):
+            if state is None:
+                return
+            yield state
+            state = self.state_at(latest, version_before(state))
+        raise HistoryLost
+
     def list_all(self, namespace: str, labels: str = "") -> list[Object]:
-        """The metadata of all that we may list in a namespace or, given none, outside any."""
+        """Return the metadata of every object in a namespace or, given none, of every cluster-scoped object."""
         kinds = [kind for kind in self.kinds.deletable() if kind.namespaced == bool(namespace)]
         return self.list_kinds(kinds, namespace, labels)
 
     def list_related(self, namespace: str, custom_kinds: Collection[str]) -> list[Object]:
-        """Like `list_all`, but of Kubernetes' own kinds, of `custom_kinds`, and of the kinds that own any of these.
+        """Like `list_all`, but only for built-in kinds, `custom_kinds` and the kinds that own any of these.
 
         A cluster may serve hundreds of others. `custom_kinds` are written `Kind.group`.
         """
@@ -75,17 +100,17 @@ class Cluster:
         return found
 
     def list_kinds(self, kinds: Iterable[Kind], namespace: str, labels: str = "") -> list[Object]:
-        """The metadata of the objects of these kinds. One that is forbidden is left out, and so is a broken one."""
+        """Return the metadata of the objects of these kinds. Forbidden and broken kinds are left out."""
         targets = [Target(kind, namespace, labels=labels) for kind in kinds if kind not in self.broken_kinds]
-        return [each for listed in map_concurrently(self._metadata, targets) for each in listed]
+        return [each for listed in map_concurrently(self._list_metadata, targets) for each in listed]
 
-    def get_full(self, surveyed: list[Object]) -> list[Object]:
-        """The surveyed objects in full, without those that have gone since."""
-        places = [(self.kinds.of(each), objects.namespace(each), objects.name(each)) for each in surveyed]
+    def get_full(self, listed: list[Object]) -> list[Object]:
+        """Return the listed objects in full, without those that have been deleted since."""
+        places = [(self.kinds.of(each), objects.namespace(each), objects.name(each)) for each in listed]
         return [each for each in map_concurrently(lambda place: self.get(*place), places) if each]
 
     def dependants(self, ancestors: list[Object], custom_kinds: Collection[str] | None = None) -> list[Object]:
-        """The metadata of all that `ancestors` own, directly or not, in their own namespaces.
+        """Return the metadata of all that `ancestors` own, directly or not, in their own namespaces.
 
         With `custom_kinds`, it looks only where `list_related` does.
         """
@@ -96,12 +121,12 @@ class Cluster:
         return objects.descendants(ancestors, around)
 
     def log(self, pod: Object, container: str, *, lines: int, max_bytes: int, since: str = "") -> str:
-        """The end of a container's log, as the container wrote it: it may show Secret values."""
+        """Return the end of a container's log. It is not redacted, so it may show Secret values."""
         path = POD.path(objects.namespace(pod), objects.name(pod), "log")
-        # The server cuts at the end, where the news is, so ask for more than we keep.
+        # The server cuts off the end, which matters most, so ask for more than we keep.
         query = {"container": container, "limitBytes": 16 * max_bytes, "sinceTime": since}
         while True:
-            # Little retry_seconds: the log of a pod on a lost node gives a 500 for ever.
+            # Retry only briefly: the log of a pod on a lost node gives a 500 for ever.
             content = self.client.request(
                 "GET", path, query={**query, "tailLines": lines}, accept="*/*", retry_seconds=5
             )
@@ -111,14 +136,14 @@ class Cluster:
             lines = max(1, lines // 4)  # A runtime stores a long line in pieces, and each counts as a line.
         text = content[-max_bytes:].decode(errors="replace")
         if len(content) > max_bytes:
-            text = after_a_cut(text)
-        return text + "\n(this line goes on, too far to read its end)" * is_cut
+            text = drop_cut_word(text)
+        return text + "\n(this line is too long to read to its end)" * is_cut
 
     def secret_values(self, namespace: str, public: Sequence[Object] = ()) -> list[str]:
-        """Text to keep out of reports: each line of the namespace's Secrets, plain and encoded, longest first.
+        """Return the texts to redact: each line of the namespace's Secrets, plain and encoded, longest first.
 
-        What the namespace's name or those of the `public` objects show anyway is no secret, and hiding it would garble
-        what is judged.
+        A text that is part of the namespace's name or of a `public` object's is left out, since redacting it would
+        garble those names.
         """
         secrets = self._declared_secrets()
         try:
@@ -127,22 +152,22 @@ class Cluster:
             if error.status != 403:
                 raise
         names = " ".join([namespace, *map(objects.name, public)])
-        values = {text.strip() for secret in secrets for text in _spellings(secret)}
+        values = {text.strip() for secret in secrets for text in _secret_texts(secret)}
         return sorted((each for each in values if len(each) >= _SHORTEST_SECRET and each not in names), key=len)[::-1]
 
-    def _metadata(self, target: Target) -> list[Object]:
+    def _list_metadata(self, target: Target) -> list[Object]:
         try:
             return list(self.iter_objects(target, metadata_only=True))
         except ApiError as error:
-            # Somebody's broken CRD or APIService must not keep us from cleaning up.
-            if error.from_conversion or (error.suggests_a_restart and self._is_down_alone(target)):
+            # An unrelated broken CRD or APIService must not stop the cleanup.
+            if error.from_conversion or (error.suggests_a_restart and self._is_only_kind_down(target)):
                 _log.warning("Leaving %s out: %s", target.kind.resource, error)
                 self.broken_kinds.add(target.kind)
             elif error.status not in (403, 404, 405):
                 raise
             return []
 
-    def _is_down_alone(self, target: Target) -> bool:
+    def _is_only_kind_down(self, target: Target) -> bool:
         """Whether a kind does not answer although the API server does, both before and after."""
 
         def answers(path: str) -> bool:
@@ -165,16 +190,23 @@ class Cluster:
             position = {"continue": page["metadata"]["continue"]}
 
 
-def after_a_cut(text: str) -> str:
-    """Without the word that was cut in two: half of a Secret's value would not be recognised, and so not hidden."""
+def drop_cut_word(text: str) -> str:
+    """Drop the first word of a text whose start was cut off. Half of a Secret's value would escape redaction."""
     return "…" + _FIRST_WORD.sub("", text)
+
+
+def version_before(obj: Object) -> str:
+    """Return the resourceVersion at which the object had its previous state."""
+    if not objects.version(obj).isdigit():
+        raise HistoryLost
+    return str(int(objects.version(obj)) - 1)
 
 
 def exactly_at(version: str) -> dict[str, str]:
     return {"resourceVersion": version, "resourceVersionMatch": "Exact"} if version else {}
 
 
-def _spellings(secret: Object) -> Iterator[str]:
+def _secret_texts(secret: Object) -> Iterator[str]:
     plain = [str(each).encode() for each in (secret.get("stringData") or {}).values()]
     for value in plain + [base64.b64decode(each or "") for each in (secret.get("data") or {}).values()]:
         yield base64.b64encode(value).decode()

@@ -1,8 +1,12 @@
-"""What can go wrong with a request, and what it means for a check."""
+"""Errors of the API: which to retry, and what each means for a check."""
 
 import json
 import random
 import re
+from collections.abc import Callable
+from typing import cast
+
+import tenacity
 
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, SetupError
 from nightrig.kube import objects
@@ -14,6 +18,10 @@ _ADMISSION = re.compile(
 )
 # Two writes raced for a namespace's quota, or a new quota has not been counted yet.
 _QUOTA_IS_BUSY = re.compile(r"cannot be fulfilled on resourcequotas|status unknown for quota")
+
+
+class HistoryLost(Exception):
+    """The server no longer has an object's earlier states."""
 
 
 class ApiError(NightrigError):
@@ -58,11 +66,11 @@ class ApiError(NightrigError):
         return "conversion webhook" in str(self)
 
     def pause(self, failures: int) -> float:
-        """Seconds to wait after this many failures in a row."""
+        """Return the seconds to wait after this many failures in a row."""
         return max(self.retry_after, min(0.1 * 2.0 ** min(failures, 10), 4) * random.uniform(0.5, 1))
 
     def explained(self) -> NightrigError:
-        """Whose fault it is: the platform's, the user's, or nobody knows."""
+        """Return the error to report: a failed check, a setup error, or an inconclusive result."""
         if self.from_admission:
             unreachable = "calling webhook" in str(self)
             cause = "An admission webhook does not answer" if unreachable else "Admission refused the request"
@@ -81,3 +89,17 @@ class ApiError(NightrigError):
         if self.transient:
             return Inconclusive(f"The API server did not answer: {self}")
         return SetupError(f"The API server refused the request: {self}. Correct the manifest, patch or selector.")
+
+
+def retrying(should_retry: Callable[[ApiError], bool], *, backoff: bool = True) -> tenacity.Retrying:
+    """Return a loop that repeats for as long as `should_retry` accepts the error, and honours Retry-After.
+
+    Without `backoff`, the pauses do not grow.
+    """
+
+    def pause(state: tenacity.RetryCallState) -> float:
+        error = cast(ApiError, state.outcome and state.outcome.exception())
+        return error.pause(state.attempt_number - 1 if backoff else 2)
+
+    retry = tenacity.retry_if_exception(lambda error: isinstance(error, ApiError) and should_retry(error))
+    return tenacity.Retrying(retry=retry, wait=pause)

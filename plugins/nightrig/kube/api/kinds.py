@@ -1,4 +1,4 @@
-"""The kinds that a cluster serves, found by discovery and named as kubectl names them."""
+"""Kinds, the discovery of those that a cluster serves, and targets, which select objects of one kind."""
 
 import contextlib
 import urllib.parse
@@ -53,7 +53,7 @@ class Kind:
         return "/".join(["/apis" if self.group else "/api", self.api_version, *parts])
 
     def complete(self, item: Object) -> Object:
-        """The items of a list come without their type."""
+        """Return a list's item with its apiVersion and kind, which the server leaves out."""
         return {**item, "apiVersion": self.api_version, "kind": self.name}
 
 
@@ -82,6 +82,8 @@ class _Cache:
 
 
 class Discovery:
+    """The kinds that a cluster serves, named as kubectl names them. They are fetched on first use."""
+
     def __init__(self, client: Client, cache: "_Cache | None" = None) -> None:
         self._client = client
         self._cache = cache or _Cache()
@@ -91,14 +93,14 @@ class Discovery:
         return Discovery(client, self._cache)
 
     def of(self, obj: Object) -> Kind:
-        """The kind of an object, in the version that it is written in."""
+        """Return the kind of an object, in the version that it is written in."""
         api_version, name = obj["apiVersion"], obj["kind"]
-        namesakes = [each.kind for each in self._served if each.kind.name == name]
-        for kind in namesakes:
+        same_name = [each.kind for each in self._served if each.kind.name == name]
+        for kind in same_name:
             if kind.api_version == api_version:
                 return kind
-        if namesakes:
-            served = ", ".join(kind.api_version for kind in namesakes)
+        if same_name:
+            served = ", ".join(kind.api_version for kind in same_name)
             raise NotServed(f"The cluster serves {name} as {served}, not as {api_version}. Change the apiVersion.")
         in_group = [each.kind.name for each in self._served if each.kind.api_version == api_version]
         raise NotServed(
@@ -107,7 +109,7 @@ class Discovery:
         )
 
     def named(self, text: str) -> Kind:
-        """The kind meant by `pods`, `deploy` or `MPIJob.kubeflow.org`, in its preferred version."""
+        """Return the kind meant by `pods`, `deploy` or `Job.batch`, in its preferred version."""
         if kind := self.served(text):
             return kind
         alias = text.lower().partition(".")[0]
@@ -115,7 +117,7 @@ class Discovery:
         raise NotServed(f"The cluster does not serve {text}.{hint} Install the operator that brings its CRD.")
 
     def served(self, text: str) -> Kind | None:
-        """Like `named`, but None if it is not served. `MPIJob.v2beta1.kubeflow.org` asks for that version."""
+        """Like `named`, but return None if it is not served. `Deployment.v1.apps` asks for that version."""
         alias, _, group = text.lower().partition(".")
         for kind in (each.kind for each in self._served if alias in each.aliases):
             if group in ("", kind.group, f"{kind.api_version.rpartition('/')[2]}.{kind.group}"):
@@ -123,12 +125,12 @@ class Discovery:
         return None
 
     def version_of(self, text: str) -> str | None:
-        """The preferred apiVersion of a kind, or None if the cluster does not serve it."""
+        """Return the preferred apiVersion of a kind, or None if the cluster does not serve it."""
         kind = self.served(text)
         return kind.api_version if kind else None
 
     def deletable(self) -> list[Kind]:
-        """One version of every kind that can be left behind."""
+        """Return one version of every kind that a run can leave behind."""
         kinds: dict[str, Kind] = {}
         for each in self._served:
             if {"list", "watch", "delete"} <= each.verbs and each.kind.group_kind not in _NEVER_DELETED:
@@ -136,7 +138,7 @@ class Discovery:
         return list(kinds.values())
 
     def unavailable_api_services(self) -> list[str]:
-        """The names of the APIServices whose servers do not answer. Seeing them takes no permission."""
+        """Return the names of the APIServices that do not answer. This needs no permission."""
         return [
             f"{version['version']}.{group['metadata'].get('name', '')}"
             for group in self._groups
@@ -147,7 +149,7 @@ class Discovery:
     def refresh(self) -> None:
         self._cache.groups = self._cache.served = None
 
-    def _documents(self) -> list[Object]:
+    def _fetch_documents(self) -> list[Object]:
         return map_concurrently(
             lambda root: self._client.json("GET", root, accept=f"{_AGGREGATED},application/json"), _ROOTS
         )
@@ -159,11 +161,11 @@ class Discovery:
         return self._cache.groups
 
     def _fetch_groups(self) -> list[Object]:
-        documents = self._documents()
+        documents = self._fetch_documents()
         if self._client.suspects_a_restart:  # A server answers before it is ready, and then leaves its CRDs out.
             with contextlib.suppress(ApiError):
                 self._client.request("GET", "/readyz", accept="*/*", retry_seconds=3 * RESTART_SECONDS)
-            documents = self._documents()
+            documents = self._fetch_documents()
         if any(document.get("kind") != "APIGroupDiscoveryList" for document in documents):
             raise SetupError("The cluster has no aggregated discovery. nightrig needs Kubernetes 1.27 or later.")
         return [group for document in documents for group in document["items"]]
@@ -172,7 +174,7 @@ class Discovery:
     def _served(self) -> list[_Served]:
         """In the server's order of preference."""
         self._cache.served = self._cache.served or [
-            _read(f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"), resource)
+            _parse_resource(f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"), resource)
             for group in self._groups
             for version in group["versions"]
             if version.get("freshness") != "Stale"
@@ -182,7 +184,7 @@ class Discovery:
         return self._cache.served
 
 
-def _read(api_version: str, resource: Object) -> _Served:
+def _parse_resource(api_version: str, resource: Object) -> _Served:
     kind = Kind(api_version, resource["responseKind"]["kind"], resource["resource"], resource["scope"] == "Namespaced")
     aliases = {kind.name.lower(), kind.plural, *resource.get("shortNames", [])}
     return _Served(kind, frozenset(aliases), frozenset(resource.get("verbs") or []))
@@ -190,7 +192,7 @@ def _read(api_version: str, resource: Object) -> _Served:
 
 @dataclass(frozen=True)
 class Target:
-    """`uids`, if any, narrow it to those very objects, so that a namesake is never taken for one of them."""
+    """One object by name, or a selection of one kind. `uids` exclude any other object of the same name."""
 
     kind: Kind
     namespace: str = ""

@@ -1,4 +1,4 @@
-"""Credentials from a kubeconfig, with errors that never quote it."""
+"""Read credentials from a kubeconfig, with errors that never quote it."""
 
 import contextlib
 import functools
@@ -20,7 +20,9 @@ from nightrig.kube.api.endpoint import Endpoint
 from nightrig.kube.api.errors import ApiError
 
 _LOGIN_SECONDS = 20
-_CURE = "Check it with: kubectl --kubeconfig FILE version"
+_ADVICE = "Check it with: kubectl --kubeconfig FILE version"
+
+_SAFE_IN_HEADER_NAME = "!#$&'*+^`|"
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Context:
 
 
 def default_path() -> Path | None:
-    """The kubeconfig that kubectl would use, which may be several joined as in KUBECONFIG; None inside a pod."""
+    """Return the kubeconfig that kubectl would use, or several joined as in KUBECONFIG. Inside a pod, return None."""
     listed = [str(Path(each).absolute()) for each in os.environ.get("KUBECONFIG", "").split(os.pathsep) if each]
     existing = [each for each in listed or [str(Path.home() / ".kube/config")] if Path(each).exists()]
     if existing:
@@ -45,12 +47,12 @@ def default_path() -> Path | None:
 
 
 def open_cluster(path: Path | None, context: str = "", retry_seconds: float = 45) -> Cluster:
-    """Without a path, with the credentials of the pod that we run in."""
+    """Return the cluster of a kubeconfig or, without a path, the one that this pod runs in."""
     return Cluster(functools.partial(_endpoint, path, context), retry_seconds)
 
 
 def check_connection(cluster: Cluster) -> str:
-    """The cluster's version, once it has shown that it knows who we are."""
+    """Check that the cluster answers and accepts the credentials, and return its version."""
     try:
         cluster.client.json("GET", "/api")
         return str(cluster.client.json("GET", "/version")["gitVersion"])
@@ -112,13 +114,13 @@ def new_configuration() -> Any:
 
 
 def load_endpoint(source: str, load: Callable[[], Any], context: Context | None = None) -> Endpoint:
-    """`load` returns the official client's configuration. It has no deadline of its own for an exec plugin."""
+    """Return the endpoint of the `Configuration` that `load` returns, with a time limit for exec plugins."""
     cluster, user = (context.cluster, context.user) if context else ({}, {})
     result: Future[Endpoint] = Future()
 
     def work() -> None:
         try:
-            with _explaining(source):
+            with _as_setup_errors(source):
                 proxy_url, headers = str(cluster.get("proxy-url") or ""), _impersonation_headers(user)
                 result.set_result(Endpoint.from_configuration(load(), proxy_url=proxy_url, extra_headers=headers))
         except SetupError as error:
@@ -134,7 +136,7 @@ def load_endpoint(source: str, load: Callable[[], Any], context: Context | None 
 
 
 @contextlib.contextmanager
-def _explaining(source: str) -> Iterator[None]:
+def _as_setup_errors(source: str) -> Iterator[None]:
     """Translate whatever the official loader raises for bad credentials."""
     from kubernetes.config import ConfigException
 
@@ -143,11 +145,11 @@ def _explaining(source: str) -> Iterator[None]:
     except (ConfigException, OSError, ValueError) as error:
         # After "in", the loader prints the object that it was reading.
         reason = str(error).splitlines()[0].partition("{")[0] if str(error) else type(error).__name__
-        raise SetupError(f"{source} cannot be used: {reason.rstrip('. ')}. {_CURE}") from None
+        raise SetupError(f"{source} cannot be used: {reason.rstrip('. ')}. {_ADVICE}") from None
     except SetupError:
         raise
     except Exception as error:
-        raise SetupError(f"{source} is not a valid kubeconfig ({type(error).__name__}). {_CURE}") from None
+        raise SetupError(f"{source} is not a valid kubeconfig ({type(error).__name__}). {_ADVICE}") from None
 
 
 def _endpoint(path: Path | None, context: str) -> Endpoint:
@@ -166,34 +168,31 @@ def _endpoint(path: Path | None, context: str) -> Endpoint:
     return load_endpoint(str(path or "The pod's service account"), load, chosen)
 
 
-_SAFE_IN_HEADER_NAME = "!#$&'*+^`|"
-
-
 def _impersonation_headers(user: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Return the Impersonate-* headers. A name repeats for each group and for each value of an extra."""
     extras = user.get("as-user-extra") or {}
     if not isinstance(extras, dict):
         raise ValueError("the user's as-user-extra must map each key to a list of strings")
-    found = [("Impersonate-Group", each) for each in _strings(user.get("as-groups"), "as-groups")]
+    found = [("Impersonate-Group", each) for each in _header_values(user.get("as-groups"), "as-groups")]
     for key, values in extras.items():
         name = f"Impersonate-Extra-{urllib.parse.quote(str(key), safe=_SAFE_IN_HEADER_NAME)}"
-        found += [(name, each) for each in _strings(values, "as-user-extra")]
-    if uid := _string(user.get("as-uid"), "as-uid"):
+        found += [(name, each) for each in _header_values(values, "as-user-extra")]
+    if uid := _header_value(user.get("as-uid"), "as-uid"):
         found.append(("Impersonate-Uid", uid))
-    if name := _string(user.get("as"), "as"):
+    if name := _header_value(user.get("as"), "as"):
         return [("Impersonate-User", name), *found]
     if found:
         raise ValueError("the user has as-groups, as-uid or as-user-extra but no `as`. Add the user to impersonate")
     return []
 
 
-def _strings(values: Any, key: str) -> list[str]:
+def _header_values(values: Any, key: str) -> list[str]:
     if not isinstance(values, list | None):
         raise ValueError(f"the user's {key} must hold a list of strings")
-    return [_string(each, key) for each in values or []]
+    return [_header_value(each, key) for each in values or []]
 
 
-def _string(value: Any, key: str) -> str:
+def _header_value(value: Any, key: str) -> str:
     if value is None:
         return ""
     if not isinstance(value, str) or re.search(r"[\x00-\x1f\x7f]", value):

@@ -1,4 +1,4 @@
-"""Connect to a pod's port through the kubelet, as `kubectl port-forward` does, but with no listening port."""
+"""Connect to a pod's port through the kubelet, like `kubectl port-forward` but with no listening port."""
 
 import asyncio
 import contextlib
@@ -62,7 +62,7 @@ async def _relay(endpoint: Endpoint, path: str, far: socket.socket, seconds: flo
     except aiohttp.WSServerHandshakeError as error:
         raise ApiError(error.status, f"the port-forward was refused (HTTP {error.status})") from None
     except session.CONNECTION_ERRORS as error:
-        raise endpoint.no_reply(error) from None
+        raise endpoint.connection_error(error) from None
     finally:
         writer.close()
         with contextlib.suppress(OSError):

@@ -1,8 +1,20 @@
-"""What explains a run, within fixed bounds: objects, events, logs and the controllers' state."""
+"""Gather what explains a run: objects, events, logs and the controllers' state, with credentials redacted."""
 
+import contextlib
+import datetime
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from nightrig.kube import objects
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import DEPLOYMENT, EVENT, POD, Target
+from nightrig.kube.evidence import limits
 from nightrig.kube.evidence.limits import Collector, shorten_middle
 from nightrig.kube.evidence.model import Controller, Event, Evidence, Log
-from nightrig.kube.evidence.snapshot import CREDENTIAL_NAME, container_statuses, controllers, gather, pod_logs, redact
+from nightrig.kube.objects import Object
 
 __all__ = [
     "CREDENTIAL_NAME",
@@ -18,3 +30,184 @@ __all__ = [
     "redact",
     "shorten_middle",
 ]
+
+_MAX_OBJECTS = 150
+_BATCH = 8
+_MAX_LOGS = 30
+_MAX_DEPLOYMENTS = 10
+_LOG_BYTES = 32 * 1024
+_CONTROLLER_LOG_BYTES = 256 * 1024
+_STUCK_OR_FAILED = "status.phase!=Running,status.phase!=Succeeded"
+
+_MAX_EVENTS = 400
+CREDENTIAL_NAME = re.compile(r"passw|secret|token|credential|api_?key|access_?key|private_?key", re.IGNORECASE)
+
+
+def gather(cluster: Cluster, namespace: str, listed: Sequence[Object], *, every_event: bool = False) -> Evidence:
+    """Return the listed objects with their logs and events. The values of the namespace's Secrets are redacted."""
+    secrets = cluster.secret_values(namespace, listed)
+    chosen = _rank_objects(cluster, namespace, listed)[:_MAX_OBJECTS]
+    # Fetch a few at a time, as each may be a megabyte. Redact before cutting, which could split a secret.
+    found = (
+        each for start in range(0, len(chosen), _BATCH) for each in cluster.get_full(chosen[start : start + _BATCH])
+    )
+    shrunk = [limits.shrink_object(redact(_redact_env(each), secrets)) for each in found]
+    evidence = Evidence(objects=limits.take_within(shrunk, limits.SNAPSHOT.objects))
+    if len(listed) > _MAX_OBJECTS or len(evidence.objects) < len(shrunk):
+        evidence.omissions.append(f"Only {len(evidence.objects)} of {len(listed)} objects were kept.")
+    try:
+        evidence.events, total = _read_events(cluster, namespace, None if every_event else listed, secrets)
+        if total > len(evidence.events):
+            evidence.omissions.append(
+                f"Only {len(evidence.events)} of {total:,} events were kept: warnings first, then the latest."
+            )
+    except ApiError as error:
+        evidence.omissions.append(redact(f"Events could not be read: {error}", secrets))
+    logs = pod_logs(cluster, evidence.objects, lines=200, max_bytes=_LOG_BYTES)
+    redacted = [each.model_copy(update={"text": redact(each.text, secrets)}) for each in logs]
+    evidence.logs = limits.fit_logs(redacted, limits.SNAPSHOT.logs)
+    return evidence
+
+
+def pod_logs(
+    cluster: Cluster, found: Sequence[Object], *, lines: int, max_bytes: int, since: str = "", strict: bool = False
+) -> list[Log]:
+    """Return the logs of the containers that have run, failed pods first. `strict` raises a temporary error."""
+    pods = sorted((each for each in found if each["kind"] == "Pod"), key=_has_not_failed)
+    started = [(pod, container) for pod in pods for container in _started_containers(pod)]
+    logs = []
+    for pod, container in started[:_MAX_LOGS]:
+        try:
+            text = cluster.log(pod, container, lines=lines, max_bytes=max_bytes, since=since)
+        except ApiError as error:
+            if strict and error.transient:
+                raise
+            text = f"(the log could not be read: {error})"
+        logs.append(Log(pod=objects.name(pod), container=container, text=text))
+    return logs
+
+
+def controllers(cluster: Cluster, selectors: Mapping[str, str], since: float | None = None) -> list[Controller]:
+    """Return the Deployments with these labels, in any namespace. With `since`, add their logs from then on."""
+    found = []
+    for name, labels in selectors.items():
+        try:
+            deployments = list(
+                itertools.islice(cluster.iter_objects(Target(DEPLOYMENT, labels=labels)), _MAX_DEPLOYMENTS)
+            )
+            found += [_controller(cluster, name, each, since) for each in deployments]
+        except ApiError as error:
+            found.append(Controller(name=name, problem=f"it could not be read: {error}"))
+            continue
+        if not deployments:
+            found.append(Controller(name=name, problem=f"no Deployment in the cluster has the labels {labels}"))
+    return limits.fit_controllers(found, limits.SNAPSHOT.controller_logs)
+
+
+def container_statuses(pod: Object) -> list[Object]:
+    return [
+        each
+        for key in ("initContainerStatuses", "containerStatuses")
+        for each in objects.get_in(pod, "status", key) or []
+    ]
+
+
+def _rank_objects(cluster: Cluster, namespace: str, listed: Sequence[Object]) -> list[Object]:
+    """Sort owners first, then pods. If not all may fit, some failed or pending pods come before them."""
+    troubled: set[str] = set()
+    pods = tuple(objects.uid(each) for each in listed if each["kind"] == "Pod")
+    if pods and len(listed) > limits.OBJECTS_THAT_FIT:
+        with contextlib.suppress(ApiError):
+            found = cluster.iter_objects(Target(POD, namespace, fields=_STUCK_OR_FAILED, uids=pods), metadata_only=True)
+            troubled = set(map(objects.uid, itertools.islice(found, _MAX_LOGS)))
+    return sorted(
+        listed,
+        key=lambda each: (objects.uid(each) not in troubled, bool(objects.owners(each)), each["kind"] != "Pod"),
+    )
+
+
+def _controller(cluster: Cluster, name: str, deployment: Object, since: float | None) -> Controller:
+    controller = Controller(
+        name=name,
+        place=f"{objects.namespace(deployment)}/{objects.name(deployment)}",
+        images=[each["image"] for each in deployment["spec"]["template"]["spec"]["containers"]],
+        wanted=deployment["spec"].get("replicas", 1),
+        ready=objects.get_in(deployment, "status", "readyReplicas") or 0,
+    )
+    if since is not None:
+        labels = ",".join(map("=".join, deployment["spec"]["selector"].get("matchLabels", {}).items()))
+        pods = cluster.iter_objects(Target(POD, objects.namespace(deployment), labels=labels)) if labels else []
+        start = datetime.datetime.fromtimestamp(since, datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        controller.logs = pod_logs(
+            cluster, list(itertools.islice(pods, 3)), lines=2000, max_bytes=_CONTROLLER_LOG_BYTES, since=start
+        )
+    return controller
+
+
+def _started_containers(pod: Object) -> Iterator[str]:
+    for status in container_statuses(pod):
+        if status.get("state", {}).keys() & {"running", "terminated"} or status.get("lastState"):
+            yield status["name"]
+
+
+def _has_not_failed(pod: Object) -> bool:
+    restarted = any(each.get("restartCount") for each in container_statuses(pod))
+    return objects.get_in(pod, "status", "phase") != "Failed" and not restarted
+
+
+def _read_events(
+    cluster: Cluster, namespace: str, about: Sequence[Object] | None, secrets: Sequence[str]
+) -> tuple[list[Event], int]:
+    """Return the most useful events, oldest first, and how many there were. `about=None` means any object."""
+    uids = {objects.uid(each) for each in about or []}
+    # A deleted pod is in no list, but is named after its owner.
+    prefixes = tuple(f"{objects.name(each)}-" for each in about or [])
+    kept: list[Event] = []
+    total = 0
+    for each in cluster.iter_objects(Target(EVENT, namespace)):
+        subject = each["involvedObject"]
+        if about is None or subject.get("uid") in uids or subject.get("name", "").startswith(prefixes):
+            kept.append(_event(each, secrets))
+            total += 1
+        if len(kept) > 2 * _MAX_EVENTS:
+            kept = limits.rank_events(kept)[:_MAX_EVENTS]
+    kept = limits.take_within(limits.rank_events(kept)[:_MAX_EVENTS], limits.SNAPSHOT.events)
+    return sorted(kept, key=lambda event: event.time), total
+
+
+def _event(event: Object, secrets: Sequence[str]) -> Event:
+    stamp = event.get("lastTimestamp") or event.get("eventTime") or event["metadata"]["creationTimestamp"]
+    subject = event["involvedObject"]
+    return Event(
+        time=datetime.datetime.fromisoformat(stamp).timestamp(),
+        type=event.get("type") or "Normal",
+        reason=objects.shortened(redact(event.get("reason") or "", secrets), 200),
+        subject=f"{subject.get('kind')}/{subject.get('name')}",
+        subject_uid=subject.get("uid", ""),
+        message=objects.shortened(redact(event.get("message") or "", secrets), 1000),
+        count=event.get("count") or 1,
+    )
+
+
+def redact(value: Any, secrets: Sequence[str]) -> Any:
+    """Return the value with the secrets replaced. Names are kept, or a password `worker` would garble pod names."""
+    if isinstance(value, str):
+        for secret in secrets:
+            value = value.replace(secret, objects.REDACTED)
+    elif isinstance(value, list):
+        return [redact(each, secrets) for each in value]
+    elif isinstance(value, dict):
+        names = ("name", "pod", "container", "subject", "kind", "apiVersion", "namespace")
+        return {key: each if key in names else redact(each, secrets) for key, each in value.items()}
+    return value
+
+
+def _redact_env(value: Any) -> Any:
+    """Redact credentials that are written directly in a container's environment."""
+    if isinstance(value, list):
+        return [_redact_env(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"name", "value"} and CREDENTIAL_NAME.search(str(value["name"])):
+        return {**value, "value": objects.REDACTED}
+    return {key: _redact_env(each) for key, each in value.items()}

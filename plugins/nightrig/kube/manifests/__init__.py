@@ -1,4 +1,4 @@
-"""Turn files, a kustomization, YAML text or inline objects into a checked list of objects. None is a template."""
+"""Load objects from files, a kustomization, YAML text or Python values, and validate them. None is a template."""
 
 import itertools
 import json
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nightrig import yamlfile
+from nightrig import textfile, yamlfile
 from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.manifests import kubectl_yaml, kustomize
@@ -26,7 +26,7 @@ class Manifest:
 
 
 def load(source: Any, folders: Sequence[Path] = ()) -> list[Manifest]:
-    """`source` is a path (absolute, or under one of `folders`), YAML text, an object, or a list of these."""
+    """Return the objects in `source`: a path (absolute, or in `folders`), YAML text, an object, or a list of these."""
     yamlfile.check_size(source, "inline manifest")
     found: list[Manifest] = []
     size = 0
@@ -61,9 +61,9 @@ def _read(source: Any, folders: Sequence[Path]) -> Iterator[Manifest]:
             raise SetupError("inline manifest: larger than the limit of 3 MiB. Split it into a list of texts.")
         yield from _objects_in(source, "inline manifest")
     elif isinstance(source, str | os.PathLike):
-        yield from _objects_at(_find(Path(source), folders))
+        yield from _objects_at(_find_path(Path(source), folders))
     else:
-        yield from _checked(source, "inline manifest")
+        yield from _validate(source, "inline manifest")
 
 
 def _objects_at(path: Path) -> Iterator[Manifest]:
@@ -71,16 +71,16 @@ def _objects_at(path: Path) -> Iterator[Manifest]:
         yield from _objects_in(kustomize.build(path), f"kustomize output of {path}", yamlfile.MAX_TOTAL_VALUES)
         return
     for file in _files_in(path) if path.is_dir() else [path]:
-        yield from _objects_in(yamlfile.read_text(file), str(file))
+        yield from _objects_in(textfile.read(file, yamlfile.MAX_BYTES), str(file))
 
 
 def _objects_in(text: str, source: str, max_values: int = yamlfile.MAX_VALUES) -> Iterator[Manifest]:
     for value, place in kubectl_yaml.parse(text, source, max_values=max_values):
         yamlfile.check_size(value, place)
-        yield from _checked(value, place)
+        yield from _validate(value, place)
 
 
-def _find(path: Path, folders: Sequence[Path]) -> Path:
+def _find_path(path: Path, folders: Sequence[Path]) -> Path:
     candidates = [path] if path.is_absolute() or not folders else [folder / path for folder in folders]
     existing = next((each for each in candidates if each.exists()), None)
     if existing is None:
@@ -91,7 +91,7 @@ def _find(path: Path, folders: Sequence[Path]) -> Path:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Too many are refused before one is read."""
+    """Return the folder's manifest files. Too many, or too large, are refused before any is read."""
     try:
         with os.scandir(folder) as entries:
             named = (Path(each) for each in entries if each.name.lower().endswith(_SUFFIXES) and each.name[0] != ".")
@@ -106,18 +106,18 @@ def _files_in(folder: Path) -> list[Path]:
     return files
 
 
-def _checked(value: Any, place: str) -> Iterator[Manifest]:
+def _validate(value: Any, place: str) -> Iterator[Manifest]:
     if not isinstance(value, dict):
         raise SetupError(f"{place}: expected a Kubernetes object, with apiVersion, kind and metadata.")
     if str(value.get("kind")).endswith("List") and isinstance(value.get("items", ""), list | None):
         for item in _items(value):
-            yield from _checked(item, place)
+            yield from _validate(item, place)
         return
     for key in ("apiVersion", "kind"):
         if not isinstance(value.get(key), str) or not value[key]:
             miscased = [each for each in value if str(each).lower() == key.lower() and each != key]
-            cure = f"Write {key}, not {miscased[0]}." if miscased else "Add it."
-            raise SetupError(f"{place}: the object has no {key}. {cure}")
+            advice = f"Write {key}, not {miscased[0]}." if miscased else "Add it."
+            raise SetupError(f"{place}: the object has no {key}. {advice}")
     _check_metadata(value, place)
     try:
         text = json.dumps(value, allow_nan=False)
@@ -127,11 +127,11 @@ def _checked(value: Any, place: str) -> Iterator[Manifest]:
         raise SetupError(f"{place}: the object is over the API server's limit of 3 MiB. Make it smaller.")
     if value["kind"] == "Secret" and json.dumps(objects.REDACTED) in text:
         raise SetupError(f"{place}: the Secret has lost its values in XCom. Give it to the ApplyOperator directly.")
-    yield Manifest(_as_new(json.loads(text)), place)
+    yield Manifest(_without_server_fields(json.loads(text)), place)
 
 
 def _items(listing: Object) -> Iterator[Any]:
-    """In a `PodList` and the like, an API server leaves out each item's apiVersion and kind."""
+    """Yield a list's items. In a `PodList` and the like, the server leaves out their apiVersion and kind."""
     implied = {"apiVersion": listing.get("apiVersion"), "kind": str(listing["kind"]).removesuffix("List")}
     for item in listing["items"] or []:
         yield implied | item if isinstance(item, dict) and implied["kind"] and not implied.keys() & item else item
@@ -147,7 +147,7 @@ def _check_metadata(value: Object, place: str) -> None:
             raise SetupError(f"{place}: metadata.{field} must map names to text. Quote numbers, true and false.")
 
 
-def _as_new(body: Object) -> Object:
+def _without_server_fields(body: Object) -> Object:
     """Drop what the server added, so that the output of `kubectl get -o yaml` can be applied."""
     for key in ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "selfLink"):
         body["metadata"].pop(key, None)

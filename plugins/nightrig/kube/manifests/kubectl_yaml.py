@@ -1,4 +1,7 @@
-"""Read and write the text of manifests, YAML or JSON, so that it means what it means to kubectl."""
+"""Read and write manifests, in YAML or JSON, exactly as kubectl understands them.
+
+kubectl's rules for scalars are go-yaml v2's, which are neither YAML 1.1 nor 1.2.
+"""
 
 import base64
 import json
@@ -16,10 +19,30 @@ from nightrig.errors import SetupError
 
 Scalar = str | int | float | bool | None
 
-_MERGE_TAG = "tag:yaml.org,2002:merge"
 _WHITESPACE = re.compile(r"\s*")
 # kubectl takes \' between double quotes, and libyaml does not. This noncharacter hides the backslash from it.
 _BACKSLASH = "\ufdd0"
+
+_TAG_PREFIX = "tag:yaml.org,2002:"
+_INT64 = range(-(2**63), 2**63)
+_KEYWORDS: dict[str, Scalar] = {
+    **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"), True),
+    **dict.fromkeys(("n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF"), False),
+    **dict.fromkeys(("", "~", "null", "Null", "NULL"), None),
+    **dict.fromkeys((".nan", ".NaN", ".NAN"), math.nan),
+    **dict.fromkeys((".inf", ".Inf", ".INF", "+.inf", "+.Inf", "+.INF"), math.inf),
+    **dict.fromkeys(("-.inf", "-.Inf", "-.INF"), -math.inf),
+}
+_INTEGERS = (
+    (re.compile(r"([-+]?)(0|[1-9][0-9]{0,19})"), 10),
+    (re.compile(r"([-+]?)0[oO]?([0-7]+)"), 8),
+    (re.compile(r"([-+]?)0[xX]([0-9a-fA-F]+)"), 16),
+    (re.compile(r"([-+]?)0[bB]([01]+)"), 2),
+    (re.compile(r"0b([-+])([01]+)"), 2),
+)
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_FRACTION = re.compile(r"\.[0-9]+(_[0-9]+)*([eE][-+]?[0-9]+(_[0-9]+)*)?")
+_TYPES_BY_TAG = {"bool": (bool,), "int": (int,), "float": (float, int), "null": (type(None),)}
 
 
 class Document(NamedTuple):
@@ -57,9 +80,9 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
 
 
 def _json_documents(text: str, source: str) -> Iterator[Document]:
-    """There may be several in a row, as jq prints them."""
+    """Yield each JSON document. There may be several in a row, as jq prints them."""
     decoder = json.JSONDecoder(
-        object_pairs_hook=_json_object, parse_int=_json_number, parse_float=_json_number, parse_constant=_not_json
+        object_pairs_hook=_json_object, parse_int=_parse_number, parse_float=_parse_number, parse_constant=_not_json
     )
     start, end, line = 0, 0, 1
     while (space := _WHITESPACE.match(text, end)) and space.end() < len(text):
@@ -76,7 +99,7 @@ def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return built
 
 
-def _json_number(text: str) -> int | float:
+def _parse_number(text: str) -> int | float:
     is_integer = text.lstrip("-").isdigit() and len(text) <= 20
     return json_number(int(text) if is_integer else float(text))
 
@@ -103,7 +126,7 @@ class _YamlReader:
             if isinstance(event, yaml.DocumentStartEvent):
                 self._anchors.clear()
                 first = next(self._events)
-                yield Document(self._value(first), self._place(first))
+                yield Document(self._value(first), yamlfile.place_of(first, self._source))
 
     def _value(self, event: yaml.Event) -> Any:
         value = self._node(event)
@@ -174,37 +197,12 @@ class _YamlReader:
             raise self._error(event, "<< merges a mapping, or a list of mappings. Give it one, such as *defaults.")
         return {key: member for each in reversed(mappings) for key, member in each.items()}
 
-    def _place(self, event: yaml.Event) -> str:
-        return f"{self._source}:{event.start_mark.line + 1 if event.start_mark else 1}"
-
     def _error(self, event: yaml.Event, problem: str) -> SetupError:
-        return SetupError(f"{self._place(event)}: {problem}")
+        return SetupError(f"{yamlfile.place_of(event, self._source)}: {problem}")
 
 
 def _is_merge_key(event: yaml.ScalarEvent) -> bool:
-    return event.value == "<<" and (event.implicit[0] or event.tag == _MERGE_TAG)
-
-
-_TAG_PREFIX = "tag:yaml.org,2002:"
-_INT64 = range(-(2**63), 2**63)
-_KEYWORDS: dict[str, Scalar] = {
-    **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"), True),
-    **dict.fromkeys(("n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF"), False),
-    **dict.fromkeys(("", "~", "null", "Null", "NULL"), None),
-    **dict.fromkeys((".nan", ".NaN", ".NAN"), math.nan),
-    **dict.fromkeys((".inf", ".Inf", ".INF", "+.inf", "+.Inf", "+.INF"), math.inf),
-    **dict.fromkeys(("-.inf", "-.Inf", "-.INF"), -math.inf),
-}
-_INTEGERS = (
-    (re.compile(r"([-+]?)(0|[1-9][0-9]{0,19})"), 10),
-    (re.compile(r"([-+]?)0[oO]?([0-7]+)"), 8),
-    (re.compile(r"([-+]?)0[xX]([0-9a-fA-F]+)"), 16),
-    (re.compile(r"([-+]?)0[bB]([01]+)"), 2),
-    (re.compile(r"0b([-+])([01]+)"), 2),
-)
-_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-_FRACTION = re.compile(r"\.[0-9]+(_[0-9]+)*([eE][-+]?[0-9]+(_[0-9]+)*)?")
-_TYPES_BY_TAG = {"bool": (bool,), "int": (int,), "float": (float, int), "null": (type(None),)}
+    return event.value == "<<" and (event.implicit[0] or event.tag == yamlfile.MERGE_TAG)
 
 
 def resolve(text: str) -> Scalar:

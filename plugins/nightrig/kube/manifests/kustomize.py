@@ -35,21 +35,21 @@ def command(folder: Path) -> list[str] | None:
 
 def build(folder: Path) -> str:
     """Return the YAML that the kustomization in `folder` renders."""
-    words = command(folder)
-    if words is None:
+    argv = command(folder)
+    if argv is None:
         raise SetupError(
             f"{folder} is a kustomization, and neither kubectl nor kustomize is on PATH. Install one where the tasks "
             f"run, or render it and give that file: kubectl kustomize {shlex.quote(str(folder))} > rendered.yaml"
         )
     with tempfile.TemporaryFile() as errors:
         try:
-            output, code = _run(words, errors)
+            output, code = _run(argv, errors)
         except OSError as error:
-            raise SetupError(f"{folder}: cannot run {words[0]} ({error.strerror}). Install it again.") from None
+            raise SetupError(f"{folder}: cannot run {argv[0]} ({error.strerror}). Install it again.") from None
         except subprocess.TimeoutExpired:
             raise SetupError(
                 f"{folder}: the kustomization was not built within {TIMEOUT_SECONDS:g} s. Copy its remote resources "
-                f"into it, or render it and give that file: {shlex.join(words)} > rendered.yaml"
+                f"into it, or render it and give that file: {shlex.join(argv)} > rendered.yaml"
             ) from None
         if len(output) > yamlfile.MAX_TOTAL_BYTES:
             raise SetupError(f"{folder}: the kustomization renders over {yamlfile.MAX_TOTAL_SIZE}. Give a smaller one.")
@@ -57,16 +57,16 @@ def build(folder: Path) -> str:
             errors.seek(0)
             raise SetupError(
                 f"{folder}: the kustomization does not build: {_reason(errors.read(2**16)) or f'exit code {code}'}. "
-                f"Correct it; for the whole error, run: {shlex.join(words)}"
+                f"Correct it; for the whole error, run: {shlex.join(argv)}"
             )
     return output.decode(errors="replace")
 
 
-def _run(words: list[str], errors: IO[bytes]) -> tuple[bytes, int]:
+def _run(argv: list[str], errors: IO[bytes]) -> tuple[bytes, int]:
     """Return the output, cut just past the size limit, and the exit code."""
     # In a session of its own, the git that fetches a remote base cannot ask for a password, and is killed with it.
     with subprocess.Popen(
-        words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
+        argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
     ) as process:
         timed_out = threading.Event()
 
@@ -89,12 +89,12 @@ def _run(words: list[str], errors: IO[bytes]) -> tuple[bytes, int]:
             timer.cancel()
             kill()
     if timed_out.is_set():
-        raise subprocess.TimeoutExpired(words, TIMEOUT_SECONDS)
+        raise subprocess.TimeoutExpired(argv, TIMEOUT_SECONDS)
     return output, process.returncode
 
 
 def _reason(errors: bytes) -> str:
     """Return the error without the warnings before it, up to where it begins to quote the input."""
-    said = re.split(r"(?im)^error: ", errors.decode(errors="replace").strip(), maxsplit=1)[-1]
-    said = re.sub(r"(?<=://)[^/\s]*@", "", said)  # The credentials in a remote base's address.
-    return objects.shortened(_QUOTED_INPUT.split(said, maxsplit=1)[0].rstrip(" :."), 600)
+    message = re.split(r"(?im)^error: ", errors.decode(errors="replace").strip(), maxsplit=1)[-1]
+    message = re.sub(r"(?<=://)[^/\s]*@", "", message)  # The credentials in a remote base's address.
+    return objects.shortened(_QUOTED_INPUT.split(message, maxsplit=1)[0].rstrip(" :."), 600)

@@ -1,4 +1,4 @@
-"""The wait engine: conditions, what a history means for them, and the one loop that follows a history."""
+"""Wait for objects to meet conditions, by listing and then watching them."""
 
 import asyncio
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ def block_on(waits: Sequence[Wait], connect: Connect) -> list[Outcome]:
 
 
 def block_with_timeout(waits: Sequence[Wait], connect: Connect, seconds: float) -> list[Outcome] | None:
-    """Like `block_on`, but None if the waits are not over within `seconds`."""
+    """Like `block_on`, but return None if the waits do not end within `seconds`."""
     from nightrig.kube.waits import loop
 
     try:

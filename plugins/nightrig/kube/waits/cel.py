@@ -23,7 +23,7 @@ _LOOP_VARIABLE = re.compile(r"\.(?:all|exists|exists_one|filter|map)\s*\(\s*(\w+
 
 
 class Expression:
-    """Raises ValueError for text that could never be evaluated."""
+    """A compiled CEL condition. Raises ValueError for text that could never be evaluated."""
 
     def __init__(self, text: str) -> None:
         try:

@@ -44,7 +44,7 @@ def never(obj: Object) -> bool:
 
 
 def parse(source: Source, args: Mapping[str, Any]) -> Condition:
-    """`args` reach CEL as `args.NAME`, and a function as those keyword arguments that it names."""
+    """Return the condition. CEL gets `args` as `args.NAME`, and a function as the keyword arguments that it names."""
     if callable(source):
         return Condition(_describe(source), functools.partial(_call, source, args))
     if not isinstance(source, str) or not source.strip():
@@ -112,7 +112,7 @@ def _status_condition(text: str, rest: str) -> Callable[[Object], Evaluation]:
 
 
 def _first_condition(obj: Object, kind: str) -> Object | None:
-    """If a type is listed twice, kubectl takes the first one whose status is text."""
+    """Return the condition of this type. If it is listed twice, kubectl takes the first whose status is text."""
     listed = [each for each in objects.conditions(obj) if str(each.get("type")).lower() == kind.lower()]
     return min(listed, key=lambda each: not isinstance(each.get("status"), str), default=None)
 

@@ -1,4 +1,4 @@
-"""Several waits side by side. A trigger awaits this; a worker runs it through `asyncio.run`."""
+"""The list-then-watch loop. A trigger awaits it, and a worker runs it through `asyncio.run`."""
 
 import asyncio
 import contextlib
@@ -6,29 +6,41 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 
-import aiohttp
-
 from nightrig.errors import SetupError
-from nightrig.kube.api import history
+from nightrig.kube.api.cluster import MAX_STATES, version_before
 from nightrig.kube.api.endpoint import Connect
-from nightrig.kube.api.errors import RESTART_SECONDS, ApiError
+from nightrig.kube.api.errors import RESTART_SECONDS, ApiError, HistoryLost
 from nightrig.kube.api.kinds import EVENT, Target
+from nightrig.kube.api.session import Session
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.progress import Progress
 from nightrig.kube.waits.spec import EndReason, Outcome, Wait
 from nightrig.kube.waits.stream import Listing, Stream
 
+_log = logging.getLogger(__name__)
+WATCH_SECONDS = 30  # Also how long a silently dead connection can delay a change.
+LAST_LOOK_SECONDS = 30
+_BACKLOG_SECONDS = 1  # A change that arrives this soon in a watch may have happened before it began.
+_QUIET_SECONDS = 120  # Well within the five minutes of history that etcd keeps.
+_EVENT_SECONDS = 3600  # How long an API server keeps an event, unless it is told otherwise.
+
 
 async def wait_for(waits: Sequence[Wait], connect: Connect) -> list[Outcome]:
-    """The outcomes of all the waits but the guards, in order; or, as soon as one is not met, that one alone."""
-    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
-        return await follow(waits, lambda target: Stream(session, connect, target))
+    """Return the outcomes of all waits but the guards, in order. As soon as one is not met, return only that one."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        def open_stream(target: Target) -> Stream:
+            session = Session(connect)
+            stack.push_async_callback(session.aclose)
+            return Stream(session, target)
+
+        return await follow(waits, open_stream)
 
 
-async def follow(waits: Sequence[Wait], stream_of: Callable[[Target], Stream]) -> list[Outcome]:
-    followers = [_follower(each, stream_of) for each in waits]
-    tasks = [asyncio.create_task(each.run()) for each in followers]
+async def follow(waits: Sequence[Wait], open_stream: Callable[[Target], Stream]) -> list[Outcome]:
+    watchers = [_watcher(each, open_stream) for each in waits]
+    tasks = [asyncio.create_task(each.run()) for each in watchers]
     awaited = [task for task, wait in zip(tasks, waits, strict=True) if not wait.is_guard]
     pending = set(tasks)
     try:
@@ -42,28 +54,21 @@ async def follow(waits: Sequence[Wait], stream_of: Callable[[Target], Stream]) -
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-    # A guard's silence counts only once its watch is known to have been alive.
-    guards = [follower for follower, wait in zip(followers, waits, strict=True) if wait.is_guard]
-    said = await asyncio.gather(*(each.last_look() for each in guards))
-    alarms = [each for each in said if each.ending is not EndReason.TIMED_OUT]
+    # A guard that saw nothing counts only once its watch is known to have been alive.
+    guards = [watcher for watcher, wait in zip(watchers, waits, strict=True) if wait.is_guard]
+    last_looks = await asyncio.gather(*(each.last_look() for each in guards))
+    alarms = [each for each in last_looks if each.ending is not EndReason.TIMED_OUT]
     return alarms[:1] or [task.result() for task in awaited]
 
 
-def _follower(wait: Wait, stream_of: Callable[[Target], Stream]) -> "Watcher":
+def _watcher(wait: Wait, open_stream: Callable[[Target], Stream]) -> "Watcher":
     pod_events = Target(EVENT, wait.target.namespace, fields=pulls.POD_EVENTS)
-    return Watcher(wait, stream_of(wait.target), stream_of(pod_events) if wait.pull_allowance else None)
-
-
-_log = logging.getLogger(__name__)
-
-WATCH_SECONDS = 30  # Also how long a silently dead connection can delay the news.
-LAST_LOOK_SECONDS = 30
-_BACKLOG_SECONDS = 1  # What a watch brings this soon may have happened before it began.
-_QUIET_SECONDS = 120  # Well within the five minutes of history that etcd keeps.
-_EVENT_SECONDS = 3600  # How long an API server keeps an event, unless it is told otherwise.
+    return Watcher(wait, open_stream(wait.target), open_stream(pod_events) if wait.pull_allowance else None)
 
 
 class Watcher:
+    """Feeds one wait's `Progress` with every change, through broken connections and lost history."""
+
     def __init__(self, wait: Wait, stream: Stream, pod_events: Stream | None = None) -> None:
         self._wait = wait
         self._stream = stream
@@ -71,7 +76,7 @@ class Watcher:
         self._progress = Progress(wait)
         self._gap = False
         self._failures = 0
-        self._trouble = "the API server did not answer in time"
+        self._last_error = "the API server did not answer in time"
         self._up_to_date_at = wait.began or time.time()
         self._unreachable_at = 0.0
         self._moved_at = time.time()
@@ -82,13 +87,13 @@ class Watcher:
 
     async def run(self) -> Outcome:
         progress = self._progress
-        await self._follow_until(self._wait.deadline)
+        await self._watch_until(self._wait.deadline)
         while not progress.outcome and await self._postpone_for_pulls():
-            await self._follow_until(progress.deadline)
+            await self._watch_until(progress.deadline)
         # The watch may have been dead for a while. Look once more before blaming the platform.
         await self._look_again()
-        if not progress.outcome and progress.hold_ends and progress.may_hold_in_time:  # We heard of it late.
-            await self._follow_until(progress.hold_ends + 0.01)  # A timer may go off a shade early.
+        if not progress.outcome and progress.hold_ends and progress.may_hold_in_time:  # The change arrived late.
+            await self._watch_until(progress.hold_ends + 0.01)  # A timer may go off slightly early.
             await self._look_again()
         return progress.outcome or progress.time_out()
 
@@ -108,7 +113,7 @@ class Watcher:
             async with asyncio.timeout(LAST_LOOK_SECONDS):
                 events = await self._list_until_answered(self._pod_events)
         except TimeoutError:
-            progress.cannot_tell(self._trouble)
+            progress.cannot_tell(self._last_error)
         except SetupError as error:
             progress.end(EndReason.BROKEN, str(error))
         else:
@@ -122,25 +127,25 @@ class Watcher:
             try:
                 return (await stream.list()).found
             except ApiError as error:
-                self._trouble = str(error)
+                self._last_error = str(error)
                 await self._back_off(error)
 
-    async def _follow_until(self, moment: float) -> None:
+    async def _watch_until(self, moment: float) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(moment - time.time()):
                 while not self._progress.outcome:
-                    await self._persist(self._follow)
+                    await self._retry(self._watch_once)
 
     async def _look_again(self) -> None:
         self._failures = 0
         try:
             async with asyncio.timeout(LAST_LOOK_SECONDS):
-                await self._persist(self._catch_up)
+                await self._retry(self._catch_up)
         except TimeoutError:
             if not self._progress.outcome:
-                self._progress.cannot_tell(self._trouble)
+                self._progress.cannot_tell(self._last_error)
 
-    async def _persist(self, step: Callable[[], Awaitable[None]]) -> None:
+    async def _retry(self, step: Callable[[], Awaitable[None]]) -> None:
         """Repeat a step until it ends without an error, or the wait is over."""
         while not self._progress.outcome:
             try:
@@ -154,7 +159,7 @@ class Watcher:
                 self._progress.end(EndReason.BROKEN, str(error))
 
     async def _recover(self, error: ApiError) -> None:
-        self._trouble = str(error)
+        self._last_error = str(error)
         if error.suggests_a_restart:
             self._unreachable_at = time.time()
         elif error.status in (403, 404) and time.time() < self._unreachable_at + RESTART_SECONDS:
@@ -175,45 +180,45 @@ class Watcher:
 
     async def _list_if_needed(self) -> None:
         if self._gap:
-            await self._bridge_gap()
+            await self._recover_history()
             self._gap = False
         elif not self._progress.position:
             found, position, _ = await self._stream.list(at=self._wait.since)
             self._progress.listed(found, position, time.time(), not_before=self._up_to_date_at)
 
-    async def _bridge_gap(self) -> None:
+    async def _recover_history(self) -> None:
         progress, asked = self._progress, time.time()
         states = [await self._stream.list()]
-        is_bridged = await self._retrace(states, to=progress.position or self._wait.since)
+        is_complete = await self._prepend_history(states, to=progress.position or self._wait.since)
         # An event is itself a record of the past, so a list has all that a watch would have brought.
         is_on_record = self._wait.target.kind == EVENT and asked < self._up_to_date_at + _EVENT_SECONDS
-        if not (is_bridged or is_on_record):
+        if not (is_complete or is_on_record):
             progress.lose_history(time.time())
         for found, position, written in states:
             if progress.admits(written):
                 progress.listed(found, position, time.time(), not_before=max(written, self._up_to_date_at))
         self._up_to_date_at = asked
 
-    async def _retrace(self, states: list[Listing], to: str) -> bool:
-        """Put a named object's earlier states before its latest. Returns whether they reach back to that version.
+    async def _prepend_history(self, states: list[Listing], to: str) -> bool:
+        """Insert a named object's earlier states before its latest, and return whether they reach back to `to`.
 
-        A server that has restarted can no longer be watched from before, but its etcd still has every state.
+        A restarted server cannot be watched from before the restart, but its etcd still has every state.
         """
         try:
-            while self._wait.target.name and to.isdigit() and states[0].found and len(states) < history.MAX_STATES:
-                before = history.just_before(states[0].found[0])
+            while self._wait.target.name and to.isdigit() and states[0].found and len(states) < MAX_STATES:
+                before = version_before(states[0].found[0])
                 if int(before) < int(to):
                     return True
                 states.insert(0, await self._stream.list(at=before))
-        except history.Lost:
+        except HistoryLost:
             pass
         except ApiError as error:
             if error.status != 410:
                 raise
         return to in (states[0].position, "")
 
-    async def _follow(self) -> None:
-        """One watch, cut short when a state has held for long enough."""
+    async def _watch_once(self) -> None:
+        """Run one watch, and end it early when a state has held for long enough."""
         progress, position = self._progress, self._progress.position
         # A server sends bookmarks only for the kinds that it caches. Without any, our position would grow too old.
         bookmark = (await self._stream.list()).position if time.time() > self._moved_at + _QUIET_SECONDS else ""
@@ -229,13 +234,13 @@ class Watcher:
             progress.position, self._moved_at = bookmark, began
         if progress.hold_ends is not None and progress.hold_ends <= time.time():
             await self._catch_up()
-        elif time.time() - began < 1:  # Something ends our watches at once; do not hammer it.
+        elif time.time() - began < 1:  # Something is closing each watch at once.
             await self._back_off(ApiError(0, ""))
         else:
             self._failures = 0
 
     async def _catch_up(self) -> None:
-        """Make sure that we have seen every change up to now. Silence on a watch does not prove it."""
+        """Make sure that every change up to now has been seen. A silent watch does not prove that."""
         progress, asked = self._progress, time.time()
         found = (await self._stream.list()).found
         reached = [progress.shows(found)]
@@ -266,6 +271,6 @@ class Watcher:
             self._up_to_date_at = time.time()
 
     def _hold_ends(self) -> float | None:
-        """On the event loop's clock."""
+        """Return when the state will have held for long enough, on the event loop's clock."""
         ends = self._progress.hold_ends
         return None if ends is None else asyncio.get_running_loop().time() + ends - time.time()

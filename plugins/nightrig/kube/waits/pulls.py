@@ -1,6 +1,6 @@
-"""What the kubelet's events say about image pulls. Pure functions.
+"""Read image pulls from the kubelet's events.
 
-A pod's status cannot say it: ContainerCreating also covers a volume that never mounts, and ImagePullBackOff stays
+A pod's status is not enough: ContainerCreating also covers a volume that never mounts, and ImagePullBackOff stays
 while the next attempt is under way.
 """
 
@@ -39,7 +39,7 @@ class Pods(BaseModel):
 
     def are_subject_of(self, event: Object) -> bool:
         is_ours = re.fullmatch(self.names, event["involvedObject"].get("name", ""))
-        # Both times are the API server's, so a node's clock cannot disown an event.
+        # Both times are the API server's, so a node's clock cannot make an event seem too old.
         return bool(is_ours) and _seconds(event["metadata"]["creationTimestamp"]) >= _seconds(self.created)
 
 
@@ -93,7 +93,7 @@ def _intervals(events: Iterable[Object], now: float) -> Iterator[tuple[float, fl
             yield start, min(pulled)
         elif _count(failed) >= _count(started):
             yield start, max(_time(each, "lastTimestamp") for each in failed)
-        else:  # Under way. Ending it a little ahead keeps the wait from asking again at once.
+        else:  # Still pulling. An end slightly in the future keeps the wait from asking again at once.
             yield start, now + _RECHECK_SECONDS
 
 

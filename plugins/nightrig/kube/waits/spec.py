@@ -17,7 +17,7 @@ from nightrig.kube.waits import pulls
 
 
 def import_path(function: Callable[..., Any]) -> str | None:
-    """Where a triggerer finds the function. It has no DAG folder, and Airflow gives DAG files an unusual prefix."""
+    """Return the path by which a triggerer can import the function, or None. It cannot import DAG files."""
     module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
     folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
     if not {"site-packages", "dist-packages", "plugins"}.intersection(folders) or module.startswith("unusual_prefix_"):

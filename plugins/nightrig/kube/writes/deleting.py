@@ -1,4 +1,4 @@
-"""Delete objects by UID and wait until they are gone."""
+"""Delete objects by UID, wait until they are gone, and explain why some are not."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,55 +10,54 @@ from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import DELETE
 from nightrig.kube.waits.spec import Outcome, Wait
 
+_MAX_EXAMINED, _MAX_CAUSES = 30, 3
 
-def delete(cluster: Cluster, doomed: Iterable[Object]) -> None:
-    for obj in doomed:
+
+def delete(cluster: Cluster, to_delete: Iterable[Object]) -> None:
+    for obj in to_delete:
         # In the background: in the foreground, some operators re-create dependants as fast as they go.
         options = {"preconditions": {"uid": objects.uid(obj)}, "propagationPolicy": "Background"}
         path = cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj))
         try:
             cluster.client.request("DELETE", path, body=options)
         except ApiError as error:
-            if error.status not in (404, 409):  # Gone, replaced by a namesake, or already terminating.
+            if error.status not in (404, 409):  # Gone, replaced by another of its name, or already terminating.
                 raise
 
 
-def wait_until_gone(cluster: Cluster, doomed: Sequence[Object], deadline: float) -> list[Outcome]:
-    return waits.block_on(list(absences(cluster, doomed, deadline)), cluster.client.connect)
+def wait_until_gone(cluster: Cluster, to_delete: Sequence[Object], deadline: float) -> list[Outcome]:
+    return waits.block_on(list(_waits_until_gone(cluster, to_delete, deadline)), cluster.client.connect)
 
 
-def absences(cluster: Cluster, doomed: Sequence[Object], deadline: float) -> Iterator[Wait]:
-    """One wait for each kind and namespace, however many objects there are."""
+def _waits_until_gone(cluster: Cluster, to_delete: Sequence[Object], deadline: float) -> Iterator[Wait]:
+    """Yield one wait for each kind and namespace, however many objects there are."""
     groups: dict[tuple[Kind, str], list[Object]] = {}
-    for obj in doomed:
+    for obj in to_delete:
         groups.setdefault((cluster.kinds.of(obj), objects.namespace(obj)), []).append(obj)
     for (kind, namespace), group in groups.items():
         several = Target(kind, namespace, uids=tuple(map(objects.uid, group)))
         yield Wait(target=Target.of(kind, group[0]) if len(group) == 1 else several, until=[DELETE], deadline=deadline)
 
 
-_MAX_EXAMINED, _MAX_CAUSES = 30, 3
-
-
-def explain_undeleted(cluster: Cluster, doomed: Sequence[Object]) -> list[str]:
-    """For those that the garbage collector should have taken by now. It keeps no log that a user could read."""
-    uids = set(map(objects.uid, doomed))
-    left = {objects.uid(each): each for each in cluster.get_full(list(doomed[:_MAX_EXAMINED]))}
-    due = [
+def explain_undeleted(cluster: Cluster, to_delete: Sequence[Object]) -> list[str]:
+    """Return why objects remain that the garbage collector should have deleted. It has no log that users can read."""
+    uids = set(map(objects.uid, to_delete))
+    left = {objects.uid(each): each for each in cluster.get_full(list(to_delete[:_MAX_EXAMINED]))}
+    overdue = [
         each
         for uid, each in left.items()
         if uid in uids
         and not objects.is_terminating(each)
         and not any(owner["uid"] in left for owner in objects.owners(each))
     ]
-    return [_why(cluster, each, uids) for each in due[:_MAX_CAUSES]]
+    return [_why_not_deleted(cluster, each, uids) for each in overdue[:_MAX_CAUSES]]
 
 
-def _why(cluster: Cluster, obj: Object, doomed: set[str]) -> str:
+def _why_not_deleted(cluster: Cluster, obj: Object, to_delete: set[str]) -> str:
     title = objects.title(obj)
     if not objects.owners(obj):
         return f"{title} has lost its ownerReferences, so the garbage collector leaves it."
-    if others := [f"{each['kind']}/{each['name']}" for each in objects.owners(obj) if each["uid"] not in doomed]:
+    if others := [f"{each['kind']}/{each['name']}" for each in objects.owners(obj) if each["uid"] not in to_delete]:
         return f"{title} stays because it has another owner, {', '.join(others)}."
     path = cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj))
     try:

@@ -10,9 +10,8 @@ from pydantic import BaseModel
 
 from nightrig.errors import CheckFailed, Inconclusive, SetupError, did_you_mean
 from nightrig.kube import objects
-from nightrig.kube.api import history
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ApiError, HistoryLost, retrying
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import digest
 
@@ -39,7 +38,7 @@ class Patch:
             raise SetupError("A JSON patch is a list such as [{'op': 'replace', 'path': '/spec/x', 'value': 1}].")
 
     @property
-    def places(self) -> list[list[str]]:
+    def paths(self) -> list[list[str]]:
         """The keys that lead to each value that it may change."""
         if self.type != "json":
             return list(_leaves(self.body))
@@ -49,14 +48,14 @@ class Patch:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Memory that outlives the process, for a write whose reply may never come."""
+    """A stored value that outlives the process, so that a retry can tell whether a write was sent."""
 
     read: Callable[[], Any]
     write: Callable[[Any], None]
 
 
-class _Note(BaseModel):
-    """How to recognise a patch's effect. It holds digests and no values, which may be secret."""
+class _Intent(BaseModel):
+    """A patch that is about to be sent, and how to recognise its effect. It holds digests: values may be secret."""
 
     turn: int
     body: str
@@ -66,101 +65,103 @@ class _Note(BaseModel):
     after: str
     written_at: str = ""  # Once the reply has come.
 
-    def sees(self, obj: Object) -> str:
+    def fingerprint(self, obj: Object) -> str:
         return _fingerprint(obj, self.places)
 
 
-def patch(cluster: Cluster, obj: Object, change: Patch, notebook: Checkpoint, turn: int = 0) -> Object:
-    """Returns the object as the patch left it. In another `turn` it is applied again if its effect is gone."""
+def patch(cluster: Cluster, obj: Object, change: Patch, checkpoint: Checkpoint, turn: int = 0) -> Object:
+    """Return the object as the patch left it. In another `turn`, the patch is applied again if its effect is gone."""
     give_up = time.monotonic() + cluster.client.retry_seconds
-    while True:
-        earlier = _Note.model_validate(page) if (page := notebook.read()) else None
+
+    def should_retry(error: ApiError) -> bool:
+        is_conflict = error.status == 409 and change.type == "json"
+        return (error.transient or is_conflict) and time.monotonic() <= give_up
+
+    for attempt in retrying(should_retry, backoff=False):
+        earlier = _Intent.model_validate(saved) if (saved := checkpoint.read()) else None
         try:
             current = _read(cluster, obj)
         except ApiError as error:
             if not (error.status == 404 and earlier and earlier.turn == turn):
                 raise
-            return objects.sanitized(_result_of_the_last(earlier, cluster, obj))
-        if earlier and earlier.turn != turn and earlier.sees(current) != earlier.after:
+            return objects.sanitized(_result_when_deleted(earlier, cluster, obj))
+        if earlier and earlier.turn != turn and earlier.fingerprint(current) != earlier.after:
             earlier = None
-        if earlier and (result := _result_of(earlier, cluster, current, change)):
+        if earlier and (result := _earlier_result(earlier, cluster, current, change)):
             return objects.sanitized(result)
-        note = _Note(
+        intent = _Intent(
             turn=turn,
             body=_digest(obj, change.body),
-            places=change.places,
+            places=change.paths,
             sent_at=objects.version(current),
-            before=_fingerprint(current, change.places),
-            after=_fingerprint(_send(cluster, current, change, dry_run=True), change.places),
+            before=_fingerprint(current, change.paths),
+            after=_fingerprint(_send(cluster, current, change, dry_run=True), change.paths),
         )
-        notebook.write(note.model_dump())
-        try:
-            reply = _send(cluster, current, change)
-        except ApiError as error:
-            was_overtaken = error.status == 409 and change.type == "json"
-            if not (earlier or error.transient):  # It was refused, so there is no effect to look for.
-                notebook.write({})
-            if not (error.transient or was_overtaken) or time.monotonic() > give_up:
+        checkpoint.write(intent.model_dump())
+        with attempt:
+            try:
+                reply = _send(cluster, current, change)
+            except ApiError as error:
+                if not (earlier or error.transient):  # It was refused, so there is no effect to look for.
+                    checkpoint.write({})
                 raise
-            time.sleep(error.pause(failures=2))
-            continue
-        notebook.write({**note.model_dump(), "after": note.sees(reply), "written_at": objects.version(reply)})
-        is_whole = reply["kind"] == obj["kind"]  # `scale` answers with a kind of its own.
-        return objects.sanitized(reply if is_whole else _as_written(cluster, current, objects.version(reply)))
+    checkpoint.write({**intent.model_dump(), "after": intent.fingerprint(reply), "written_at": objects.version(reply)})
+    is_same_kind = reply["kind"] == obj["kind"]  # `scale` answers with a kind of its own.
+    return objects.sanitized(reply if is_same_kind else _as_written(cluster, current, objects.version(reply)))
 
 
 def _read(cluster: Cluster, obj: Object) -> Object:
-    """With a Secret's values, which a patch may be about."""
+    """Return the object's current state, not sanitized, since a patch may change a Secret's values."""
     current: Object = cluster.client.json("GET", cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj)))
     if objects.uid(current) != objects.uid(obj):
         raise CheckFailed(f"{objects.title(obj)} was replaced by another object before it could be patched.")
     return current
 
 
-def _result_of(note: _Note, cluster: Cluster, current: Object, change: Patch) -> Object | None:
-    """The object as an earlier request left it, or None if the patch is still to be sent."""
-    if note.written_at:
-        return _as_written(cluster, current, note.written_at)
-    states, is_complete = _states_since(note.sent_at, cluster, current)
-    patched = [each for each in states if note.before != note.sees(each) == note.after]
+def _earlier_result(intent: _Intent, cluster: Cluster, current: Object, change: Patch) -> Object | None:
+    """Return the object as an earlier request left it, or None if the patch is still to be sent."""
+    if intent.written_at:
+        return _as_written(cluster, current, intent.written_at)
+    states, is_complete = _states_since(intent.sent_at, cluster, current)
+    patched = [each for each in states if intent.before != intent.fingerprint(each) == intent.after]
     if patched:
         return patched[0] if is_complete else objects.after_a_gap(patched[0])
-    sets_the_same_values = change.type != "json" and note.body == _digest(current, change.body)
-    is_untouched = is_complete and all(note.sees(each) == note.before for each in states)
+    sets_the_same_values = change.type != "json" and intent.body == _digest(current, change.body)
+    is_untouched = is_complete and all(intent.fingerprint(each) == intent.before for each in states)
     if sets_the_same_values or is_untouched:
         return None
     raise Inconclusive(f"Cannot tell whether {objects.title(current)} was patched: the reply was lost.")
 
 
-def _result_of_the_last(note: _Note, cluster: Cluster, obj: Object) -> Object:
-    """The object is gone, perhaps because of the patch."""
-    if not note.written_at:
+def _result_when_deleted(intent: _Intent, cluster: Cluster, obj: Object) -> Object:
+    """Return the last result for an object that is gone, perhaps because of the patch."""
+    if not intent.written_at:
         raise Inconclusive(f"Cannot tell whether {objects.title(obj)} was patched: the reply was lost, and it is gone.")
-    return _as_written(cluster, obj, note.written_at)
+    return _as_written(cluster, obj, intent.written_at)
 
 
 def _states_since(version: str, cluster: Cluster, current: Object) -> tuple[list[Object], bool]:
-    """The oldest first, and whether they are all."""
+    """Return the states after `version`, oldest first, and whether none is missing."""
     states: list[Object] = []
     try:
-        for state in history.backwards(cluster, current):
+        for state in cluster.history(current):
             if objects.version(state) == version:
                 break
             states.insert(0, state)
-    except history.Lost:
+    except HistoryLost:
         return states, False
     return states, True
 
 
 def _as_written(cluster: Cluster, obj: Object, version: str) -> Object:
     try:
-        return obj if objects.version(obj) == version else history.at(cluster, obj, version) or obj
-    except history.Lost:
+        return obj if objects.version(obj) == version else cluster.state_at(obj, version) or obj
+    except HistoryLost:
         return objects.after_a_gap(obj)
 
 
 def _send(cluster: Cluster, current: Object, change: Patch, *, dry_run: bool = False) -> Object:
-    if change.type != "json":  # The UID keeps it off a namesake.
+    if change.type != "json":  # The UID keeps it off another object of the same name.
         metadata = {**change.body.get("metadata", {}), "uid": objects.uid(current)}
         change = replace(change, body={**change.body, "metadata": metadata})
     elif not dry_run:  # It may append or remove, so a request that was only delayed must not land after its repeat.
@@ -178,7 +179,7 @@ def _send(cluster: Cluster, current: Object, change: Patch, *, dry_run: bool = F
 
 
 def _fingerprint(obj: Object, places: list[list[str]]) -> str:
-    return _digest(obj, [_touched(obj, keys) for keys in places])
+    return _digest(obj, [_value_at(obj, keys) for keys in places])
 
 
 def _digest(obj: Object, value: Any) -> str:
@@ -186,7 +187,7 @@ def _digest(obj: Object, value: Any) -> str:
 
 
 def _leaves(body: Any, *keys: str) -> Iterator[list[str]]:
-    """A directive such as `$patch` is about the whole of what holds it."""
+    """Yield the keys that lead to each value. A directive such as `$patch` covers the whole mapping that holds it."""
     if isinstance(body, dict) and body and not any(str(key).startswith("$") for key in body):
         for key, value in body.items():
             yield from _leaves(value, *keys, str(key))
@@ -194,8 +195,8 @@ def _leaves(body: Any, *keys: str) -> Iterator[list[str]]:
         yield list(keys)
 
 
-def _touched(value: Any, keys: list[str]) -> Any:
-    """What the keys lead to or, if they end in a list, that whole list."""
+def _value_at(value: Any, keys: list[str]) -> Any:
+    """Return the value under the keys or, if the last key is an index, that whole list."""
     for depth, key in enumerate(keys, start=1):
         if not isinstance(value, list):
             value = objects.get_in(value, key)

@@ -1,6 +1,5 @@
 """Tables in text files, as people, spreadsheets and pandas save them."""
 
-import codecs
 import csv
 import io
 import itertools
@@ -10,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 
+from nightrig import textfile
 from nightrig.errors import SetupError
 
 MAX_BYTES = 256 << 20
@@ -77,22 +77,7 @@ def count(cell: str, column: str) -> int:
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
-    except OSError as error:
-        raise SetupError(f"{path}: cannot read it ({error.strerror}); check the path") from None
-    if len(content) > max_bytes:
-        raise SetupError(f"{path}: larger than the limit of {max_bytes >> 20} MiB; keep less in it")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            decoded = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in decoded:
-            return decoded.removesuffix("\x1a")
-    raise SetupError(f"{path}: not a text file; unpack it, or save it as text in UTF-8")
+    return textfile.read(path, max_bytes, allow_cp1252=True).removesuffix("\x1a")
 
 
 def _find_header(path: Path, lines: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str]]:

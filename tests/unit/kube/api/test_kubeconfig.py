@@ -6,7 +6,8 @@ import os
 import pytest
 
 from nightrig.errors import SetupError
-from nightrig.kube.api import kubeconfig, proxies
+from nightrig.kube.api import kubeconfig
+from nightrig.kube.api.endpoint import proxy_from_environment
 
 
 @pytest.fixture(autouse=True)
@@ -34,15 +35,15 @@ def _no_proxy_variables(monkeypatch):
 def test_no_proxy_is_read_as_in_go(monkeypatch, no_proxy, exempt, proxied):
     monkeypatch.setenv("HTTPS_PROXY", "proxy.test")
     monkeypatch.setenv("NO_PROXY", no_proxy)
-    chosen = {host: proxies.from_environment(f"https://{host}") for host in exempt + proxied}
+    chosen = {host: proxy_from_environment(f"https://{host}") for host in exempt + proxied}
     assert chosen == dict.fromkeys(exempt) | dict.fromkeys(proxied, "http://proxy.test:80")
 
 
 def test_an_http_server_takes_only_http_proxy(monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", "secure.test:1")
-    assert proxies.from_environment("http://a.test") is None
+    assert proxy_from_environment("http://a.test") is None
     monkeypatch.setenv("http_proxy", "socks5://me:p@ss@[fd00::1]")
-    assert proxies.from_environment("http://a.test") == "socks5://me:p%40ss@[fd00::1]:1080"
+    assert proxy_from_environment("http://a.test") == "socks5://me:p%40ss@[fd00::1]:1080"
 
 
 @pytest.mark.parametrize(

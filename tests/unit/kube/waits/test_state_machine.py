@@ -160,7 +160,7 @@ class Waiting:
         return (
             self.server.has_withheld_history
             or self.outage + STALL_SECONDS * late_stalls > loop.LAST_LOOK_SECONDS / 2
-            or (guard_was_cut_off and "stayed well: away" in self.task.result()[0].summary)
+            or (guard_was_cut_off and "stayed healthy: away" in self.task.result()[0].summary)
             or (self.story.stable_for and lapsed and (self.faults or was_met))
         )
 
