@@ -1,4 +1,4 @@
-"""Objects that `pin.py` shows to each sensor that names a function. Each function both decides and abstains."""
+"""What `pin.py` gives to a release, beside the files in inputs/."""
 
 
 def _object(api_version, kind, spec=None, conditions=(), labels=None, **status):
@@ -46,8 +46,8 @@ def _event(reason, message=""):
 _SUCCEEDED, _FAILED, _RUNNING = ("Succeeded", "True"), ("Failed", "True", "BackoffLimitExceeded"), ("Running", "True")
 _RESTARTING = ("Restarting", "True", "ExperimentRestarting")
 
-# By DAG and task: the sensor's args, and the objects. Events go to a sensor's guard if it has `also_watch`.
-SAMPLES = {
+# For each sensor that names a function: its args, and objects for which the function both decides and abstains.
+WAITS = {
     ("katib_e2e", "experiment.succeeded"): (
         {"submitted": _experiment()},
         [
@@ -103,3 +103,41 @@ SAMPLES = {
     ("mpijob_lifecycle", "real.workers_gone"): ({"job": _mpijob()}, [_worker("Running"), _worker("Succeeded")]),
     ("parallel_search", "grid.finished"): ({}, [_job(), _job(("Complete", "True")), _job(_FAILED)]),
 }
+
+
+def record(night, verdict, image):
+    """Return a run record with a value in every field."""
+    ended = 1767232800 + night * 86400
+    log = {"pod": "sample", "container": "main", "text": "loss=0.5\n"}
+    controller = {"name": "operator", "place": "system/operator", "images": [image], "wanted": 1, "ready": 1}
+    controller |= {"logs": [log], "problem": "its logs are incomplete"}
+    series = {"name": "loss", "x": [0, 1], "y": [2, 1], "low": [1, 0], "high": [3, 2], "style": "points"}
+    plot = {"x_label": "epoch", "y_label": "loss", "series": [series], "marks": [{"x": 1, "label": "best"}]}
+    step = {"task_id": "train.done", "map_index": 0, "check": "T1", "subject": "train", "status": verdict}
+    step |= {"summary": "It ended.", "expected": "Complete", "last_seen": "Failed", "causes": ["Out of memory."]}
+    step |= {"started": ended - 50, "ended": ended - 10, "manifests": {"Job/sample": "0123456789"}}
+    step["timeline"] = [{"time": ended - 20, "subject": "Job/sample", "text": "Failed=True"}]
+    step["exhibits"] = [
+        {"type": "table", "title": "Runs", "columns": ["a", "b"], "rows": [["x", 0.5]], "highlight": 0, "note": "One."},
+        {"type": "plot", "title": "Loss", "note": "Smoothed.", **plot},
+        {"type": "text", "title": "Log", "text": "loss=0.5", "verbatim": True},
+    ]
+    event = {"time": ended - 20, "type": "Warning", "reason": "BackOff", "subject": "Pod/sample", "subject_uid": "1"}
+    event |= {"message": "Back-off restarting", "count": 2}
+    check = {"id": "T1", "title": "The Job completes", "subject": "train", "status": verdict, "summary": "It ended."}
+    platform = {"server": "https://cluster.example.com", "kubernetes": "v1.33.0", "kinds": {"Job.batch": "batch/v1"}}
+    evidence = {"objects": [_job(_FAILED)], "events": [event], "logs": [log], "omissions": ["2 more events"]}
+    return {
+        "dag_id": "training",
+        "run_id": f"night-{night}",
+        "description": "A Job trains a model.",
+        "started": ended - 60,
+        "ended": ended,
+        "verdict": verdict,
+        "params": {"epochs": 5},
+        "namespace": "team",
+        "checks": [check | {"seconds": 40}],
+        "steps": [step],
+        "platform": platform | {"controllers": [controller]},
+        "evidence": evidence | {"controllers": [controller]},
+    }
