@@ -101,7 +101,9 @@ def pin_profiles(folder):
 
 def pin_service(folder):
     layout = Layout(folder / "service")
-    layout.remember(Launch(8080, 5433, "/postgres", "/kubeconfig", "team", "/dags", False, {"NIGHTRIG_WAITS": "worker"}))
+    layout.remember(
+        Launch(8080, 5433, "/postgres", "/kubeconfig", "team", "/dags", False, {"NIGHTRIG_WAITS": "worker"})
+    )
     placeholders = {name: f"the-{name}" for name in vars(layout.secrets())}  # Commit nothing that looks like a key.
     file = layout.root / "secrets.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | placeholders, indent=1))

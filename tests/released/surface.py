@@ -166,7 +166,9 @@ def routes():
     (prefix,) = (each["url_prefix"] for each in plugin.fastapi_apps)
     yield from (f"view {each['url_route']} of {each['href']}" for each in plugin.external_views)
     pages = importlib.import_module(entry.module.rpartition(".")[0])
-    modules = [importlib.import_module(each.name) for each in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}.")]
+    modules = [
+        importlib.import_module(each.name) for each in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}.")
+    ]
     for app in {each for module in modules for each in vars(module).values() if isinstance(each, FastAPI)}:
         for route in app.routes:
             for title in (f"route {method} {prefix}{route.path}" for method in route.methods):

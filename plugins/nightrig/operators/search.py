@@ -15,8 +15,8 @@ from nightrig.operators.base import StepOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
-from nightrig.search import driver, site
-from nightrig.search.site import JOB, SERVICE, Site
+from nightrig.search import driver
+from nightrig.search.namespace import JOB, KINDS, SERVICE, Namespace
 
 
 class SearchOperator(StepOperator):
@@ -36,10 +36,10 @@ class SearchOperator(StepOperator):
         return [JOB]
 
     def preview(self, run: Run) -> list[Manifest]:
-        from nightrig.search.preview import Preview
-
         parallel = functools.partial(
-            Preview, Site(Cluster(_no_cluster), run.namespace, run.owner), task_name=self._task_name(run, -1)
+            driver.Preview,
+            Namespace(Cluster(_no_cluster), run.namespace, run.owner),
+            task_name=self._task_name(run, -1),
         )
         planned = functions.call(self.search, run, self.args, parallel=lambda: parallel) if not self.args else None
         return [Manifest(each, self.task_id) for each in getattr(planned, "manifests", [])]
@@ -50,15 +50,15 @@ class SearchOperator(StepOperator):
         proxy = [Permission(SERVICE, "proxy", run.namespace, verb) for verb in ("get", "update", "delete")]
         port_forward = [Permission(POD, "portforward", run.namespace, verb) for verb in ("get", "create")]
         return [
-            *(Permission(kind, "", run.namespace, verb) for kind in site.KINDS.values() for verb in verbs),
+            *(Permission(kind, "", run.namespace, verb) for kind in KINDS for verb in verbs),
             *(proxy if access.missing(run.cluster, port_forward) else port_forward),  # Either reaches the store.
             Permission(POD, "", run.namespace, "list"),
         ]
 
     def perform(self, attempt: Attempt) -> Any:
         run, step = attempt.run, attempt.step
-        here = Site(run.cluster, run.namespace, run.owner)
-        parallel = functools.partial(driver.at, here, task_name=self._task_name(run, step.map_index))
+        here = Namespace(run.cluster, run.namespace, run.owner)
+        parallel = functools.partial(driver.create_in, here, task_name=self._task_name(run, step.map_index))
         started = functions.call(self.search, run, self.args, parallel=lambda: parallel)
         if not isinstance(started, driver.ParallelSearch) or not started.job_name:
             raise SetupError(f"{functions.name_of(self.search)} must return parallel(search).fit(X, y). Correct it.")

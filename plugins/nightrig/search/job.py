@@ -1,9 +1,8 @@
-"""The Job of one fit: its manifests, what became of it, and its removal."""
+"""The Job of one fit: its manifests, its failures and its removal."""
 
 import json
 import re
 import secrets
-import time
 from collections.abc import Collection
 from typing import Any
 
@@ -12,13 +11,12 @@ from nightrig.kube import evidence, objects
 from nightrig.kube.api.kinds import POD, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.writes import deleting
-from nightrig.search import image_pulls, packing
-from nightrig.search.location import Location, worker_user
+from nightrig.search import packing, permissions
+from nightrig.search.namespace import CONFIG_MAP, JOB, Namespace, bundled_manifests, pod_sources, poll
 from nightrig.search.options import Options
 from nightrig.search.pod.folder import FAILURES, Folder
 from nightrig.search.pod.start import STOPPED
-from nightrig.search.saved import Fit
-from nightrig.search.site import CONFIG_MAP, JOB, Site, bundled, programs
+from nightrig.search.storage import Fit, Location
 
 LABEL = "nightrig.io/search"
 URI_ANNOTATION = "nightrig.io/search-uri"
@@ -33,7 +31,7 @@ class SearchFailed(NightrigError):
 
 
 def new_name(task_name: str) -> str:
-    """Short enough that a pod's host name, which adds the worker's index, keeps within 63 characters."""
+    """Return a unique name, short enough that a pod's host name, which adds an index, fits in 63 characters."""
     stem = re.sub(r"[^a-z0-9]+", "-", task_name.lower())[:40].strip("-")
     return f"{stem}-{secrets.token_hex(5)}"
 
@@ -41,7 +39,7 @@ def new_name(task_name: str) -> str:
 def manifests(
     options: Options, fit: Fit, location: Location, exact: Collection[str], tools: Collection[str]
 ) -> list[Object]:
-    """The ConfigMap and the Job. Workers must have the driver's versions of `exact`, and some version of `tools`."""
+    """Return the ConfigMap and the Job. Workers need the driver's versions of `exact`, and any version of `tools`."""
     # Not the location's own URI: a search may have been loaded where its volume has another path.
     root = location.store.address if location.store else options.storage
     settings = {
@@ -53,16 +51,16 @@ def manifests(
         "workers": fit.workers,
         "scratch": "/search/scratch",
         "secret": SECRET_FOLDER,
-        "last_words": "/dev/termination-log",
+        "termination_log": "/dev/termination-log",
     }
     metadata = {"name": fit.name, "labels": {LABEL: fit.name}, "annotations": {URI_ANNOTATION: location.uri}}
-    files = {**programs("*.py"), "settings.json": json.dumps(settings, indent=2)}
-    (job,) = bundled("job.yaml")
+    files = {**pod_sources("*.py"), "settings.json": json.dumps(settings, indent=2)}
+    (job,) = bundled_manifests("job.yaml")
     job["spec"].update(completions=fit.workers, parallelism=fit.workers)
     job["spec"]["template"]["metadata"]["labels"][LABEL] = fit.name
     pod = job["spec"]["template"]["spec"]
-    _place(pod, options, fit)
-    _connect(pod, options, location)
+    _set_image_and_resources(pod, options, fit)
+    _set_storage(pod, options, location)
     config_map = {"apiVersion": "v1", "kind": "ConfigMap", "immutable": True, "data": files}
     return [{**each, "metadata": metadata} for each in (config_map, job)]
 
@@ -72,56 +70,61 @@ def has_ended(job: Object) -> bool:
     return any(each["type"] in ("Complete", "Failed") and each["status"] == "True" for each in objects.conditions(job))
 
 
-def failure(site: Site, fit: Fit, job: Object | None, folder: Folder) -> SearchFailed:
-    """Why a Job that is gone or has ended left no outputs."""
+def failure(namespace: Namespace, fit: Fit, job: Object | None, folder: Folder) -> SearchFailed:
+    """Return the error for a Job that is gone, or has ended, without leaving its outputs."""
     if job is None:
         return SearchFailed(
-            f"Job {fit.name} is not in namespace {site.namespace}: it was deleted before the search ended."
+            f"Job {fit.name} is not in namespace {namespace.name}: it was deleted before the search ended."
         )
     failed = objects.condition(job, "Failed")
     if not failed:
         return SearchFailed(f"Job {fit.name} is complete, but its outputs are not in the storage. Were they removed?")
     lines = [f"Job {fit.name} failed ({failed.get('reason')})."]
-    index = re.match(r"\d*", job["status"].get("failedIndexes", ""))
-    told = index and index[0] in (folder / FAILURES).names()
-    if index and told:
+    explained_codes = {None, 0, STOPPED}
+    index = re.match(r"\d+", job["status"].get("failedIndexes", ""))
+    if index and index[0] in (folder / FAILURES).names():
         lines += [f"Worker {index[0]} raised:", (folder / FAILURES).read(index[0]).decode().rstrip()]
-    crashed = [pod for pod in _pods(site, fit) if _exit_code(pod) not in (None, 0, STOPPED, *([1] if told else []))]
-    lines += site.causes(crashed[:1])[:1] if crashed else []
+        explained_codes.add(1)
+    if crashed := [pod for pod in _pods(namespace, fit) if _exit_code(pod) not in explained_codes]:
+        lines += namespace.likely_causes(crashed[:1])[:1]
     return SearchFailed("\n".join(lines))
 
 
-def obstacles(site: Site, fit: Fit) -> list[str]:
-    """What keeps workers from starting. A Job does not fail for that, since it may pass."""
-    job = site.get(JOB, fit.name)
+def start_problems(namespace: Namespace, fit: Fit) -> list[str]:
+    """Return what keeps workers from starting. The Job does not fail for it, since it may be temporary."""
+    job = namespace.get(JOB, fit.name)
     if job is None or has_ended(job):
         return []
-    pods = _pods(site, fit)
+    pods = _pods(namespace, fit)
     pending = [pod for pod in pods if objects.get_in(pod, "status", "phase") == "Pending"]
-    return site.causes([job, *pending[:_PODS_DIAGNOSED]]) if pending or not pods else []
+    return namespace.likely_causes([job, *pending[:_PODS_DIAGNOSED]]) if pending or not pods else []
 
 
-def check_image(site: Site, fit: Fit) -> None:
-    """Raise `SearchFailed` if no worker can pull its image. One that runs would finish the search alone."""
-    pods = _pods(site, fit)
-    if pods and all(image_pulls.has_failed(site, pod) for pod in pods):
-        cure = "Correct image= or its pull secret, and call fit again."
+def check_image(namespace: Namespace, fit: Fit) -> None:
+    """Raise `SearchFailed` if no worker can pull its image. A single running worker could finish the search."""
+    pods = _pods(namespace, fit)
+    if pods and all(map(namespace.pull_has_failed, pods)):
+        fix = "Correct image= or its pull secret, and call fit again."
         raise SearchFailed(
-            "\n".join([f"No worker of Job {fit.name} can pull its image. {cure}", *site.causes(pods[:1])])
+            "\n".join([f"No worker of Job {fit.name} can pull its image. {fix}", *namespace.likely_causes(pods[:1])])
         )
 
 
-def remove(site: Site, name: str) -> None:
-    """Returns once the workers have stopped, so that they write nothing more."""
-    found = filter(None, (site.get(kind, name) for kind in (JOB, CONFIG_MAP)))
-    deleting.delete(site.cluster, [each for each in found if objects.get_in(each, "metadata", "labels", LABEL) == name])
-    running = Target(POD, site.namespace, labels=f"{LABEL}={name}", fields="status.phase=Running")
-    give_up = time.monotonic() + _STOP_SECONDS
-    while any(site.cluster.iter_objects(running, metadata_only=True)) and time.monotonic() < give_up:
-        time.sleep(0.25)
+def remove(namespace: Namespace, name: str) -> None:
+    """Delete the Job and its ConfigMap, and wait until the workers have stopped writing."""
+    found = filter(None, (namespace.get(kind, name) for kind in (JOB, CONFIG_MAP)))
+    deleting.delete(
+        namespace.cluster, [each for each in found if objects.get_in(each, "metadata", "labels", LABEL) == name]
+    )
+    running = Target(POD, namespace.name, labels=f"{LABEL}={name}", fields="status.phase=Running")
+    poll(
+        lambda: not any(namespace.cluster.iter_objects(running, metadata_only=True)),
+        seconds=_STOP_SECONDS,
+        interval=0.25,
+    )
 
 
-def _place(pod: dict[str, Any], options: Options, fit: Fit) -> None:
+def _set_image_and_resources(pod: dict[str, Any], options: Options, fit: Fit) -> None:
     from kubernetes.utils import parse_quantity
 
     container = pod["containers"][0]
@@ -141,7 +144,7 @@ def _place(pod: dict[str, Any], options: Options, fit: Fit) -> None:
     limits.update(options.limits)
 
 
-def _connect(pod: dict[str, Any], options: Options, location: Location) -> None:
+def _set_storage(pod: dict[str, Any], options: Options, location: Location) -> None:
     container = pod["containers"][0]
     if location.store:
         token = {"secretKeyRef": {"name": location.store.name, "key": "token"}}
@@ -153,12 +156,14 @@ def _connect(pod: dict[str, Any], options: Options, location: Location) -> None:
     for number, (path, claim) in enumerate(options.volumes.items()):
         container["volumeMounts"].append({"name": f"shared-{number}", "mountPath": path})
         pod["volumes"].append({"name": f"shared-{number}", "persistentVolumeClaim": {"claimName": claim}})
-        pod["securityContext"]["runAsUser"] = worker_user()
+        pod["securityContext"]["runAsUser"] = permissions.worker_user()
 
 
-def _pods(site: Site, fit: Fit) -> list[Object]:
-    """The latest first."""
-    return sorted(site.pods(f"{LABEL}={fit.name}"), key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
+def _pods(namespace: Namespace, fit: Fit) -> list[Object]:
+    """Return the Job's pods, the newest first."""
+    return sorted(
+        namespace.pods(f"{LABEL}={fit.name}"), key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True
+    )
 
 
 def _exit_code(pod: Object) -> int | None:

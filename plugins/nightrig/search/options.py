@@ -1,16 +1,17 @@
-"""How the workers are to run and where the files go, as the user gave it. A saved search holds these."""
+"""The user's options: how the workers run and where the files go. A saved search holds them."""
 
 import os
 import re
 import urllib.parse
 from pathlib import PurePosixPath
+from types import MappingProxyType
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
 from nightrig.errors import SetupError
 
-PACKAGE_OF_SCHEME = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"}
+PACKAGE_OF_SCHEME = MappingProxyType({"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"})
 
 _Name = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$")]
 _Path = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)]
@@ -33,7 +34,7 @@ class Options(BaseModel):
     node_selector: dict[str, str]
 
     def reachable(self, location: str, what: str) -> str:
-        """`location` as a URL or an absolute path, if the workers will be able to reach it."""
+        """Return `location` as a URL or an absolute path. Raise if the workers could not reach it."""
         address = urllib.parse.urlsplit(location)
         if "@" in address.netloc or (address.scheme and address.query):
             raise SetupError(
@@ -53,7 +54,7 @@ class Options(BaseModel):
         return path
 
 
-def checked(**given: Any) -> Options:
+def validate(**given: Any) -> Options:
     try:
         options = Options(**given)
     except ValidationError as error:

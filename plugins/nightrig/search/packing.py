@@ -1,12 +1,11 @@
 """Pickle for another machine, and note which packages that machine will need."""
 
 import contextlib
-import functools
 import io
 import sys
 import types
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from importlib import metadata
 from typing import Any
 
@@ -23,16 +22,19 @@ NUMERICAL = ("scikit-learn", "numpy", "scipy")
 TOOLS = ("cloudpickle", "fsspec", "joblib")
 
 
-@dataclass
 class Packer:
-    packages: set[str] = field(default_factory=set)
+    """Pickles values, and collects in `packages` what a worker must install to load them."""
+
+    def __init__(self) -> None:
+        self.packages: set[str] = set()
+        self._by_module: dict[str, list[str]] = {"nightrig": []}  # An index might hold a stranger's "nightrig".
 
     def dumps(self, value: object, what: str) -> bytes:
-        """Code that pip could not bring to a worker, such as a notebook's or a file's beside it, goes along whole."""
+        """Pickle a value. Code that pip could not install, such as a notebook's, is pickled by value."""
         file = io.BytesIO()
         with contextlib.ExitStack() as registrations:
             try:
-                _Pickler(file, self.packages, registrations).dump(value)
+                _Pickler(file, self, registrations).dump(value)
             except Exception as error:
                 raise SetupError(
                     f"{what} cannot be pickled, so it cannot reach the workers: {error}. "
@@ -40,35 +42,48 @@ class Packer:
                 ) from error
         return file.getvalue()
 
+    def packages_for(self, top_module: str) -> list[str]:
+        """Return the packages that provide a top-level module, if they came from an index."""
+        likely = {"sklearn": "scikit-learn", "skopt": "scikit-optimize"}.get(top_module, top_module)
+        if likely in (*NUMERICAL, *TOOLS, "scikit-optimize", "pandas", "pyarrow"):  # Spares reading every package.
+            return [likely]
+        if top_module not in self._by_module:
+            self._by_module[top_module] = list(filter(_is_from_an_index, self._installed.get(top_module, [])))
+        return self._by_module[top_module]
+
+    @cached_property
+    def _installed(self) -> Mapping[str, list[str]]:
+        return metadata.packages_distributions()
+
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, packages: set[str], registrations: contextlib.ExitStack) -> None:
+    def __init__(self, file: io.BytesIO, packer: Packer, registrations: contextlib.ExitStack) -> None:
         super().__init__(file)
-        self._packages, self._registrations = packages, registrations
+        self._packer, self._registrations = packer, registrations
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.ModuleType):
-            self._note(value.__name__)
+            self._record_module(value.__name__)
         elif callable(value):  # Classes and functions, Cython's too.
-            self._note(getattr(value, "__module__", None) or "builtins")
+            self._record_module(getattr(value, "__module__", None) or "builtins")
         return super().reducer_override(value)
 
-    def _note(self, module_name: str) -> None:
+    def _record_module(self, module_name: str) -> None:
         top = module_name.partition(".")[0]
         if top in sys.stdlib_module_names or top == "__main__":
             return
         module = sys.modules.get(top)
         # Some of scikit-learn's compiled modules call themselves by a bare name, such as `_loss`.
         is_source = module and (getattr(module, "__file__", None) or ".py").endswith(".py")
-        if published := _published(top):
-            self._packages.update(published)
+        if published := self._packer.packages_for(top):
+            self._packer.packages.update(published)
         elif is_source and top not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(module)
             self._registrations.callback(cloudpickle.unregister_pickle_by_value, module)
 
 
 def versions(names: Iterable[str]) -> dict[str, str]:
-    """The driver's version of each package."""
+    """Return the driver's version of each package."""
     try:
         return {canonicalize_name(name): metadata.version(name) for name in sorted(names)}
     except metadata.PackageNotFoundError as error:
@@ -82,17 +97,6 @@ def required_majors(pickled: Collection[str]) -> dict[str, str]:
     """Return the major version that workers need of each tool, given the packages that the pickles refer to."""
     # Code that is pickled by value is rebuilt by cloudpickle's own functions, which move between major versions.
     return {name: version.partition(".")[0] for name, version in versions({"cloudpickle"} & {*pickled}).items()}
-
-
-@functools.cache
-def _published(top: str) -> tuple[str, ...]:
-    """The packages that bring a module, if they came from an index."""
-    if top == "nightrig":  # An index might hold a stranger's package of that name.
-        return ()
-    likely = {"sklearn": "scikit-learn", "skopt": "scikit-optimize"}.get(top, top)
-    if likely in (*NUMERICAL, *TOOLS, "scikit-optimize", "pandas", "pyarrow"):  # Spares reading every package's files.
-        return (likely,)
-    return tuple(name for name in metadata.packages_distributions().get(top, []) if _is_from_an_index(name))
 
 
 def _is_from_an_index(name: str) -> bool:

@@ -13,6 +13,12 @@ from nightrig.search.pod.folder import CLAIMS, FAILURES, INPUTS, RESULTS, Folder
 
 _TRAVERSE = stat.S_IXGRP | stat.S_IXOTH
 _READ = stat.S_IRGRP | stat.S_IROTH
+_USER_IN_PLACE_OF_ROOT = 1000
+
+
+def worker_user() -> int:
+    """Return the user for workers that share a volume with the driver: the driver's own, unless that is root."""
+    return (os.getuid() if hasattr(os, "getuid") else 0) or _USER_IN_PLACE_OF_ROOT
 
 
 def create_fit_folder(fit: Folder, inputs: bytes, mount: Path, user: int | None) -> None:
@@ -62,5 +68,7 @@ def supplemental_groups(mounts: Iterable[Path], fit: Path | None, user: int | No
 def _add_mode(path: Path, bits: int) -> None:
     mode = stat.S_IMODE(path.stat().st_mode)
     if mode | bits != mode:
-        with contextlib.suppress(OSError):  # SMB and FUSE volumes have fixed modes. A worker says if that is too few.
+        with contextlib.suppress(
+            OSError
+        ):  # SMB and FUSE volumes have fixed modes. A worker reports one that is too strict.
             path.chmod(mode | bits)

@@ -1,4 +1,4 @@
-"""From a search and its data to what the workers are given. Whatever can be refused without fitting is refused here."""
+"""Turn a search and its data into the workers' inputs, and validate all that can be without fitting."""
 
 import contextlib
 import copy
@@ -30,8 +30,8 @@ class Plan:
     packages: frozenset[str]
 
 
-def vet_kind(search: object) -> None:
-    """Not even a subclass will do: it may choose its candidates in a way of its own."""
+def validate_kind(search: object) -> None:
+    """Accept only the three supported classes. A subclass may choose its candidates in another way."""
     if type(search) not in (GridSearchCV, RandomizedSearchCV) and not _is_bayesian(search):
         raise NotASearch(
             f"ParallelSearch cannot spread a {type(search).__name__}. "
@@ -40,19 +40,19 @@ def vet_kind(search: object) -> None:
 
 
 def pack(search: Any, packer: Packer) -> bytes:
-    """The search, without what an earlier local fit has left in it."""
+    """Return the pickled search, without the results of an earlier local fit."""
     if isinstance(search.cv, Iterator):  # It can be neither copied nor read twice.
         search.cv = list(search.cv)
     packer.dumps(search.estimator, f"The estimator {type(search.estimator).__name__}")
     packer.dumps(search.get_params(deep=False), "The search's scoring, cv or parameters")
-    with _refusing("scikit-learn cannot copy the search"):
+    with _as_setup_error("scikit-learn cannot copy the search"):
         return packer.dumps(clone(search), "The search")
 
 
 def plan(
     search: Any, X: Any, y: Any, fit_params: Mapping[str, Any], workers: int, read: Callable[[str, str], Any]
 ) -> Plan:
-    """`read` loads an `X` or a `y` that is a URL. It is checked here, but the workers read it for themselves."""
+    """Return the plan. `read` loads an `X` or `y` that is a URL, only to check it: the workers read it again."""
     packer = Packer()
     pack(search, packer)
     given = {"X": X, "y": y}
@@ -62,11 +62,11 @@ def plan(
     X, y = {**given, **loaded}.values()
     # A copy, and in the local order, so that a RandomState gives the local draws and is left as it was.
     drawn_from = copy.deepcopy(search)
-    candidates, parts = _work(drawn_from, workers)
+    candidates, parts = _candidates_or_parts(drawn_from, workers)
     splits = _splits(drawn_from, X, y, fit_params.get("groups"))
-    problem = Problem(clone(search), X, y, splits, _for_fit(search, fit_params), sklearn.get_config())
-    with _refusing("scikit-learn refuses the search"):
-        problem.rehearse()
+    problem = Problem(clone(search), X, y, splits, _workers_fit_params(search, fit_params), sklearn.get_config())
+    with _as_setup_error("scikit-learn refuses the search"):
+        problem.dry_run()
     total = len(candidates) or parts[-1]["numbers"].stop
     inputs = {
         "problem": {**vars(problem), **dict.fromkeys(urls)},
@@ -84,11 +84,11 @@ def _is_bayesian(search: object) -> bool:
     return (type(search).__module__, type(search).__name__) == ("skopt.searchcv", "BayesSearchCV")
 
 
-def _work(search: Any, workers: int) -> tuple[list[Candidate], list[dict[str, Any]]]:
-    """The candidates or, for a Bayesian search, the parts of its space."""
+def _candidates_or_parts(search: Any, workers: int) -> tuple[list[Candidate], list[dict[str, Any]]]:
+    """Return the candidates or, for a Bayesian search, the parts of its space."""
     candidates: list[Candidate] = []
     parts: list[dict[str, Any]] = []
-    with _refusing("The search's parameters cannot be used"):
+    with _as_setup_error("The search's parameters cannot be used"):
         if _is_bayesian(search):
             from nightrig.search import spaces  # Importing scikit-optimize takes time.
 
@@ -111,19 +111,19 @@ def _sample_of(part: Mapping[str, Any]) -> Candidate:
 
 
 def _splits(search: Any, X: Any, y: Any, groups: Any) -> list[Any]:
-    """Drawn once, so that even unseeded shuffling gives every worker the same folds."""
+    """Return the folds. They are drawn once, so that even unseeded shuffling gives every worker the same."""
     if X is None:
         raise SetupError("X is None. Give the data, or its URL.")
-    with _refusing("X, y and groups must have one entry for each sample"):
+    with _as_setup_error("X, y and groups must have one entry for each sample"):
         X, y, groups = indexable(X, y, groups)
-    with _refusing("The data cannot be split into folds"):
+    with _as_setup_error("The data cannot be split into folds"):
         splits = list(check_cv(search.cv, y, classifier=is_classifier(search.estimator)).split(X, y, groups))
     if not splits:
         raise SetupError("cv gives no folds. If it is a generator that was used before, create it anew.")
     return splits
 
 
-def _for_fit(search: Any, fit_params: Mapping[str, Any]) -> dict[str, Any]:
+def _workers_fit_params(search: Any, fit_params: Mapping[str, Any]) -> dict[str, Any]:
     if _is_bayesian(search) and fit_params.get("callback") is not None:
         raise SetupError("A callback cannot follow a search that is spread over workers. Leave it out.")
     # The folds have used the groups up. Metadata routing refuses them unless something else asks for them.
@@ -133,7 +133,7 @@ def _for_fit(search: Any, fit_params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _refusing(problem: str) -> Iterator[None]:
+def _as_setup_error(problem: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, AttributeError, RuntimeError) as error:

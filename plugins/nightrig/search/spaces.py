@@ -45,7 +45,7 @@ Space = Mapping[str, Span | Choice]
 
 
 def split(space: Space, count: int, rng: random.Random) -> list[Space]:
-    """At most `count` parts that cover the space. The largest is halved next, along its least divided dimension."""
+    """Return up to `count` parts that cover the space. Each step halves the largest along its least cut dimension."""
     queue: list[tuple[Space, dict[str, int]]] = [(space, dict.fromkeys(space, 0))]
     indivisible: list[Space] = []
     while queue and len(queue) + len(indivisible) < count:
@@ -65,14 +65,14 @@ def shares(total: int, count: int) -> list[int]:
 
 
 def parts_of(search: Any, workers: int, seed: int) -> list[dict[str, Any]]:
-    """The parts of a `BayesSearchCV`, as plain data for `pod.bayes`."""
+    """Return the parts of a `BayesSearchCV`, as plain data for the workers."""
     rng, budgets = random.Random(seed), _budgets(search)
     total, options = sum(iterations for _, iterations in budgets), search.optimizer_kwargs or {}
     initial = options.get("n_random_starts") or options.get("n_initial_points", 10)
     parts: list[dict[str, Any]] = []
     first = 0
     for space, iterations in budgets:
-        pieces = split(space, _how_many(iterations, math.ceil(workers * iterations / total)), rng)
+        pieces = split(space, _count_parts(iterations, math.ceil(workers * iterations / total)), rng)
         own_initial = min(initial, max(_FEWEST_INITIAL_POINTS, math.ceil(initial / len(pieces))))
         for piece, share in zip(pieces, shares(iterations, len(pieces)), strict=True):
             numbers = range(first, first + share)
@@ -81,8 +81,8 @@ def parts_of(search: Any, workers: int, seed: int) -> list[dict[str, Any]]:
     return parts
 
 
-def _how_many(iterations: int, workers: int) -> int:
-    """Where the budget allows it, two parts for each worker, so that one that has a cheap part takes another."""
+def _count_parts(iterations: int, workers: int) -> int:
+    """Return two parts for each worker if the budget allows, so that one with a cheap part can take another."""
     spare = min(2 * workers, iterations // _AMPLE_ITERATIONS) if workers > 1 else 1
     return max(1, min(workers, iterations // _FEWEST_ITERATIONS), spare)
 
@@ -104,7 +104,7 @@ def _from_skopt(dimension: Any) -> Span | Choice:
 
 
 def _for_skopt(space: Space) -> dict[str, Any]:
-    """The optimiser picks a choice by its position, since it cannot hold estimators or tuples as values."""
+    """Return the part's dimensions. A choice is picked by position, since skopt cannot hold estimators or tuples."""
     part: dict[str, Any] = {"dimensions": {}, "choices": {}, "fixed": {}}
     for name, each in sorted(space.items()):
         if isinstance(each, Choice) and len(each.values) > 1:

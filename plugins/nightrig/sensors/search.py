@@ -14,8 +14,7 @@ from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
 from nightrig.search import SearchFailed, driver, job
-from nightrig.search.location import Location
-from nightrig.search.site import Site
+from nightrig.search.namespace import Namespace
 from nightrig.sensors.workload import WorkloadSensor
 
 
@@ -47,7 +46,7 @@ class SearchSensor(WorkloadSensor):
         uri = objects.get_in(ended, "metadata", "annotations", job.URI_ANNOTATION)
         if not uri:
             raise SetupError("resource is not the Job of one search. Give a SearchOperator's .output.")
-        search = driver.found_at(Location(uri, Site(run.cluster, run.namespace, run.owner), {}))
+        search = driver.load_from(Namespace(run.cluster, run.namespace, run.owner), uri)
         try:
             search.wait(progress=False, timeout=0)
         except (SearchFailed, TimeoutError) as error:

@@ -15,7 +15,7 @@ from nightrig.kube.waits import conditions
 from nightrig.kube.waits.spec import EndReason
 from nightrig.kube.writes import applying, deleting, patching
 from nightrig.kube.writes.patching import Patch
-from nightrig.search.site import Site
+from nightrig.search.namespace import Namespace
 from tests.support import clusters
 from tests.support.hiccups.lamps import (
     BLOWN,
@@ -239,7 +239,7 @@ def test_a_create_whose_reply_is_lost_is_not_refused_by_the_quota_that_it_has_fi
     def create(name):
         body = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}}
         through = Cluster(proxy.connect)
-        return created(through, body) if by == "a task" else Site(through, namespace).create(body)
+        return created(through, body) if by == "a task" else Namespace(through, namespace).create(body)
 
     with clusters.new_namespace(sandbox) as namespace:
         sandbox.kubectl("create", "quota", "one", "-n", namespace, "--hard=secrets=1")

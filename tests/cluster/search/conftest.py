@@ -7,11 +7,11 @@ import pytest
 
 from nightrig.search import ParallelSearch
 
-PATIENCE = 600
+TIMEOUT = 600
 
 
-class Namespace:
-    """One that enforces Pod Security `restricted`."""
+class RestrictedNamespace:
+    """A namespace that enforces Pod Security `restricted`."""
 
     def __init__(self, sandbox):
         self.sandbox, self.name = sandbox, f"search-test-{secrets.token_hex(3)}"
@@ -44,7 +44,7 @@ class Namespace:
         return folder
 
     def eventually(self, look):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not (seen := look()):
             assert time.monotonic() < deadline, self.kubectl("get", "all")
             time.sleep(0.3)
@@ -53,7 +53,7 @@ class Namespace:
 
 @pytest.fixture(scope="module")
 def namespace(sandbox):
-    made = Namespace(sandbox)
+    made = RestrictedNamespace(sandbox)
     sandbox.kubectl("create", "namespace", made.name)
     sandbox.kubectl("label", "namespace", made.name, "pod-security.kubernetes.io/enforce=restricted")
     made.eventually(lambda: made.get("serviceaccounts")["items"])

@@ -18,7 +18,7 @@ from nightrig.search import ParallelSearch, SearchFailed
 from tests.support.search.estimators import Witness, fits_in
 from tests.support.search.local import X, assert_same_results, y
 
-PATIENCE = 600
+TIMEOUT = 600
 PASSWORD = "correct-horse-battery"
 
 
@@ -46,7 +46,7 @@ def test_s14_s16_s17_a_search_is_fitted_loaded_refitted_and_deleted(namespace, c
     job = namespace.get("job", search.job_name)["spec"]
     assert job["parallelism"] == 1  # The sandbox's nodes.
     assert job["template"]["spec"]["containers"][0]["resources"]["limits"] == {"cpu": "900m", "memory": "1Gi"}
-    search.wait(PATIENCE)
+    search.wait(TIMEOUT)
     assert "3/3 candidates" in capsys.readouterr().err
 
     loaded = ParallelSearch.load(search.uri, kubeconfig=namespace.sandbox.kubeconfig)
@@ -64,7 +64,7 @@ def test_s14_s16_s17_a_search_is_fitted_loaded_refitted_and_deleted(namespace, c
     with pytest.raises(SearchFailed, match="replaced by another"):
         stale.done()
     stale.delete()
-    assert loaded.wait(PATIENCE, progress=False).best_params_ == {"C": 7}
+    assert loaded.wait(TIMEOUT, progress=False).best_params_ == {"C": 7}
     with pytest.raises(SetupError, match="refit=False"):
         loaded.predict(X)
 
@@ -82,7 +82,7 @@ def evict(namespace, pod):
     eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}})
     path = f"/api/v1/namespaces/{namespace.name}/pods/{pod}/eviction"
     namespace.kubectl("create", f"--raw={path}", "--filename=-", stdin=eviction)
-    namespace.kubectl("wait", "--for=delete", f"pod/{pod}", f"--timeout={PATIENCE}s")
+    namespace.kubectl("wait", "--for=delete", f"pod/{pod}", f"--timeout={TIMEOUT}s")
 
 
 def kill(namespace, pod):
@@ -132,7 +132,7 @@ def test_a_search_outlives_its_driver_and_a_worker(namespace, volume, caplog, en
     end(namespace, next(name for name in namespace.names("pods", search) if name.startswith(f"{host}-")))
     (folder / "released").touch()
 
-    assert search.wait(PATIENCE, progress=False).predict(X[:1]) == [2]
+    assert search.wait(TIMEOUT, progress=False).predict(X[:1]) == [2]
     assert list(search.cv_results_["mean_test_score"]) == list(range(-1, -9, -1))
     fits = collections.Counter(fit[:2] for fit in fits_in(folder))
     assert fits == {**{(value, 75): 2 for value in range(1, 9)}, (5, 75): 3, (1, 150): 1}
@@ -172,7 +172,7 @@ def test_a_version_mismatch_fails_the_search_at_once(namespace, tmp_path, monkey
     monkeypatch.syspath_prepend(tmp_path)
     search = namespace.search(endless(), packages=["six"]).fit(X)
     with pytest.raises(SearchFailed, match=r"six is 1\.\S+ in the image and 0\.1 in the driver"):
-        search.wait(PATIENCE, progress=False)
+        search.wait(TIMEOUT, progress=False)
     assert (search.progress(), len(namespace.names("pods", search))) == ((0, 1), 1)
 
 
@@ -197,7 +197,7 @@ def test_what_only_the_cluster_or_the_storage_knows_is_refused_before_any_job(na
 
 def test_s11_a_worker_that_keeps_failing_fails_the_search_with_its_traceback(namespace, failing):
     with pytest.raises(SearchFailed, match=r"(?s)Traceback.*in fit.*ArithmeticError: cannot fit 2 with <redacted>"):
-        failing.wait(PATIENCE, progress=False)
+        failing.wait(TIMEOUT, progress=False)
     pods = namespace.names("pods", failing)
     assert len(pods) == 3
     assert PASSWORD not in namespace.kubectl("logs", pods[0]) + json.dumps(namespace.get("pods,jobs,configmaps"))
@@ -213,7 +213,7 @@ def test_a_misspelt_image_is_named_and_spoils_no_later_search(namespace):
     with pytest.raises(SetupError, match=r"(?s)store nightrig-search.*cannot pull the image.*pyton"):
         namespace.search(search, image="pyton:3").fit(X)
     large = np.random.default_rng(0).random((50_000, 100))  # Far more than the API server takes in one object.
-    assert namespace.search(search).fit(large).wait(PATIENCE, progress=False).best_params_ == {"value": 2}
+    assert namespace.search(search).fit(large).wait(TIMEOUT, progress=False).best_params_ == {"value": 2}
 
 
 def test_s15_a_job_is_recorded_before_it_is_started(namespace):

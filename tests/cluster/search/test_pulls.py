@@ -7,12 +7,12 @@ from sklearn.model_selection import GridSearchCV
 
 from nightrig.errors import SetupError
 from nightrig.sandbox.images import base
-from nightrig.search import SearchFailed, image_pulls, store, waiting
+from nightrig.search import SearchFailed, driver, store
 from tests.support import registry
 from tests.support.search.estimators import Witness
 from tests.support.search.local import X
 
-PATIENCE = 600
+TIMEOUT = 600
 
 
 def grid():
@@ -51,16 +51,16 @@ def test_the_store_outlasts_a_pull_that_is_slow_or_fails_once(namespace, monkeyp
 @pytest.mark.usefixtures("serving", "without_store")
 def test_the_store_gives_up_on_a_pull_that_never_ends(namespace, monkeypatch):
     monkeypatch.setattr(store, "_START_SECONDS", 15)
-    monkeypatch.setattr(image_pulls, "PULL_SECONDS", 5)
+    monkeypatch.setattr("nightrig.search.namespace.PULL_SECONDS", 5)
     with pytest.raises(SetupError, match=r"(?s)does not start.*still pulling the image"):
         namespace.search(grid(), image=registry.image_name("python", "slow-3600")).persist()
 
 
 def test_wait_ends_when_no_worker_can_pull_its_image(namespace, on_volume, monkeypatch):
-    monkeypatch.setattr(waiting, "_SECONDS_BETWEEN_DIAGNOSES", 1)
+    monkeypatch.setattr(driver, "_SECONDS_BETWEEN_DIAGNOSES", 1)
     search = namespace.search(grid(), image="Python:3", workers=2, **on_volume).fit(X)  # No registry is asked for it.
     with pytest.raises(SearchFailed, match=r"(?s)No worker .* can pull its image.*Python:3"):
-        search.wait(PATIENCE, progress=False)
+        search.wait(TIMEOUT, progress=False)
     search.delete()
 
 

@@ -14,14 +14,14 @@ from sklearn.model_selection import GridSearchCV
 from nightrig.errors import SetupError
 from nightrig.kube.api import kubeconfig
 from nightrig.sandbox.layout import POD_NETWORK, STATE_ON_NODE, Layout
-from nightrig.search import ParallelSearch, routes
+from nightrig.search import ParallelSearch
+from nightrig.search.namespace import Namespace
 from nightrig.search.pod.folder import Folder
-from nightrig.search.site import Site
 from nightrig.search.store import SHARED_NAME, Store
 from tests.support import clusters, proxy_servers, site
 from tests.support.search.estimators import Witness
 
-PATIENCE = 600
+TIMEOUT = 600
 STORE_PODS = f"-lnightrig.io/store={SHARED_NAME}"
 LARGE = random.Random(0).randbytes(40 * 2**20)  # More than the kubelet takes in one WebSocket message.
 
@@ -85,16 +85,16 @@ def released_role(namespace, shipped_role):
 
 
 def folder_in_store(namespace, file):
-    return Folder(Store(Site(kubeconfig.open_cluster(file), namespace.name), SHARED_NAME).filesystem(), "files")
+    return Folder(Store(Namespace(kubeconfig.open_cluster(file), namespace.name), SHARED_NAME).filesystem(), "files")
 
 
 @pytest.mark.usefixtures("blocked")
 def test_a_notebook_runs_a_search_by_port_forward(namespace, shipped_role, caplog):
     async def cell():
         search = namespace.search(grid(), kubeconfig=shipped_role, workers=1).fit(np.zeros((10, 2)))
-        return search.wait(PATIENCE, progress=False)
+        return search.wait(TIMEOUT, progress=False)
 
-    caplog.set_level("INFO", routes.__name__)
+    caplog.set_level("INFO", "nightrig.search")
     search = asyncio.run(cell())
     assert "by port-forward" in caplog.text
     assert ParallelSearch.load(search.uri, kubeconfig=shipped_role).best_params_ == {"value": 2}
@@ -137,11 +137,11 @@ def test_the_released_role_still_reaches_the_store(namespace, released_role):
 
 
 @pytest.mark.usefixtures("blocked")
-def test_with_neither_route_the_error_names_both_cures_and_no_job_starts(namespace, released_role, monkeypatch):
-    monkeypatch.setattr(routes, "_PROBE_SECONDS", (3,))
+def test_with_neither_route_the_error_names_both_fixes_and_no_job_starts(namespace, released_role, monkeypatch):
+    monkeypatch.setattr("nightrig.search.store._PROBE_SECONDS", (3,))
     search = namespace.search(grid(), kubeconfig=released_role, workers=1)
-    cures = r"(?s)give storage=.*services/proxy: .*port 8080.*\[pods/portforward\], verbs: \[get, create\]"
-    with pytest.raises(SetupError, match=cures):
+    fixes = r"(?s)give storage=.*services/proxy: .*port 8080.*\[pods/portforward\], verbs: \[get, create\]"
+    with pytest.raises(SetupError, match=fixes):
         search.fit(np.zeros((10, 2)))
     assert search.task_name not in namespace.kubectl("get", "jobs")
 

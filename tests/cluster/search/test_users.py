@@ -12,12 +12,12 @@ from nightrig.kube import objects
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.ownership import Owner
 from nightrig.search import SearchFailed, driver, permissions
-from nightrig.search.site import Site
+from nightrig.search.namespace import Namespace
 from tests.support import production
 from tests.support.search.estimators import Witness
 from tests.support.search.local import X
 
-PATIENCE = 600
+TIMEOUT = 600
 ARBITRARY = 54321
 
 
@@ -37,8 +37,10 @@ def reporting_its_user():
 
 def search_as_arbitrary_user(namespace, **options):
     owner = Owner("test", namespace.name, as_arbitrary_user)
-    site = Site(kubeconfig.open_cluster(namespace.sandbox.kubeconfig), namespace.name, owner)
-    return driver.at(site, reporting_its_user(), workers=1, requests={"cpu": "50m", "memory": "128Mi"}, **options)
+    owned = Namespace(kubeconfig.open_cluster(namespace.sandbox.kubeconfig), namespace.name, owner)
+    return driver.create_in(
+        owned, reporting_its_user(), workers=1, requests={"cpu": "50m", "memory": "128Mi"}, **options
+    )
 
 
 @pytest.fixture
@@ -72,7 +74,7 @@ def group_volume(namespace):
 def test_workers_of_another_user_share_a_volume_with_the_driver(namespace, group_volume):
     storage = group_volume / "team/searches"
     search = search_as_arbitrary_user(namespace, storage=storage, volumes={group_volume: "group"}).fit(X)
-    assert search.wait(PATIENCE, progress=False).best_score_ == ARBITRARY
+    assert search.wait(TIMEOUT, progress=False).best_score_ == ARBITRARY
     folders = [each.stat() for each in storage.rglob("*") if each.is_dir()]
     assert {(each.st_uid, each.st_mode & stat.S_IWOTH) for each in folders} == {(os.getuid(), 0)}
     search.delete()
@@ -83,7 +85,7 @@ def test_a_folder_that_is_closed_to_the_workers_fails_the_search_at_once(namespa
     (group_volume / "private").mkdir(mode=0o700)
     search = search_as_arbitrary_user(namespace, storage=group_volume / "private", volumes={group_volume: "group"})
     with pytest.raises(SearchFailed, match=f"run as user {ARBITRARY} with the groups 0.*may not write to .*private"):
-        search.fit(X).wait(PATIENCE, progress=False)
+        search.fit(X).wait(TIMEOUT, progress=False)
     assert len(namespace.names("pods", search)) == 1
 
 
@@ -108,4 +110,4 @@ def test_a_folder_is_opened_no_further_than_needed(owner, mount_group, mount_mod
 def test_on_openshift_a_notebooks_store_and_workers_leave_their_user_to_the_cluster(namespace):
     with production.openshift(namespace.sandbox, namespace.name):
         search = namespace.search(reporting_its_user(), workers=1).fit(X)
-        assert search.wait(PATIENCE, progress=False).best_score_ == ARBITRARY
+        assert search.wait(TIMEOUT, progress=False).best_score_ == ARBITRARY

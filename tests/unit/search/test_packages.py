@@ -48,11 +48,10 @@ def on_the_driver(tmp_path, monkeypatch):
 
     yield provide
     sys.modules.pop("team_scorer", None)
-    packing._published.cache_clear()
 
 
 def run_pod(tmp_path, search, *, program=sys.executable, env=(), **changes):
-    """What a pod runs, laid out as in one."""
+    """Run a worker's first process, with its files laid out as in a pod."""
     plan = planning.plan(search, X, y, {}, 1, None)
     folder = Folder(fsspec.filesystem("file"), str(tmp_path / "fit"))
     folder.write(INPUTS, plan.inputs)
@@ -66,13 +65,13 @@ def run_pod(tmp_path, search, *, program=sys.executable, env=(), **changes):
         "workers": 1,
         "scratch": str(tmp_path),
         "secret": str(tmp_path / "secret"),
-        "last_words": str(tmp_path / "last-words"),
+        "termination_log": str(tmp_path / "termination-log"),
     }
     (code / "settings.json").write_text(json.dumps({**settings, **changes}))
     environment = {**os.environ, "JOB_COMPLETION_INDEX": "0", **dict(env)}
     ended = subprocess.run([program, code / "start.py", code / "settings.json"], env=environment, check=False)
     if ended.returncode:
-        return ended.returncode, (tmp_path / "last-words").read_text()
+        return ended.returncode, (tmp_path / "termination-log").read_text()
     return 0, pickle.loads(folder.read(SUMMARY))["search"]
 
 
@@ -128,9 +127,9 @@ def test_only_what_the_image_lacks_or_has_too_old_is_installed(tmp_path, on_the_
 def test_a_package_that_needs_another_numpy_is_refused(tmp_path, on_the_driver, with_pip):
     publish(tmp_path, "team_scorer", "1.0", "numpy>=99", source=SCORER)
     publish(tmp_path, "numpy", "99")
-    code, said = run_pod(tmp_path, GridSearchCV(SVC(), {"C": [1]}, scoring=on_the_driver(PACKAGE)), env=with_pip)
+    code, message = run_pod(tmp_path, GridSearchCV(SVC(), {"C": [1]}, scoring=on_the_driver(PACKAGE)), env=with_pip)
     assert (code, installed(tmp_path)) == (1, set())
-    assert "numpy>=99" in said
+    assert "numpy>=99" in message
 
 
 @pytest.mark.soak
@@ -147,9 +146,9 @@ def test_an_image_with_old_tools_gets_only_a_newer_cloudpickle(tmp_path, with_pi
 
 @pytest.mark.soak
 def test_a_package_that_pip_cannot_get_is_named(tmp_path, on_the_driver, with_pip):
-    code, said = run_pod(tmp_path, GridSearchCV(SVC(), {"C": [1]}, scoring=on_the_driver(PACKAGE)), env=with_pip)
+    code, message = run_pod(tmp_path, GridSearchCV(SVC(), {"C": [1]}, scoring=on_the_driver(PACKAGE)), env=with_pip)
     assert code == 1
-    assert "lacks team-scorer==1.0, and pip could not install that" in said
+    assert "lacks team-scorer==1.0, and pip could not install that" in message
 
 
 @pytest.mark.parametrize(
@@ -176,10 +175,10 @@ def test_the_pickle_shows_which_packages_are_needed():
 
 
 def test_other_versions_are_reported_before_any_fitting(tmp_path):
-    code, said = run_pod(tmp_path, GridSearchCV(SVC(), {"C": [1]}), exact={"numpy": "1.0"}, python="3.2")
+    code, message = run_pod(tmp_path, GridSearchCV(SVC(), {"C": [1]}), exact={"numpy": "1.0"}, python="3.2")
     assert code == 3
-    assert f"Python is {packing.PYTHON} in the image and 3.2 in the driver" in said
-    assert "in the image and 1.0 in the driver" in said
+    assert f"Python is {packing.PYTHON} in the image and 3.2 in the driver" in message
+    assert "in the image and 1.0 in the driver" in message
     assert [each.name for each in (tmp_path / "fit").iterdir()] == [INPUTS]
 
 

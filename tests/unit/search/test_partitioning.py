@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from skopt import BayesSearchCV
 from skopt.space import Categorical, Integer, Real
 
-from nightrig.search import job, site, spaces
+from nightrig.search import job, namespace, spaces
 from nightrig.search.pod import claims
 from nightrig.search.pod.folder import Folder
 from nightrig.search.spaces import Choice, Span
@@ -39,7 +39,7 @@ def share_out(count, workers, cost, dies=lambda: False):
     folder, finished, begun = Folder(fsspec.filesystem("memory"), f"/{uuid.uuid4()}"), set(), []
 
     def start(worker):
-        return claims.turns(folder, count, worker, workers, finished.__contains__)
+        return claims.iter_units(folder, count, worker, workers, finished.__contains__)
 
     turns, clock = {worker: start(worker) for worker in range(workers)}, dict.fromkeys(range(workers), 0)
     while turns:
@@ -60,10 +60,10 @@ def share_out(count, workers, cost, dies=lambda: False):
 
 @quick
 @given(st.integers(0, 2000), st.integers(1, 40))
-def test_s3_s4_lanes_hold_each_candidate_once_and_are_even(count, workers):
-    lanes = [claims.lane(count, worker, workers) for worker in range(workers)]
-    assert sorted(itertools.chain(*lanes)) == list(range(count))
-    assert max(map(len, lanes)) - min(map(len, lanes)) <= 1
+def test_s3_s4_first_shares_hold_each_candidate_once_and_are_even(count, workers):
+    shares = [claims.first_share(count, worker, workers) for worker in range(workers)]
+    assert sorted(itertools.chain(*shares)) == list(range(count))
+    assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
 @quick
@@ -74,10 +74,10 @@ def test_no_worker_idles_while_a_candidate_waits(costs, workers):
     assert end <= sum(costs) / workers + max(costs)
 
 
-def test_costly_candidates_in_one_lane_are_shared():
-    costly = set(claims.lane(40, 0, 4))
+def test_costly_candidates_in_one_share_are_spread():
+    costly = set(claims.first_share(40, 0, 4))
     _, end = share_out(40, 4, lambda unit: 100 if unit in costly else 1)
-    assert end < 320  # The lane alone would take 1,000.
+    assert end < 320  # That share alone would take 1,000.
 
 
 @quick
@@ -176,4 +176,7 @@ def test_s2_job_names_are_valid_and_unique(task_name):
     ],
 )
 def test_only_nodes_that_take_pods_count_as_workers(spec, ready, counts):
-    assert site.is_schedulable({"spec": spec, "status": {"conditions": [{"type": "Ready", "status": ready}]}}) is counts
+    assert (
+        namespace.is_schedulable({"spec": spec, "status": {"conditions": [{"type": "Ready", "status": ready}]}})
+        is counts
+    )

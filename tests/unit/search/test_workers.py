@@ -20,8 +20,8 @@ from sklearn.svm import SVC
 from skopt import BayesSearchCV
 
 from nightrig.search import planning
-from nightrig.search.pod import claims, data
-from nightrig.search.pod.folder import CLAIMS, ESTIMATOR, INPUTS, RESULTS, SUMMARY, Folder
+from nightrig.search.pod import claims
+from nightrig.search.pod.folder import CLAIMS, ESTIMATOR, INPUTS, RESULTS, SUMMARY, Folder, read_data
 from nightrig.search.pod.worker import Worker
 from tests.support.search.estimators import Witness, fits_in
 from tests.support.search.local import X, assert_same_results, y
@@ -37,17 +37,17 @@ def folder(tmp_path):
 
 
 def planned(folder, search, X, y=None, workers=1, **fit_params):
-    plan = planning.plan(search, X, y, fit_params, workers, lambda name, url: data.read(url, {}, is_target=name == "y"))
+    plan = planning.plan(search, X, y, fit_params, workers, lambda name, url: read_data(url, {}, is_target=name == "y"))
     folder.write(INPUTS, plan.inputs)
     return plan
 
 
 def spread(folder, search, *arrays, workers=2, **fit_params):
-    """Each worker has claimed its lane beforehand, or the first would leave nothing to the others."""
+    """Each worker has claimed its first share beforehand, or the first would leave nothing to the others."""
     plan = planned(folder, search, *arrays, workers=workers, **fit_params)
     units = len(pickle.loads(plan.inputs)["parts"]) or plan.candidates
     for worker in range(plan.workers):
-        for unit in claims.lane(units, worker, plan.workers):
+        for unit in claims.first_share(units, worker, plan.workers):
             claims.claim(folder / CLAIMS, unit, worker)
     for worker in range(plan.workers):
         Worker(folder, worker, plan.workers).run()

@@ -13,18 +13,22 @@ from .folder import Folder
 _MISSES_BEFORE_LISTING_AGAIN = 16
 
 
-def lane(count: int, worker: int, workers: int) -> list[int]:
-    """A worker's first share of `count` units. Shuffled, because a grid keeps its costly candidates together."""
+def first_share(count: int, worker: int, workers: int) -> list[int]:
+    """Return a worker's first share of the units, shuffled because a grid keeps its costly candidates together."""
     order = list(range(count))
     random.Random(0).shuffle(order)
     return order[worker::workers]
 
 
-def turns(claims: Folder, count: int, worker: int, workers: int, is_finished: Callable[[int], bool]) -> Iterator[int]:
-    """The units for this worker to do: one that it was interrupted in, its lane, then whatever others have left."""
+def iter_units(
+    claims: Folder, count: int, worker: int, workers: int, is_finished: Callable[[int], bool]
+) -> Iterator[int]:
+    """Claim and yield this worker's units: one that was interrupted, its first share, then what others have left."""
     claimed = claims.numbers()
     yield from (unit for unit in sorted(claimed) if not is_finished(unit) and _holder(claims, unit) == worker)
-    yield from (unit for unit in lane(count, worker, workers) if unit not in claimed and claim(claims, unit, worker))
+    yield from (
+        unit for unit in first_share(count, worker, workers) if unit not in claimed and claim(claims, unit, worker)
+    )
     while free := sorted(set(range(count)) - claims.numbers()):
         random.Random(worker).shuffle(free)  # Idle workers would otherwise all reach for the same unit.
         misses = 0
@@ -36,7 +40,7 @@ def turns(claims: Folder, count: int, worker: int, workers: int, is_finished: Ca
 
 
 def claim(claims: Folder, name: object, worker: int) -> bool:
-    """Whether the work of that name is this worker's, from now on or from before."""
+    """Try to claim the work of that name. Return whether this worker holds it, from now or from before."""
     try:
         claims.write(name, str(worker).encode(), replace=False)
     except Exception:  # Object stores each have their own error for "it exists", so the file itself must tell.

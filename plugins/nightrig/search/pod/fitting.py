@@ -1,7 +1,7 @@
-"""Run a search's own `fit` in pieces.
+"""Run a search's own `fit` in pieces. This is the only module that uses private parts of scikit-learn.
 
 scikit-learn still does all the routing, scoring, ranking and refitting, which is why the outcome is exactly the local
-one. Only two things are replaced: where the candidates come from, and the one call that fits them.
+one. Only two things are replaced: `_run_search`, which picks the candidates, and `_search.Parallel`, which fits them.
 """
 
 import contextlib
@@ -15,10 +15,10 @@ from sklearn.model_selection import _search
 
 Candidate = dict[str, Any]
 Folds = list[dict[str, Any]]
-"""scikit-learn's own account of one candidate on each fold: scores, times and any error."""
+"""scikit-learn's own results for one candidate on each fold: scores, times and any error."""
 
 
-class _Enough(Exception):
+class _StopFit(Exception):
     """Leaves `fit` once it has done what was wanted."""
 
 
@@ -31,13 +31,13 @@ class Problem:
     fit_params: dict[str, Any]
     config: dict[str, Any]
 
-    def rehearse(self) -> None:
+    def dry_run(self) -> None:
         """Raise whatever `fit` raises before it fits anything."""
 
         def stop(evaluate_candidates: object) -> None:
-            raise _Enough
+            raise _StopFit
 
-        with contextlib.suppress(_Enough):
+        with contextlib.suppress(_StopFit):
             self._fit(stop)
 
     def evaluate(self, candidate: Candidate) -> Folds:
@@ -45,15 +45,15 @@ class Problem:
 
         def fit_and_stop(fits: Any) -> Folds:
             folds.extend(_search.Parallel(n_jobs=1)(fits))
-            raise _Enough
+            raise _StopFit
 
-        with contextlib.suppress(_Enough), _fits_done_by(fit_and_stop):
+        with contextlib.suppress(_StopFit), _replace_parallel(fit_and_stop):
             self._fit(lambda evaluate_candidates: evaluate_candidates([candidate]))
         return folds
 
-    def conclude(self, candidates: Sequence[Candidate], results: Sequence[Folds]) -> Any:
-        """The fitted search. Only the winner is fitted here."""
-        with _fits_done_by(lambda fits: [fold for folds in results for fold in folds]):
+    def rank_and_refit(self, candidates: Sequence[Candidate], results: Sequence[Folds]) -> Any:
+        """Return the fitted search. Only the winner is fitted here."""
+        with _replace_parallel(lambda fits: [fold for folds in results for fold in folds]):
             return self._fit(lambda evaluate_candidates: evaluate_candidates(candidates))
 
     def _fit(self, run_search: Callable[[Any], object]) -> Any:
@@ -67,7 +67,7 @@ class Problem:
 
 
 @contextlib.contextmanager
-def _fits_done_by(function: Callable[[Any], Folds]) -> Iterator[None]:
+def _replace_parallel(function: Callable[[Any], Folds]) -> Iterator[None]:
     real = _search.Parallel
 
     class StandIn(contextlib.nullcontext[None]):

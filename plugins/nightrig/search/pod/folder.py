@@ -1,7 +1,9 @@
-"""A folder in a search's storage, as the driver and the workers both use it."""
+"""A folder in a search's storage, and the data files that `X` and `y` may name. The driver uses this too."""
 
 import contextlib
+import io
 import os
+import pickle
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -21,11 +23,29 @@ SUMMARY = "summary.pkl"
 CANCELLED = "cancelled"
 OUTPUTS = frozenset((ESTIMATOR, SUMMARY))
 
+DATA_SUFFIXES = (".npy", ".parquet", ".csv", ".pkl")
+
 
 def open_url(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
-    """A filesystem and a path in it. Other processes write there, so it must not remember listings."""
+    """Return a filesystem and a path in it. Other processes write there, so listings are not cached."""
     filesystem, path = url_to_fs(url, **{**options, "use_listings_cache": False})
     return filesystem, str(path).rstrip("/")
+
+
+def read_data(url: str, options: Mapping[str, Any], *, is_target: bool) -> Any:
+    """Return an `X` or a `y` that was given as a URL."""
+    filesystem, path = open_url(url, options)
+    file = io.BytesIO(filesystem.cat_file(path))
+    if url.endswith(".pkl"):
+        return pickle.load(file)
+    if url.endswith(".npy"):
+        import numpy as np
+
+        return np.load(file)
+    import pandas as pd
+
+    table = pd.read_parquet(file) if url.endswith(".parquet") else pd.read_csv(file)
+    return table.squeeze("columns") if is_target else table
 
 
 @dataclass(frozen=True)
@@ -53,7 +73,7 @@ class Folder:
         paths = [f"{self.path}/{name}" for name in names]
         if not self.filesystem.async_impl:
             return [self.filesystem.cat_file(path) for path in paths]
-        return list(self.filesystem.cat_ranges(paths, None, None, on_error="raise"))  # Side by side.
+        return list(self.filesystem.cat_ranges(paths, None, None, on_error="raise"))  # Concurrently.
 
     def write(self, name: object, content: bytes, *, replace: bool = True) -> None:
         """Store `content` whole or not at all. Without `replace`, a file that exists is an error."""

@@ -44,7 +44,7 @@ def main(settings_file: str) -> None:
 
 
 def without_secrets(text: str, folder: str | None) -> str:
-    """`text` without the values of the Secret that is mounted at `folder`."""
+    """Return `text` without the values of the Secret that is mounted at `folder`."""
     files = [each for each in Path(folder).glob("*") if each.is_file()] if folder else []
     values = {line.strip() for each in files for line in each.read_text(errors="replace").splitlines()}
     for value in sorted(values, key=len, reverse=True):
@@ -53,11 +53,11 @@ def without_secrets(text: str, folder: str | None) -> str:
     return text
 
 
-def say_last_words(settings: dict[str, Any], text: str) -> str:
+def report_failure(settings: dict[str, Any], text: str) -> str:
     """Put `text` into the log and the pod's status, and return it as it was shown."""
     text = without_secrets(text, settings["secret"])
     print(text, file=sys.stderr, flush=True)
-    Path(settings["last_words"]).write_bytes(text.encode()[-4000:])  # Kubernetes keeps no more.
+    Path(settings["termination_log"]).write_bytes(text.encode()[-4000:])  # Kubernetes keeps no more.
     return text
 
 
@@ -87,7 +87,7 @@ def _check_write_access(settings: dict[str, Any]) -> None:
             "Make the volume's root writable for one of those groups, and let it enter each folder on the way.",
         )
     except OSError:
-        pass  # It may pass, and the worker explains it if not.
+        pass  # It may be temporary. If not, the worker reports it.
 
 
 def _install_what_is_absent(settings: dict[str, Any], target: Path) -> None:
@@ -136,7 +136,7 @@ def _version(name: str) -> str | None:
 
 
 def _fail(settings: dict[str, Any], code: int, text: str) -> NoReturn:
-    say_last_words(settings, text)
+    report_failure(settings, text)
     sys.exit(code)
 
 

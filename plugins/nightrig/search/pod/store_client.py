@@ -13,7 +13,7 @@ from fsspec import AbstractFileSystem
 Send = Callable[[str, str, dict[str, str], bytes | None], tuple[int, bytes]]
 """From a method, a path, headers and a body to a status and a body."""
 
-_PATIENCE_SECONDS = 300  # Long enough for the store's pod to move to another node.
+_RETRY_SECONDS = 300  # Long enough for the store's pod to move to another node.
 
 
 class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
@@ -26,18 +26,18 @@ class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
         self._send, self._token = send, token
 
     def ls(self, path: str, detail: bool = False, **options: Any) -> list[str]:
-        return [f"{path}/{name}" for name in json.loads(self._ask("GET", path))]
+        return [f"{path}/{name}" for name in json.loads(self._request("GET", path))]
 
     def cat_file(self, path: str, start: int | None = None, end: int | None = None, **options: Any) -> bytes:
-        return self._ask("GET", path)[start:end]
+        return self._request("GET", path)[start:end]
 
     def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **options: Any) -> None:
-        self._ask("POST" if mode == "create" else "PUT", path, value)
+        self._request("POST" if mode == "create" else "PUT", path, value)
 
     def rm(self, path: str, recursive: bool = False, maxdepth: int | None = None) -> None:
-        self._ask("DELETE", path)
+        self._request("DELETE", path)
 
-    def _ask(self, method: str, path: str, body: bytes | None = None) -> bytes:
+    def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
         # Not in Authorization, which the API server's proxy keeps to itself.
         status, reply = self._send(method, "/" + urllib.parse.quote(path), {"X-Store-Token": self._token}, body)
         if status == 200:
@@ -56,7 +56,7 @@ def open_from_pod(url: str, token: str) -> tuple[StoreFileSystem, str]:
             return reply.status, reply.read()
 
     def send(method: str, path: str, headers: dict[str, str], body: bytes | None) -> tuple[int, bytes]:
-        give_up = time.monotonic() + _PATIENCE_SECONDS
+        give_up = time.monotonic() + _RETRY_SECONDS
         while time.monotonic() < give_up:
             with contextlib.suppress(OSError, http.client.HTTPException):
                 return send_once(method, path, headers, body)
