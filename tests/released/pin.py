@@ -1,6 +1,7 @@
 """Pin a release: record its surface, and have it write the files that later versions must open.
 
 On the released commit, run `.venv/bin/python -m tests.released.pin tests/released/COMMIT` and commit the new folder.
+Never edit such a folder, or the files in inputs/ from which it was made.
 """
 
 import datetime

@@ -326,7 +326,7 @@ class Preview:
     def fit(self, *data: Any, **fit_params: Any) -> Self:
         chosen, location = self._search._options, self._search._location
         fit = Fit(name=job.new_name(chosen.task_name), candidates=0, workers=chosen.workers or 1)
-        store = location.store.manifests(chosen.image or packing.STOCK_IMAGE) if location.store else []
+        store = location.store.manifests(chosen.pod_image) if location.store else []
         self.manifests = [*store, *job.manifests(chosen, fit, location, chosen.packages, ())]
         return self
 

@@ -113,9 +113,8 @@ def check_image(namespace: Namespace, fit: Fit) -> None:
 def remove(namespace: Namespace, name: str) -> None:
     """Delete the Job and its ConfigMap, and wait until the workers have stopped writing."""
     found = filter(None, (namespace.get(kind, name) for kind in (JOB, CONFIG_MAP)))
-    deleting.delete(
-        namespace.cluster, [each for each in found if objects.get_in(each, "metadata", "labels", LABEL) == name]
-    )
+    ours = [each for each in found if objects.get_in(each, "metadata", "labels", LABEL) == name]
+    deleting.delete(namespace.cluster, ours)
     running = Target(POD, namespace.name, labels=f"{LABEL}={name}", fields="status.phase=Running")
     poll(
         lambda: not any(namespace.cluster.iter_objects(running, metadata_only=True)),
@@ -128,7 +127,7 @@ def _set_image_and_resources(pod: dict[str, Any], options: Options, fit: Fit) ->
     from kubernetes.utils import parse_quantity
 
     container = pod["containers"][0]
-    container["image"] = options.image or packing.STOCK_IMAGE
+    container["image"] = options.pod_image
     pod["volumes"][0]["configMap"]["name"] = fit.name
     pod["nodeSelector"] = options.node_selector
     pod["topologySpreadConstraints"][0]["labelSelector"]["matchLabels"] = {LABEL: fit.name}
@@ -161,9 +160,8 @@ def _set_storage(pod: dict[str, Any], options: Options, location: Location) -> N
 
 def _pods(namespace: Namespace, fit: Fit) -> list[Object]:
     """Return the Job's pods, the newest first."""
-    return sorted(
-        namespace.pods(f"{LABEL}={fit.name}"), key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True
-    )
+    pods = namespace.pods(f"{LABEL}={fit.name}")
+    return sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
 
 
 def _exit_code(pod: Object) -> int | None:

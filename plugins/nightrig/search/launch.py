@@ -48,7 +48,7 @@ def launch(search: Any, X: Any, y: Any, fit_params: dict[str, Any], options: Opt
 def prepare_storage(options: Options, location: Location) -> Record | None:
     """Start the default store if it is needed, and return the record that is saved there already, if any."""
     if location.store:
-        location.store.ensure(options.image or packing.STOCK_IMAGE)
+        location.store.ensure(options.pod_image)
     with location.translate_errors("use"):
         return location.read_record()
 

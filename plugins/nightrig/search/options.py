@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
 from nightrig.errors import SetupError
+from nightrig.search.packing import STOCK_IMAGE
 
 PACKAGE_OF_SCHEME = MappingProxyType({"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"})
 
@@ -32,6 +33,10 @@ class Options(BaseModel):
     requests: dict[str, str]
     limits: dict[str, str]
     node_selector: dict[str, str]
+
+    @property
+    def pod_image(self) -> str:
+        return self.image or STOCK_IMAGE
 
     def reachable(self, location: str, what: str) -> str:
         """Return `location` as a URL or an absolute path. Raise if the workers could not reach it."""

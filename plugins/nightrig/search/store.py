@@ -19,7 +19,7 @@ from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.api import access
 from nightrig.kube.api.client import Client
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ApiError, retrying
 from nightrig.kube.api.kinds import DEPLOYMENT, SECRET
 from nightrig.kube.objects import Object
 from nightrig.kube.writes import deleting
@@ -131,7 +131,7 @@ class _Routes:
 
     @cached_property
     def _route(self) -> Callable[[_Request], _Reply]:
-        client = self._namespace.cluster.client
+        client, name = self._namespace.cluster.client, self._store.name
         for seconds in _PROBE_SECONDS:
             try:
                 self._proxy(Client(lambda: client.endpoint, seconds), self._probe)
@@ -144,11 +144,7 @@ class _Routes:
             except ApiError as error:
                 forward_error = error
             else:
-                _log.info(
-                    "Reaching the store %s by port-forward, since services/proxy failed: %s",
-                    self._store.name,
-                    proxy_error,
-                )
+                _log.info("Reaching the store %s by port-forward, since services/proxy failed: %s", name, proxy_error)
                 return self._forward_with_retries
         raise SetupError(self._blocked_message(proxy_error, forward_error))
 
@@ -185,23 +181,13 @@ class _Routes:
                 return reply.status, reply.read()
 
     def _forward_with_retries(self, request: _Request) -> _Reply:
-        def is_worth_retrying(error: BaseException) -> bool:
-            return isinstance(error, ApiError) and (error.transient or error.status in (400, 404))  # The pod is gone.
-
         def find_pod_again(state: tenacity.RetryCallState) -> None:
             if state.attempt_number > 1:  # The pod may have been replaced. This also renews expired credentials.
                 self._pod = self._ready_pod()
 
-        def pause(state: Any) -> float:
-            return float(state.outcome.exception().pause(state.attempt_number - 1))
-
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception(is_worth_retrying),
-            stop=tenacity.stop_after_delay(self._namespace.cluster.client.retry_seconds),
-            wait=pause,
-            before=find_pod_again,
-            reraise=True,
-        )(self._forward, request, _SILENCE_SECONDS)
+        retry = retrying(lambda error: error.transient or error.status in (400, 404))  # These two: the pod is gone.
+        stop = tenacity.stop_after_delay(self._namespace.cluster.client.retry_seconds)
+        return retry.copy(stop=stop, before=find_pod_again, reraise=True)(self._forward, request, _SILENCE_SECONDS)
 
     def _ready_pod(self) -> str:
         def ready_pods() -> list[Object]:
