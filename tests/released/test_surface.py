@@ -9,7 +9,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_nothing_that_was_released_is_gone(release):
-    assert surface.breaks((release / "surface.txt").read_text().splitlines(), surface.lines()) == []
+    if broken := surface.breaks((release / "surface.txt").read_text().splitlines(), surface.lines()):
+        pytest.fail("\n".join(["Users of the release would break:", *broken]), pytrace=False)
 
 
 @pytest.mark.parametrize(
