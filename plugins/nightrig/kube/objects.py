@@ -1,5 +1,6 @@
 """Helpers for Kubernetes objects, which are plain JSON everywhere in nightrig."""
 
+import datetime
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -124,6 +125,10 @@ def state(obj: Object) -> str:
     parts += [f"{key}={value}" for key, value in counters.items() if value]
     parts += [f"{role}={brief(counts)}" for role, counts in (status.get("replicaStatuses") or {}).items()]
     return ", ".join(parts) or ("exists" if status else "exists, with no status")
+
+
+def epoch_seconds(timestamp: str) -> float:
+    return datetime.datetime.fromisoformat(timestamp).timestamp()
 
 
 def brief(value: Any, limit: int = 200) -> str:

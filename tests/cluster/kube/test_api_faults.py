@@ -22,9 +22,9 @@ from tests.support.hiccups.lamps import (
     CONFIG_MAP,
     OFF,
     OWNER,
+    checkpoint,
     config_map,
     new_lamp,
-    notebook,
     planned,
     switch,
     wait,
@@ -91,7 +91,7 @@ def test_a_stalled_watch_is_not_taken_for_stability(cluster, proxy, lamp):
     assert "blown" in outcome.summary
 
 
-def test_a_stalled_guard_is_not_taken_for_a_quiet_one(cluster, proxy, lamp, namespace):
+def test_a_guard_whose_watch_stalls_still_sees_the_failure(cluster, proxy, lamp, namespace):
     guarded = new_lamp(cluster, namespace)
     switch(cluster, guarded, "blown", "off")
     guard = planned(guarded, conditions.never, fail_on=[BLOWN], is_guard=True, since=objects.version(guarded))
@@ -124,7 +124,7 @@ def test_a_429_is_not_followed_by_a_request_before_its_retry_after(cluster, prox
 
 
 @pytest.mark.parametrize("verb", ["list", "watch", "POST", "PATCH", "DELETE"])
-def test_a_burst_of_5xx_is_outlasted(cluster, proxy, lamp, verb, monkeypatch):
+def test_a_burst_of_5xx_is_retried(cluster, proxy, lamp, verb, monkeypatch):
     monkeypatch.setattr(ApiError, "pause", lambda self, failures: 0)
     switch(cluster, lamp, "on", "off")
     proxy.faults[verb] = [500, 502, 503, 504] * 2
@@ -132,7 +132,7 @@ def test_a_burst_of_5xx_is_outlasted(cluster, proxy, lamp, verb, monkeypatch):
     assert not proxy.faults[verb]
 
 
-def test_a_burst_that_does_not_end_is_met_ever_more_slowly_and_fails_no_check(proxy, lamp):
+def test_endless_5xx_are_retried_with_backoff_and_are_inconclusive(proxy, lamp):
     proxy.faults["list"] = [503] * 1000
     with pytest.raises(ApiError) as error:
         Cluster(proxy.connect, retry_seconds=1).client.json("GET", "/api")
@@ -140,7 +140,7 @@ def test_a_burst_that_does_not_end_is_met_ever_more_slowly_and_fails_no_check(pr
     assert proxy.requests["list"] <= 6
 
 
-def test_a_token_that_expires_as_patience_runs_out_is_still_renewed(proxy):
+def test_a_token_that_expires_at_the_retry_limit_is_still_renewed(proxy):
     proxy.faults["list"] = [lambda: time.sleep(0.3) or 401]
     assert Cluster(proxy.connect).client.json("GET", "/api", retry_seconds=0.1)
     proxy.faults["list"] = [lambda: time.sleep(0.3) or 401, 401]
@@ -160,7 +160,7 @@ def test_the_present_state_is_found_after_history_is_lost(cluster, proxy, lamp, 
     assert wait(proxy, lamp).ending is EndReason.MET
 
 
-def test_lost_history_is_not_taken_for_never(cluster, proxy, lamp):
+def test_lost_history_makes_a_timeout_inconclusive(cluster, proxy, lamp):
     switch(cluster, lamp, "on", "off")
     proxy.faults["list"] = [410, None, 410]
     outcome = wait(proxy, lamp, seconds=3, since=objects.version(lamp))
@@ -262,7 +262,7 @@ def test_a_create_whose_reply_is_lost_is_not_refused_by_the_quota_that_it_has_fi
 )
 def test_a_patch_whose_reply_is_lost_is_not_sent_again_though_it_has_been_undone(cluster, proxy, lamp, change):
     proxy.faults["PATCH"], proxy.meanwhile = ["lose"], lambda: switch(cluster, lamp, "off")
-    assert patching.patch(Cluster(proxy.connect), lamp, change, notebook())["data"] == {"state": "on"}
+    assert patching.patch(Cluster(proxy.connect), lamp, change, checkpoint())["data"] == {"state": "on"}
     assert proxy.requests["PATCH"] == 1
 
 
@@ -276,25 +276,25 @@ def test_a_patch_to_a_subresource_outlasts_the_loss_of_its_reply(cluster, proxy,
     metadata = {"name": subresource, "namespace": namespace}
     paused = created(cluster, {"apiVersion": "apps/v1", "kind": DEPLOYMENT.name, "metadata": metadata, "spec": spec})
     proxy.faults["PATCH"] = ["lose"]
-    patched = patching.patch(Cluster(proxy.connect), paused, Patch(body, "merge", subresource), notebook())
+    patched = patching.patch(Cluster(proxy.connect), paused, Patch(body, "merge", subresource), checkpoint())
     ((part, fields),) = body.items()
     assert patched["kind"] == DEPLOYMENT.name
     assert fields.items() <= patched[part].items()
 
 
-def test_a_patch_that_lets_its_object_go_fails_no_check_when_it_is_repeated(cluster, proxy, namespace):
+def test_a_patch_that_removes_the_last_finalizer_fails_no_check_when_it_is_repeated(cluster, proxy, namespace):
     release = Patch({"metadata": {"finalizers": None}}, "merge")
     answered, unanswered = (new_lamp(cluster, namespace, finalizers=["test.example/a"]) for _ in range(2))
     deleting.delete(cluster, [answered, unanswered])
-    memory = notebook()
+    memory = checkpoint()
     for _retry in range(2):
         assert objects.uid(patching.patch(cluster, answered, release, memory)) == objects.uid(answered)
     proxy.faults["PATCH"] = ["lose"]
     with pytest.raises(Inconclusive, match="the reply was lost, and it is gone"):
-        patching.patch(Cluster(proxy.connect), unanswered, release, notebook())
+        patching.patch(Cluster(proxy.connect), unanswered, release, checkpoint())
 
 
-def test_a_delete_whose_reply_is_lost_spares_a_namesake(cluster, proxy, lamp, namespace):
+def test_a_delete_whose_reply_is_lost_spares_a_new_object_of_that_name(cluster, proxy, lamp, namespace):
     proxy.faults["DELETE"] = ["lose"]
     proxy.meanwhile = lambda: new_lamp(cluster, namespace, name=objects.name(lamp))
     deleting.delete(Cluster(proxy.connect), [lamp])
@@ -303,12 +303,12 @@ def test_a_delete_whose_reply_is_lost_spares_a_namesake(cluster, proxy, lamp, na
 
 
 def test_an_appending_patch_is_applied_once(cluster, proxy, lamp):
-    patching.patch(cluster, lamp, Patch({"metadata": {"finalizers": ["test.example/a"]}}, "merge"), notebook())
+    patching.patch(cluster, lamp, Patch({"metadata": {"finalizers": ["test.example/a"]}}, "merge"), checkpoint())
     append = Patch([{"op": "add", "path": "/metadata/finalizers/-", "value": "test.example/b"}], "json")
-    proxy.faults["PATCH"], memory = ["lose"], notebook()
+    proxy.faults["PATCH"], memory = ["lose"], checkpoint()
     for _retry in range(2):
         patched = patching.patch(Cluster(proxy.connect), lamp, append, memory)
-    patching.patch(cluster, lamp, Patch({"metadata": {"finalizers": None}}, "merge"), notebook())
+    patching.patch(cluster, lamp, Patch({"metadata": {"finalizers": None}}, "merge"), checkpoint())
     assert patched["metadata"]["finalizers"] == ["test.example/a", "test.example/b"]
 
 

@@ -21,7 +21,7 @@ from nightrig.kube.writes import patching
 from nightrig.kube.writes.patching import Patch
 from nightrig.sandbox import Sandbox
 from tests.support.hiccups.control_plane import ControlPlane, Webhook
-from tests.support.hiccups.lamps import BLOWN, CONFIG_MAP, OFF, ON, new_lamp, notebook, planned, switch, wait
+from tests.support.hiccups.lamps import BLOWN, CONFIG_MAP, OFF, ON, checkpoint, new_lamp, planned, switch, wait
 from tests.support.proxy import Proxy
 
 pytestmark = pytest.mark.cluster
@@ -159,7 +159,7 @@ def test_a_selection_cannot_tell_whether_it_failed_before_a_restart(plane, past)
     assert wait(plane.admin.client, hall, since=version, fail_on=[BLOWN]).ending is EndReason.UNKNOWN
 
 
-def test_a_state_that_was_compacted_away_is_not_taken_for_never(plane, past):
+def test_a_compacted_state_makes_a_timeout_inconclusive(plane, past):
     error = since(plane, past.compacted["pulsed"], ON, 0.5).error()
     assert isinstance(error, Inconclusive)
     assert "Cannot tell" in str(error)
@@ -195,13 +195,13 @@ def test_a_patch_whose_reply_and_history_are_lost_is_not_sent_again(plane, past)
 
     def undo_and_forget():
         undo = Patch({"metadata": {"finalizers": ["test.example/a"]}}, "merge")
-        plane.compact(objects.version(patching.patch(admin, lamp, undo, notebook())))
+        plane.compact(objects.version(patching.patch(admin, lamp, undo, checkpoint())))
         proxy.faults["list"] = [None, 410]  # The server's own cache would still have it.
 
     with Proxy(admin.client.endpoint) as proxy:
         proxy.faults["PATCH"], proxy.meanwhile = ["lose"], undo_and_forget
         with pytest.raises(Inconclusive, match=r"Cannot tell whether .* was patched"):
-            patching.patch(Cluster(proxy.connect), lamp, APPEND, notebook())
+            patching.patch(Cluster(proxy.connect), lamp, APPEND, checkpoint())
     assert proxy.requests["PATCH"] == 1
 
 

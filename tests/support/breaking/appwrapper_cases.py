@@ -85,7 +85,7 @@ RUNS = [
             ),
             Case(
                 "the controller restarts meanwhile",
-                {"A4": "appwrapper started anew during the run"},
+                {"A4": "appwrapper restarted during the run"},
                 once_there_is("appwrappers", "mnist", restarted(CONTROLLER)),
             ),
         ],

@@ -24,14 +24,14 @@ def new_lamp(cluster, namespace="default", **metadata):
     return applying.create(cluster, OWNER, CONFIG_MAP, config_map(namespace, **metadata))
 
 
-def notebook():
+def checkpoint():
     pages = [None]
     return Checkpoint(read=lambda: pages[-1], write=pages.append)
 
 
 def switch(cluster, lamp, *states):
     for state in states:
-        lamp = patching.patch(cluster, lamp, Patch({"data": {"state": state}}, "merge"), notebook())
+        lamp = patching.patch(cluster, lamp, Patch({"data": {"state": state}}, "merge"), checkpoint())
     return lamp
 
 

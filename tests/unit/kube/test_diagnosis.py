@@ -27,7 +27,7 @@ def causes_from_log(*lines, objects=(JOB,), sought=""):
     return diagnosis.likely_causes(Evidence(objects=list(objects), controllers=[controller]), "ours", sought)
 
 
-def test_one_crash_is_told_once_and_another_apart():
+def test_equal_crashes_are_reported_once_and_different_ones_separately():
     said = {"a": "12:01 no file for a", "b": "12:02 no file for b", "c": "12:03 no file for c", "d": "disk full"}
     crashed = [{"name": "main", "state": {"terminated": {"exitCode": 1}}}]
     evidence = Evidence(
@@ -46,7 +46,7 @@ def owned(obj, owner):
     return obj
 
 
-def test_a_crash_is_not_told_again_by_its_sidecar_or_its_owners():
+def test_a_crash_is_not_reported_again_for_its_sidecar_or_its_owners():
     failed = {"status": {"conditions": [{"type": "Failed", "status": "True"}]}}
     statuses = [
         {"name": name, "state": {"terminated": {"exitCode": code}}} for name, code in (("tap", 255), ("main", 2))

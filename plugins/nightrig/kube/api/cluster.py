@@ -36,7 +36,7 @@ class Cluster:
         """Return a view that retries a request for this long. It shares the login, discovery and `broken_kinds`."""
         view = copy.copy(self)
         view.client = dataclasses.replace(self.client, retry_seconds=seconds)
-        view.kinds = self.kinds.with_client(view.client)
+        view.kinds = Discovery(view.client, shared_with=self.kinds)
         return view
 
     def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
@@ -46,6 +46,9 @@ class Cluster:
             if error.status == 404:
                 return None
             raise
+
+    def path_of(self, obj: Object, subresource: str = "") -> str:
+        return self.kinds.of(obj).path(objects.namespace(obj), objects.name(obj), subresource)
 
     def iter_objects(self, target: Target, *, metadata_only: bool = False, at: str = "") -> Iterator[Object]:
         """Yield the target's objects, a page at a time. With `at`, as they were at that resourceVersion."""
@@ -137,7 +140,7 @@ class Cluster:
         text = content[-max_bytes:].decode(errors="replace")
         if len(content) > max_bytes:
             text = drop_cut_word(text)
-        return text + "\n(this line is too long to read to its end)" * is_cut
+        return f"{text}\n(this line is too long to read to its end)" if is_cut else text
 
     def secret_values(self, namespace: str, public: Sequence[Object] = ()) -> list[str]:
         """Return the texts to redact: each line of the namespace's Secrets, plain and encoded, longest first.

@@ -3,6 +3,7 @@
 import contextlib
 import urllib.parse
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.kube import objects
@@ -68,41 +69,35 @@ class NotServed(SetupError):
     """The cluster has no such kind."""
 
 
-@dataclass(frozen=True)
-class _Served:
+class _Served(NamedTuple):
     kind: Kind
-    aliases: frozenset[str]
-    verbs: frozenset[str]
+    aliases: set[str]
+    verbs: set[str]
 
 
-@dataclass
-class _Cache:
-    groups: list[Object] | None = None
-    served: list[_Served] | None = None
+class _Catalog(NamedTuple):
+    served: list[_Served]  # In the server's order of preference.
+    unavailable: list[str]
 
 
 class Discovery:
     """The kinds that a cluster serves, named as kubectl names them. They are fetched on first use."""
 
-    def __init__(self, client: Client, cache: "_Cache | None" = None) -> None:
+    def __init__(self, client: Client, shared_with: "Discovery | None" = None) -> None:
         self._client = client
-        self._cache = cache or _Cache()
-
-    def with_client(self, client: Client) -> "Discovery":
-        """Return a view that shares this one's results and fetches them with another client."""
-        return Discovery(client, self._cache)
+        self._cache: dict[str, _Catalog] = shared_with._cache if shared_with else {}
 
     def of(self, obj: Object) -> Kind:
         """Return the kind of an object, in the version that it is written in."""
         api_version, name = obj["apiVersion"], obj["kind"]
-        same_name = [each.kind for each in self._served if each.kind.name == name]
+        same_name = [each.kind for each in self._catalog().served if each.kind.name == name]
         for kind in same_name:
             if kind.api_version == api_version:
                 return kind
         if same_name:
             served = ", ".join(kind.api_version for kind in same_name)
             raise NotServed(f"The cluster serves {name} as {served}, not as {api_version}. Change the apiVersion.")
-        in_group = [each.kind.name for each in self._served if each.kind.api_version == api_version]
+        in_group = [each.kind.name for each in self._catalog().served if each.kind.api_version == api_version]
         raise NotServed(
             f"The cluster does not serve {name} ({api_version}).{did_you_mean(name, in_group)} "
             "Install the operator that brings its CRD."
@@ -113,13 +108,13 @@ class Discovery:
         if kind := self.served(text):
             return kind
         alias = text.lower().partition(".")[0]
-        hint = did_you_mean(alias, {name for each in self._served for name in each.aliases} - {alias})
+        hint = did_you_mean(alias, {name for each in self._catalog().served for name in each.aliases} - {alias})
         raise NotServed(f"The cluster does not serve {text}.{hint} Install the operator that brings its CRD.")
 
     def served(self, text: str) -> Kind | None:
         """Like `named`, but return None if it is not served. `Deployment.v1.apps` asks for that version."""
         alias, _, group = text.lower().partition(".")
-        for kind in (each.kind for each in self._served if alias in each.aliases):
+        for kind in (each.kind for each in self._catalog().served if alias in each.aliases):
             if group in ("", kind.group, f"{kind.api_version.rpartition('/')[2]}.{kind.group}"):
                 return kind
         return None
@@ -132,62 +127,51 @@ class Discovery:
     def deletable(self) -> list[Kind]:
         """Return one version of every kind that a run can leave behind."""
         kinds: dict[str, Kind] = {}
-        for each in self._served:
+        for each in self._catalog().served:
             if {"list", "watch", "delete"} <= each.verbs and each.kind.group_kind not in _NEVER_DELETED:
                 kinds.setdefault(each.kind.resource, each.kind)
         return list(kinds.values())
 
     def unavailable_api_services(self) -> list[str]:
         """Return the names of the APIServices that do not answer. This needs no permission."""
-        return [
-            f"{version['version']}.{group['metadata'].get('name', '')}"
-            for group in self._groups
-            for version in group["versions"]
-            if version.get("freshness") == "Stale"
-        ]
+        return self._catalog().unavailable
 
     def refresh(self) -> None:
-        self._cache.groups = self._cache.served = None
+        self._cache.clear()
+
+    def _catalog(self) -> _Catalog:
+        if catalog := self._cache.get("catalog"):
+            return catalog
+        documents = self._fetch_documents()
+        if self._client.suspects_a_restart:  # A server answers before it is ready, and then leaves its CRDs out.
+            with contextlib.suppress(ApiError):
+                self._client.request("GET", "/readyz", accept="*/*", retry_seconds=3 * RESTART_SECONDS)
+            documents = self._fetch_documents()
+        return self._cache.setdefault("catalog", _parse_catalog(documents))
 
     def _fetch_documents(self) -> list[Object]:
         return map_concurrently(
             lambda root: self._client.json("GET", root, accept=f"{_AGGREGATED},application/json"), _ROOTS
         )
 
-    @property
-    def _groups(self) -> list[Object]:
-        if self._cache.groups is None:
-            self._cache.groups = self._fetch_groups()
-        return self._cache.groups
 
-    def _fetch_groups(self) -> list[Object]:
-        documents = self._fetch_documents()
-        if self._client.suspects_a_restart:  # A server answers before it is ready, and then leaves its CRDs out.
-            with contextlib.suppress(ApiError):
-                self._client.request("GET", "/readyz", accept="*/*", retry_seconds=3 * RESTART_SECONDS)
-            documents = self._fetch_documents()
-        if any(document.get("kind") != "APIGroupDiscoveryList" for document in documents):
-            raise SetupError("The cluster has no aggregated discovery. nightrig needs Kubernetes 1.27 or later.")
-        return [group for document in documents for group in document["items"]]
-
-    @property
-    def _served(self) -> list[_Served]:
-        """In the server's order of preference."""
-        self._cache.served = self._cache.served or [
-            _parse_resource(f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"), resource)
-            for group in self._groups
-            for version in group["versions"]
-            if version.get("freshness") != "Stale"
-            for resource in version.get("resources", [])
-            if resource.get("responseKind", {}).get("kind")
-        ]
-        return self._cache.served
-
-
-def _parse_resource(api_version: str, resource: Object) -> _Served:
-    kind = Kind(api_version, resource["responseKind"]["kind"], resource["resource"], resource["scope"] == "Namespaced")
-    aliases = {kind.name.lower(), kind.plural, *resource.get("shortNames", [])}
-    return _Served(kind, frozenset(aliases), frozenset(resource.get("verbs") or []))
+def _parse_catalog(documents: list[Object]) -> _Catalog:
+    if any(document.get("kind") != "APIGroupDiscoveryList" for document in documents):
+        raise SetupError("The cluster has no aggregated discovery. nightrig needs Kubernetes 1.27 or later.")
+    catalog = _Catalog([], [])
+    for group in (each for document in documents for each in document["items"]):
+        name = group["metadata"].get("name", "")
+        for version in group["versions"]:
+            if version.get("freshness") == "Stale":
+                catalog.unavailable.append(f"{version['version']}.{name}")
+                continue
+            api_version = f"{name}/{version['version']}".lstrip("/")
+            for each in version.get("resources", []):
+                if kind_name := each.get("responseKind", {}).get("kind"):
+                    kind = Kind(api_version, kind_name, each["resource"], each["scope"] == "Namespaced")
+                    aliases = {kind_name.lower(), kind.plural, *each.get("shortNames", [])}
+                    catalog.served.append(_Served(kind, aliases, set(each.get("verbs") or [])))
+    return catalog
 
 
 @dataclass(frozen=True)

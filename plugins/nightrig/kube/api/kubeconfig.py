@@ -96,7 +96,9 @@ def _merge_section(contents: Sequence[Any], kind: str) -> dict[str, Mapping[str,
     merged: dict[str, Mapping[str, Any]] = {}
     for content in contents:
         entries = objects.get_in(content, f"{kind}s")
-        for entry in entries if isinstance(entries, list) else []:
+        if not isinstance(entries, list):
+            continue
+        for entry in entries:
             body = objects.get_in(entry, kind)
             merged.setdefault(str(objects.get_in(entry, "name")), body if isinstance(body, dict) else {})
     return merged

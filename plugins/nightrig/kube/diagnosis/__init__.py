@@ -1,4 +1,4 @@
-"""From evidence to likely causes, the most telling first. Pure functions."""
+"""Find the likely causes of a failure in its evidence, the most likely first."""
 
 import re
 from collections.abc import Sequence
@@ -16,61 +16,63 @@ _TITLE = re.compile(r"\b[A-Z]\w*/([\w.-]*\w)")
 _NEVER_STORED = re.compile(r"Admission refused|An admission webhook does not answer")
 
 
-def suspects(surveyed: Sequence[Object], seen: Sequence[Object], sought: str) -> list[Object]:
-    """The whole families of the objects `seen`; failing that, of those named in `sought`; failing that, of all."""
-    known = {objects.uid(each) for each in surveyed}
-    roots = [each for each in surveyed if not any(owner["uid"] in known for owner in objects.owners(each))]
-    families = [[root, *objects.descendants([root], surveyed)] for root in roots]
+def suspects(listed: Sequence[Object], seen: Sequence[Object], failure: str) -> list[Object]:
+    """Return the owner trees of the objects `seen`, or else of those named in `failure`, or else all."""
+    known = {objects.uid(each) for each in listed}
+    roots = [each for each in listed if not any(owner["uid"] in known for owner in objects.owners(each))]
+    families = [[root, *objects.descendants([root], listed)] for root in roots]
     uids = {objects.uid(each) for each in seen}
     related = [family for family in families if uids & set(map(objects.uid, family))]
-    named = [family for family in families if re.search(rf"(?<![\w-]){re.escape(objects.name(family[0]))}\b", sought)]
-    rest = [] if _NEVER_STORED.match(sought) else families  # Its neighbours say nothing of an object that was refused.
+    named = [family for family in families if re.search(rf"(?<![\w-]){re.escape(objects.name(family[0]))}\b", failure)]
+    rest = [] if _NEVER_STORED.match(failure) else families  # Other objects do not explain a refused one.
     return list({objects.uid(each): each for family in related or named or rest for each in family}.values())
 
 
-def likely_causes(evidence: Evidence, namespace: str, sought: str = "", restarts: Sequence[str] = ()) -> list[str]:
-    """`sought` is what the failed check says that it looked for, if that is known."""
-    if _NEVER_STORED.match(sought) and not evidence.objects:
+def likely_causes(evidence: Evidence, namespace: str, failure: str = "", restarts: Sequence[str] = ()) -> list[str]:
+    """Return the likely causes. `failure` is the failed check's message, if that is known."""
+    if _NEVER_STORED.match(failure) and not evidence.objects:
         return [*(cause for each in evidence.controllers for cause in controllers.not_running(each)), *restarts]
     lost = [cause for each in evidence.controllers for cause in controllers.lost_events(each, namespace)]
-    if lost and re.search(r"\bevent\b", sought):
+    if lost and re.search(r"\bevent\b", failure):
         return lost
-    names = list(map(objects.name, evidence.objects)) or _TITLE.findall(sought)  # They may have been deleted since.
+    names = list(map(objects.name, evidence.objects)) or _TITLE.findall(failure)  # They may have been deleted since.
     errors = _errors(evidence, namespace, names)
-    causes = [*errors, *restarts, *([] if errors else _quiet_causes(evidence, namespace, names, sought))]
-    return list(dict.fromkeys([*causes, *([] if sought else lost)]))[:_MAX_CAUSES]
+    causes = [*errors, *restarts, *([] if errors else _stalls(evidence, namespace, names, failure))]
+    return list(dict.fromkeys([*causes, *([] if failure else lost)]))[:_MAX_CAUSES]
 
 
 def _errors(evidence: Evidence, namespace: str, names: Sequence[str]) -> list[str]:
     all_pods = [each for each in evidence.objects if each["kind"] == "Pod"]
     others = [each for each in evidence.objects if each["kind"] != "Pod"]
-    troubles = [found for pod in all_pods for found in pods.troubles(pod, evidence)]
-    # Each owner of a pod that has failed says so again in its own words.
+    problems = [found for pod in all_pods for found in pods.problems(pod, evidence)]
+    # Each owner of a pod that has failed repeats that failure in its own status.
     failed = list(filter(pods.explains_its_owners, all_pods))
-    echoes = [each for each in others if any(pod in failed for pod in objects.descendants([each], evidence.objects))]
-    explained = {*(each.subject for each in troubles), *map(objects.title, echoes)}
+    their_owners = [
+        each for each in others if any(pod in failed for pod in objects.descendants([each], evidence.objects))
+    ]
+    explained = {*(each.subject for each in problems), *map(objects.title, their_owners)}
     return [
         *(cause for each in evidence.controllers for cause in controllers.not_running(each)),
         *deduplicate(states.refused_users(evidence, namespace)),
-        *deduplicate(troubles),
+        *deduplicate(problems),
         *deduplicate(found for each in evidence.objects for found in states.held_by_finalizers(each)),
-        *deduplicate(found for each in others for found in states.handed_over(each)),
+        *deduplicate(found for each in others for found in states.managed_elsewhere(each)),
         *deduplicate(found for each in others for found in states.uncreated_components(each)),
         *(cause for each in evidence.controllers for cause in controllers.logged_errors(each, namespace, names)),
         *deduplicate(states.warnings(evidence, explained)),
-        *deduplicate(found for each in others if each not in echoes for found in states.bad_conditions(each)),
+        *deduplicate(found for each in others if each not in their_owners for found in states.bad_conditions(each)),
     ]
 
 
-def _quiet_causes(evidence: Evidence, namespace: str, names: Sequence[str], sought: str) -> list[str]:
-    """States that are no errors, and so count only if there is none."""
+def _stalls(evidence: Evidence, namespace: str, names: Sequence[str], failure: str) -> list[str]:
+    """Return the causes that are not errors. They are reported only if there is no error."""
     if not evidence.objects:
         return []
-    is_overdue = not sought or "timed out" in sought.lower()  # Or a pod that is at work is just that.
+    is_overdue = not failure or "timed out" in failure.lower()  # Otherwise a running pod is normal.
     overdue = [each for each in evidence.objects if each["kind"] == "Pod" and is_overdue]
     stalls = [
-        *deduplicate(found for each in evidence.objects for found in states.standing_still(each)),
+        *deduplicate(found for each in evidence.objects for found in states.not_started(each)),
         *deduplicate(found for pod in overdue for found in pods.stalls(pod, evidence)),
         *(cause for each in evidence.controllers for cause in controllers.logged_waiting(each, namespace, names)),
     ]
-    return [*stalls, *controllers.accounted_for(evidence.controllers, is_all=not stalls)]
+    return [*stalls, *controllers.coverage_notes(evidence.controllers, is_only_cause=not stalls)]

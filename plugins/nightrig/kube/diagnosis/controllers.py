@@ -1,7 +1,6 @@
-"""What a controller's Deployment and its log say."""
+"""Causes found in a controller's Deployment, pods and log."""
 
 import contextlib
-import datetime
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -10,11 +9,11 @@ from nightrig.kube import objects
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import POD, Target
-from nightrig.kube.diagnosis.findings import lines_of, normalize
+from nightrig.kube.diagnosis.findings import log_lines, normalize
 from nightrig.kube.evidence import Controller, shorten_middle
 from nightrig.kube.objects import Object
 
-_REFUSAL = re.compile(r"is forbidden|denied (the )?request|failed calling webhook")  # Some log these as mere news.
+_REFUSAL = re.compile(r"is forbidden|denied (the )?request|failed calling webhook")  # Some log these at the info level.
 _ERROR_LINE = re.compile(r'^[EF]\d{4} |"level":"(?:error|fatal)"|level=(?:error|fatal)|\bERROR\b|^panic:')
 _ROUTINE = re.compile(r"the object has been modified|already exists(?! and is not managed)|not found")
 _LOG_PREFIX = re.compile(r"^[EFWI]\d{4} [\d:.]+ +\d+ \S+\] ")
@@ -28,19 +27,19 @@ def not_running(controller: Controller) -> Iterator[str]:
     if controller.place and not controller.ready:
         state = f"has none of its {controller.wanted} pods ready" if controller.wanted else "is scaled to zero"
         last = _lines(controller)[-1:]
-        said = "".join(f" Its log ends: {_readable(line)}" for line in last if controller.wanted)
-        yield f"{controller.name} is not running: Deployment {controller.place} {state}.{said}"
+        logged = "".join(f" Its log ends: {_readable(line)}" for line in last if controller.wanted)
+        yield f"{controller.name} is not running: Deployment {controller.place} {state}.{logged}"
 
 
 def logged_errors(controller: Controller, namespace: str, names: Sequence[str]) -> Iterator[str]:
-    """The latest errors about our objects or, failing those, about what keeps the controller from all its work."""
+    """Yield the latest errors about our objects or, if there are none, those that stop all of its work."""
     errors = list(filter(_is_error, _lines(controller)))
     ours = _about(errors, namespace, names)
-    at_home = f'in the namespace "{controller.place.partition("/")[0]}"'  # Where it takes its lease.
+    own_namespace = f'in the namespace "{controller.place.partition("/")[0]}"'  # Where it takes its lease.
     general = [
         line
         for line in errors
-        if "at the cluster scope" in line or at_home in line.replace('\\"', '"') or line.startswith("panic:")
+        if "at the cluster scope" in line or own_namespace in line.replace('\\"', '"') or line.startswith("panic:")
     ]
     distinct: dict[str, str] = {}
     for line in map(_readable, reversed(ours or general)):
@@ -52,38 +51,38 @@ def logged_errors(controller: Controller, namespace: str, names: Sequence[str]) 
 
 
 def lost_events(controller: Controller, namespace: str) -> Iterator[str]:
-    """An event that could not be recorded explains a missing event, and nothing else."""
+    """Yield a failure to record an event. It explains a missing event, and nothing else."""
     for line in [each for each in _lines(controller) if _LOST_EVENT in each and namespace in each][-1:]:
         yield f"{controller.name} logged: {_readable(line)}"
 
 
 def logged_waiting(controller: Controller, namespace: str, names: Sequence[str]) -> Iterator[str]:
-    """What it says again and again while it waits for something, which it does not count as an error."""
+    """Yield a message that the controller repeats while it waits, without counting it as an error."""
     waiting = [line for line in _lines(controller) if _WAITING.search(line) and not _ROUTINE.search(line)]
-    said = list(map(_readable, _about(waiting, namespace, names)))[-_REPEATS:]
-    if len(said) == _REPEATS and len(set(map(normalize, said))) == 1:
-        yield f"{controller.name} keeps logging: {said[-1]}"
+    logged = list(map(_readable, _about(waiting, namespace, names)))[-_REPEATS:]
+    if len(logged) == _REPEATS and len(set(map(normalize, logged))) == 1:
+        yield f"{controller.name} keeps logging: {logged[-1]}"
 
 
-def accounted_for(controllers: Sequence[Controller], *, is_all: bool) -> Iterator[str]:
-    """For a failure that no error explains: which logs were not read and, if that `is_all`, what is left to suspect."""
+def coverage_notes(controllers: Sequence[Controller], *, is_only_cause: bool) -> Iterator[str]:
+    """For a failure that no error explains, say which logs were not read and what else to look at."""
     read = list(dict.fromkeys(each.name for each in controllers if each.place))
-    if read and is_all:
+    if read and is_only_cause:
         yield (
-            f"No warning, and no error in the log of {' or '.join(read)}, is about these objects. If their state is "
+            f"{' and '.join(read)} logged no error about these objects, and they have no warnings. If their state is "
             "not one that the controller would write, look for a mutating admission policy or webhook."
         )
     for each in controllers:
         if each.problem:
-            yield f"As for {each.name}, {each.problem}."
+            yield f"The log of {each.name} was not checked: {each.problem}."
 
 
 def _lines(controller: Controller) -> list[str]:
-    return [line for log in controller.logs for line in lines_of(log.text)]
+    return [line for log in controller.logs for line in log_lines(log.text)]
 
 
 def _about(lines: Sequence[str], namespace: str, names: Sequence[str]) -> list[str]:
-    """With no names, all about the namespace."""
+    """Return the lines about these objects or, given no names, about the namespace."""
     named = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, names))})(?![\w-])")
     return [line for line in lines if namespace in line and (not names or named.search(line))]
 
@@ -97,7 +96,7 @@ def _is_error(line: str) -> bool:
 
 
 def _readable(line: str) -> str:
-    """Of a structured line, the message and the error. Its other fields would crowd them out."""
+    """Return a log line's message and error, without the other fields of a structured line."""
     line = _LOG_PREFIX.sub("", line)
     if klog := _KLOG_ERROR.match(line):
         line = f"{klog[1]}: {klog[2]}"
@@ -113,6 +112,7 @@ def _readable(line: str) -> str:
 
 
 def find_restarts(cluster: Cluster, controllers: Sequence[Controller], since: float) -> list[str]:
+    """Return the controllers' restarts since that time. Neither their present state nor their logs show these."""
     found: list[str] = []
     for each in controllers:
         for name in dict.fromkeys(log.pod for log in each.logs):
@@ -125,10 +125,10 @@ def find_restarts(cluster: Cluster, controllers: Sequence[Controller], since: fl
 def pod_restarts(controller: str, pod: Object, since: float) -> Iterator[str]:
     for status in objects.get_in(pod, "status", "containerStatuses") or []:
         started = objects.get_in(status, "state", "running", "startedAt")
-        if started and datetime.datetime.fromisoformat(started).timestamp() > since:
+        if started and objects.epoch_seconds(started) > since:
             ended = objects.get_in(status, "lastState", "terminated")
             how = f"after exit code {ended.get('exitCode')} ({ended.get('reason')})" if ended else "in a new pod"
             yield (
-                f"{controller} started anew during the run, at {started}, {how}. See: kubectl --namespace "
+                f"{controller} restarted during the run, at {started}, {how}. See: kubectl --namespace "
                 f"{objects.namespace(pod)} " + (f"logs --previous {objects.name(pod)}" if ended else "events")
             )

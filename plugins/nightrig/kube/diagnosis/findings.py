@@ -1,4 +1,4 @@
-"""Say a trouble once, however many objects have it."""
+"""Findings, and the merging of those that many objects share."""
 
 import re
 from collections.abc import Iterable
@@ -9,29 +9,29 @@ _GO_STACK = re.compile(r"^goroutine \d+ [^\n]*:\n(?:\S[^\n]*\n\t[^\n]*\n?)*", re
 
 
 class Finding(NamedTuple):
-    """`text` names `subject`. Findings with the same `trouble` differ in nothing that would help."""
+    """One problem of one object. `text` names `subject`, and findings with the same `key` are reported once."""
 
     subject: str
-    trouble: tuple[object, ...]
+    key: tuple[object, ...]
     text: str
 
 
 def deduplicate(findings: Iterable[Finding]) -> list[str]:
     alike: dict[tuple[object, ...], list[Finding]] = {}
     for each in findings:
-        alike.setdefault((each.subject.partition("/")[0], *each.trouble), []).append(each)
+        alike.setdefault((each.subject.partition("/")[0], *each.key), []).append(each)
     return [_with_count(group[0], len({each.subject for each in group}) - 1) for group in alike.values()]
 
 
 def normalize(text: str, subject: str = "") -> str:
-    """A message without what varies between its repeats: its subject's name, generated names and numbers."""
+    """Return a message without what varies between its repeats: the subject's name, generated names and numbers."""
     name = subject.partition("/")[2]
     nameless = re.sub(rf"\b{re.escape(name)}\b", "", text) if name else text
     return re.sub(rf"{_GENERATED}|[0-9a-f-]{{36}}|\d+", "", nameless)
 
 
-def lines_of(log: str) -> list[str]:
-    """Without blank ones, and without the stack that a Go program prints after its last words."""
+def log_lines(log: str) -> list[str]:
+    """Return a log's lines, without blank ones and without Go stack traces."""
     return [line for line in _GO_STACK.sub("", log).splitlines() if line.strip()]
 
 

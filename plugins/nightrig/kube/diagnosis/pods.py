@@ -1,10 +1,10 @@
-"""Why a pod has not done its work."""
+"""Causes found in a pod's status and logs."""
 
 import re
 from collections.abc import Iterator
 
 from nightrig.kube import objects
-from nightrig.kube.diagnosis.findings import Finding, lines_of, normalize
+from nightrig.kube.diagnosis.findings import Finding, log_lines, normalize
 from nightrig.kube.evidence import Evidence, container_statuses, shorten_middle
 from nightrig.kube.objects import Object
 
@@ -14,7 +14,7 @@ _OOM = "OOMKilled"
 _OWN_GATES = "nightrig.io/"
 
 
-def troubles(pod: Object, evidence: Evidence) -> Iterator[Finding]:
+def problems(pod: Object, evidence: Evidence) -> Iterator[Finding]:
     title = objects.title(pod)
     scheduled = objects.condition(pod, "PodScheduled") or {}
     if scheduled.get("reason") == "Unschedulable":
@@ -23,12 +23,12 @@ def troubles(pod: Object, evidence: Evidence) -> Iterator[Finding]:
     if reason := objects.get_in(pod, "status", "reason"):
         text = f"{title} was ended: {reason}. {pod['status'].get('message', '')}".strip()
         yield Finding(title, ("ended", reason), text)
-    if muted := _muted_crash(pod, evidence):
-        yield muted
+    if crashed := _crash_logged_by_sidecar(pod, evidence):
+        yield crashed
         return
-    # A sidecar such as Katib's collector crashes when the container beside it cannot start.
-    for status in sorted(container_statuses(pod), key=lambda each: bool(_ending(each))):
-        yield from _container_troubles(pod, status, evidence)
+    # A sidecar may crash when the container beside it cannot start.
+    for status in sorted(container_statuses(pod), key=lambda each: bool(_termination(each))):
+        yield from _container_problems(pod, status, evidence)
         if _is_pulling(pod, status, evidence):
             image = status["image"]
             text = f"{title} is still pulling the image {image}. Raise the timeout param, or use a nearer registry."
@@ -36,16 +36,16 @@ def troubles(pod: Object, evidence: Evidence) -> Iterator[Finding]:
 
 
 def explains_its_owners(pod: Object) -> bool:
-    """It has crashed for good, or the scenario has made it fail. One that was restarted may be well again."""
+    """Whether the pod crashed for good, or the scenario made it fail. A restarted pod may be healthy again."""
     is_driven = any(
         each["name"].startswith(_OWN_GATES) for each in objects.get_in(pod, "spec", "schedulingGates") or []
     )
-    has_crashed = any(_ending(each).get("exitCode") for each in container_statuses(pod))
+    has_crashed = any(_termination(each).get("exitCode") for each in container_statuses(pod))
     return objects.get_in(pod, "status", "phase") == "Failed" and (is_driven or has_crashed)
 
 
 def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
-    """A pod that nothing has scheduled, or a Job's pod that goes on and on."""
+    """Yield a finding for a pod that is not scheduled, or for a Job's pod that is still running."""
     title, spec = objects.title(pod), pod["spec"]
     gates = [each["name"] for each in spec.get("schedulingGates") or []]
     if foreign := ", ".join(each for each in gates if not each.startswith(_OWN_GATES)):
@@ -53,11 +53,12 @@ def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
     elif not gates and not spec.get("nodeName"):
         name = spec.get("schedulerName")
         yield Finding(title, ("unscheduled", name), f"{title} has no node: the scheduler {name} has not looked at it.")
-    of_a_job = any(each["kind"] == "Job" for each in objects.owners(pod))
-    for status in container_statuses(pod) if of_a_job else []:
+    if not any(each["kind"] == "Job" for each in objects.owners(pod)):
+        return
+    for status in container_statuses(pod):
         if "running" in status.get("state", {}):
-            said = _last_lines(evidence, pod, status["name"])
-            ending = f". Its log ends:\n{said}" if said else ", and has logged nothing."
+            logged = _last_lines(evidence, pod, status["name"])
+            ending = f". Its log ends:\n{logged}" if logged else ", and has logged nothing."
             text = f"Container {status['name']} of {title} is still running{ending}"
             yield Finding(title, ("running", status["name"]), text)
 
@@ -70,26 +71,32 @@ def _is_pulling(pod: Object, status: Object, evidence: Evidence) -> bool:
     return "Pulling" in reasons and "Pulled" not in reasons
 
 
-def _muted_crash(pod: Object, evidence: Evidence) -> Finding | None:
-    """One crash in two containers: a sidecar such as Katib's takes the program's output, and exits when that does."""
-    endings = {each["name"]: _ending(each) for each in container_statuses(pod) if _ending(each).get("exitCode")}
-    said = {name: _last_lines(evidence, pod, name) or ended.get("message", "") for name, ended in endings.items()}
-    if sorted(map(bool, said.values())) != [False, True] or any(e.get("reason") == _OOM for e in endings.values()):
+def _crash_logged_by_sidecar(pod: Object, evidence: Evidence) -> Finding | None:
+    """Return one finding for two exits, where a sidecar captures the program's output and exits with it."""
+    ended_by_name = {
+        each["name"]: _termination(each) for each in container_statuses(pod) if _termination(each).get("exitCode")
+    }
+    logged = {
+        name: _last_lines(evidence, pod, name) or ended.get("message", "") for name, ended in ended_by_name.items()
+    }
+    if sorted(map(bool, logged.values())) != [False, True] or any(
+        e.get("reason") == _OOM for e in ended_by_name.values()
+    ):
         return None
-    title, (muted, sidecar) = objects.title(pod), sorted(said, key=said.__getitem__)
-    code = endings[muted]["exitCode"]
-    text = f"Container {muted} of {title} exited with code {code}. The log of {sidecar} ends:\n{said[sidecar]}"
-    return Finding(title, ("exit", muted, code, normalize("\n".join(said[sidecar].splitlines()[-2:]), title)), text)
+    title, (crashed, sidecar) = objects.title(pod), sorted(logged, key=logged.__getitem__)
+    code = ended_by_name[crashed]["exitCode"]
+    text = f"Container {crashed} of {title} exited with code {code}. The log of {sidecar} ends:\n{logged[sidecar]}"
+    return Finding(title, ("exit", crashed, code, normalize("\n".join(logged[sidecar].splitlines()[-2:]), title)), text)
 
 
-def _ending(status: Object) -> Object:
+def _termination(status: Object) -> Object:
     return objects.get_in(status, "state", "terminated") or objects.get_in(status, "lastState", "terminated") or {}
 
 
-def _container_troubles(pod: Object, status: Object, evidence: Evidence) -> Iterator[Finding]:
+def _container_problems(pod: Object, status: Object, evidence: Evidence) -> Iterator[Finding]:
     title, name = objects.title(pod), status["name"]
     waiting = objects.get_in(status, "state", "waiting") or {}
-    ended = _ending(status)
+    ended = _termination(status)
     container, message = f"Container {name} of {title}", waiting.get("message", "")
     if waiting.get("reason") in _PULL_FAILURES:
         image, detail = status.get("image"), shorten_middle(message, 400)
@@ -100,9 +107,9 @@ def _container_troubles(pod: Object, status: Object, evidence: Evidence) -> Iter
     elif ended.get("reason") == _OOM:
         yield Finding(title, ("memory", name), f"{container} ran out of memory (OOMKilled){_memory_limit(pod, name)}.")
     elif code := ended.get("exitCode"):
-        said = _last_lines(evidence, pod, name) or ended.get("message", "")
-        text = f"{container} exited with code {code}" + (f":\n{said}" if said else ".")
-        yield Finding(title, ("exit", name, code, normalize(said.rpartition("\n")[2], title)), text)
+        logged = _last_lines(evidence, pod, name) or ended.get("message", "")
+        text = f"{container} exited with code {code}" + (f":\n{logged}" if logged else ".")
+        yield Finding(title, ("exit", name, code, normalize(logged.rpartition("\n")[2], title)), text)
 
 
 def _memory_limit(pod: Object, name: str) -> str:
@@ -113,7 +120,7 @@ def _memory_limit(pod: Object, name: str) -> str:
 
 def _last_lines(evidence: Evidence, pod: Object, container: str) -> str:
     text = "".join(log.text for log in evidence.logs if (log.pod, log.container) == (objects.name(pod), container))
-    lines = lines_of(text)
+    lines = log_lines(text)
     # Launchers such as torchrun bury the program's own error under a page of theirs.
     first_error = [line for line in lines[:-8] if re.match(r"(\[\w+\]: )?[\w.]*(Error|Exception)\b", line)][:1]
     return "\n".join(shorten_middle(line, 300) for line in [*first_error, *["…"] * len(first_error), *lines[-8:]])

@@ -1,4 +1,4 @@
-"""What objects, and the events about them, say is wrong."""
+"""Causes found in the status of objects, and in their events."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -24,7 +24,7 @@ def held_by_finalizers(obj: Object) -> Iterator[Finding]:
         yield Finding(title, ("held", finalizers), f"{title} is being deleted, but {held}.")
 
 
-def handed_over(obj: Object) -> Iterator[Finding]:
+def managed_elsewhere(obj: Object) -> Iterator[Finding]:
     if (manager := _run_setting(obj, "managedBy")) and not obj.get("status"):
         title = objects.title(obj)
         text = f"{title} has no status: its managedBy leaves it to {manager}, which has not acted on it."
@@ -32,7 +32,7 @@ def handed_over(obj: Object) -> Iterator[Finding]:
 
 
 def warnings(evidence: Evidence, explained: Collection[str]) -> Iterator[Finding]:
-    """`explained` are the objects whose trouble a pod's status has told already."""
+    """Yield the warning events. `explained` are the objects whose problem a pod's status already shows."""
     latest = {(event.subject, event.reason): event for event in evidence.events if event.type == "Warning"}
     # A probe often fails while a healthy pod starts.
     ranked = sorted(latest.values(), key=lambda e: ("forbidden" not in e.message, e.reason == "Unhealthy", -e.time))
@@ -46,7 +46,7 @@ def warnings(evidence: Evidence, explained: Collection[str]) -> Iterator[Finding
 
 
 def refused_users(evidence: Evidence, namespace: str) -> Iterator[Finding]:
-    """OpenShift's refusal lists every SecurityContextConstraints that it tried, and names no cure."""
+    """Explain OpenShift's refusal of a pod's user. Its own message lists every constraint, and no fix."""
     for event in evidence.events:
         if "unable to validate against any security context constraint" in event.message:
             user = re.search(r"runAsUser: Invalid value: (\d+)", event.message)
@@ -82,7 +82,7 @@ def uncreated_components(obj: Object) -> Iterator[Finding]:
             yield Finding(title, ("uncreated", kind), text)
 
 
-def standing_still(obj: Object) -> Iterator[Finding]:
+def not_started(obj: Object) -> Iterator[Finding]:
     title = objects.title(obj)
     custom = "." in obj["apiVersion"] and ".k8s.io/" not in obj["apiVersion"]
     if (custom or obj["kind"] == "Job") and not obj.get("status"):
@@ -99,5 +99,4 @@ def _run_setting(obj: Object, key: str) -> Any:
 
 
 def _has_started(pod: Object) -> bool:
-    ready = (objects.condition(pod, "Ready") or {}).get("status") == "True"
-    return ready or objects.get_in(pod, "status", "phase") == "Succeeded"
+    return objects.is_true(pod, "Ready") or objects.get_in(pod, "status", "phase") == "Succeeded"

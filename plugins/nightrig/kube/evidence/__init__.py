@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import itertools
 import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,20 +17,7 @@ from nightrig.kube.evidence.limits import Collector, shorten_middle
 from nightrig.kube.evidence.model import Controller, Event, Evidence, Log
 from nightrig.kube.objects import Object
 
-__all__ = [
-    "CREDENTIAL_NAME",
-    "Collector",
-    "Controller",
-    "Event",
-    "Evidence",
-    "Log",
-    "container_statuses",
-    "controllers",
-    "gather",
-    "pod_logs",
-    "redact",
-    "shorten_middle",
-]
+__all__ = ["Collector", "Controller", "Event", "Evidence", "Log", "shorten_middle"]  # Re-exported from the submodules.
 
 _MAX_OBJECTS = 150
 _BATCH = 8
@@ -137,7 +125,7 @@ def _controller(cluster: Cluster, name: str, deployment: Object, since: float | 
     if since is not None:
         labels = ",".join(map("=".join, deployment["spec"]["selector"].get("matchLabels", {}).items()))
         pods = cluster.iter_objects(Target(POD, objects.namespace(deployment), labels=labels)) if labels else []
-        start = datetime.datetime.fromtimestamp(since, datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        start = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(since))
         controller.logs = pod_logs(
             cluster, list(itertools.islice(pods, 3)), lines=2000, max_bytes=_CONTROLLER_LOG_BYTES, since=start
         )
@@ -179,7 +167,7 @@ def _event(event: Object, secrets: Sequence[str]) -> Event:
     stamp = event.get("lastTimestamp") or event.get("eventTime") or event["metadata"]["creationTimestamp"]
     subject = event["involvedObject"]
     return Event(
-        time=datetime.datetime.fromisoformat(stamp).timestamp(),
+        time=objects.epoch_seconds(stamp),
         type=event.get("type") or "Normal",
         reason=objects.shortened(redact(event.get("reason") or "", secrets), 200),
         subject=f"{subject.get('kind')}/{subject.get('name')}",

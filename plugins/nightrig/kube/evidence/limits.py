@@ -148,7 +148,7 @@ class Collector:
             events=sorted(self._events.items(), key=lambda event: event.time),
             logs=self._logs.items(),
             controllers=self._controllers.items(),
-            omissions=[*[_OVER_BUDGET] * has_dropped, *self._omissions][:_MAX_OMISSIONS],
+            omissions=[*([_OVER_BUDGET] if has_dropped else []), *self._omissions][:_MAX_OMISSIONS],
         )
 
 

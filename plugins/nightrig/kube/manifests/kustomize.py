@@ -9,12 +9,14 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import IO
 
 from nightrig import yamlfile
 from nightrig.errors import SetupError
 from nightrig.kube import objects
+from nightrig.kube.api.endpoint import without_credentials
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 TIMEOUT_SECONDS = 60.0
@@ -68,18 +70,13 @@ def _run(argv: list[str], errors: IO[bytes]) -> tuple[bytes, int]:
     with subprocess.Popen(
         argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
     ) as process:
-        timed_out = threading.Event()
 
         def kill() -> None:
             if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
 
-        def time_out() -> None:
-            timed_out.set()
-            kill()
-
-        timer = threading.Timer(TIMEOUT_SECONDS, time_out)
+        deadline, timer = time.monotonic() + TIMEOUT_SECONDS, threading.Timer(TIMEOUT_SECONDS, kill)
         timer.start()
         try:
             output = process.stdout.read(yamlfile.MAX_TOTAL_BYTES + 1) if process.stdout else b""
@@ -88,7 +85,7 @@ def _run(argv: list[str], errors: IO[bytes]) -> tuple[bytes, int]:
         finally:
             timer.cancel()
             kill()
-    if timed_out.is_set():
+    if time.monotonic() >= deadline:
         raise subprocess.TimeoutExpired(argv, TIMEOUT_SECONDS)
     return output, process.returncode
 
@@ -96,5 +93,5 @@ def _run(argv: list[str], errors: IO[bytes]) -> tuple[bytes, int]:
 def _reason(errors: bytes) -> str:
     """Return the error without the warnings before it, up to where it begins to quote the input."""
     message = re.split(r"(?im)^error: ", errors.decode(errors="replace").strip(), maxsplit=1)[-1]
-    message = re.sub(r"(?<=://)[^/\s]*@", "", message)  # The credentials in a remote base's address.
+    message = without_credentials(message)  # A remote base's address may have some.
     return objects.shortened(_QUOTED_INPUT.split(message, maxsplit=1)[0].rstrip(" :."), 600)

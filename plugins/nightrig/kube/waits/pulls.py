@@ -4,7 +4,6 @@ A pod's status is not enough: ContainerCreating also covers a volume that never 
 while the next attempt is under way.
 """
 
-import datetime
 import re
 from collections.abc import Iterable, Iterator
 
@@ -40,7 +39,9 @@ class Pods(BaseModel):
     def are_subject_of(self, event: Object) -> bool:
         is_ours = re.fullmatch(self.names, event["involvedObject"].get("name", ""))
         # Both times are the API server's, so a node's clock cannot make an event seem too old.
-        return bool(is_ours) and _seconds(event["metadata"]["creationTimestamp"]) >= _seconds(self.created)
+        return bool(is_ours) and objects.epoch_seconds(event["metadata"]["creationTimestamp"]) >= objects.epoch_seconds(
+            self.created
+        )
 
 
 class Allowance(BaseModel):
@@ -60,7 +61,7 @@ def has_failed(event: Object, pods: Object) -> bool:
         f"Pod/{event['involvedObject']['name']} cannot pull its image. "
         "Check the image's name, the route to its registry, and the pull secret.",
         expected="the image to be pulled",
-        last_seen=f"event {objects.shortened(objects.state(event), 600)}" + f" ({count} times)" * (count > 1),
+        last_seen=f"event {objects.shortened(objects.state(event), 600)}" + (f" ({count} times)" if count > 1 else ""),
     )
 
 
@@ -102,8 +103,4 @@ def _count(events: Iterable[Object]) -> int:
 
 
 def _time(event: Object, field: str) -> float:
-    return _seconds(event.get(field) or event["metadata"]["creationTimestamp"])
-
-
-def _seconds(timestamp: str) -> float:
-    return datetime.datetime.fromisoformat(timestamp).timestamp()
+    return objects.epoch_seconds(event.get(field) or event["metadata"]["creationTimestamp"])

@@ -1,7 +1,6 @@
 """The two asynchronous requests that a wait makes: list and watch."""
 
 import contextlib
-import datetime
 import email.utils
 import json
 import time
@@ -72,7 +71,7 @@ class Stream:
         stamps = [each["time"] for each in objects.get_in(item, "metadata", "managedFields") or [] if "time" in each]
         if not stamps or self._server_is_ahead is None:
             return 0
-        return min(time.time(), datetime.datetime.fromisoformat(max(stamps)).timestamp() - self._server_is_ahead)
+        return min(time.time(), objects.epoch_seconds(max(stamps)) - self._server_is_ahead)
 
     def _sanitized(self, item: Object) -> Object:
         return objects.sanitized(self._target.kind.complete(item))

@@ -1,6 +1,6 @@
 """Delete objects by UID, wait until they are gone, and explain why some are not."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from nightrig.kube import objects, waits
 from nightrig.kube.api.cluster import Cluster
@@ -17,26 +17,24 @@ def delete(cluster: Cluster, to_delete: Iterable[Object]) -> None:
     for obj in to_delete:
         # In the background: in the foreground, some operators re-create dependants as fast as they go.
         options = {"preconditions": {"uid": objects.uid(obj)}, "propagationPolicy": "Background"}
-        path = cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj))
         try:
-            cluster.client.request("DELETE", path, body=options)
+            cluster.client.request("DELETE", cluster.path_of(obj), body=options)
         except ApiError as error:
             if error.status not in (404, 409):  # Gone, replaced by another of its name, or already terminating.
                 raise
 
 
-def wait_until_gone(cluster: Cluster, to_delete: Sequence[Object], deadline: float) -> list[Outcome]:
-    return waits.block_on(list(_waits_until_gone(cluster, to_delete, deadline)), cluster.client.connect)
-
-
-def _waits_until_gone(cluster: Cluster, to_delete: Sequence[Object], deadline: float) -> Iterator[Wait]:
-    """Yield one wait for each kind and namespace, however many objects there are."""
+def wait_until_gone(cluster: Cluster, deleted: Sequence[Object], deadline: float) -> list[Outcome]:
+    """Wait with one watch for each kind and namespace, however many objects there are."""
     groups: dict[tuple[Kind, str], list[Object]] = {}
-    for obj in to_delete:
+    for obj in deleted:
         groups.setdefault((cluster.kinds.of(obj), objects.namespace(obj)), []).append(obj)
-    for (kind, namespace), group in groups.items():
-        several = Target(kind, namespace, uids=tuple(map(objects.uid, group)))
-        yield Wait(target=Target.of(kind, group[0]) if len(group) == 1 else several, until=[DELETE], deadline=deadline)
+    targets = [
+        Target.of(kind, group[0]) if len(group) == 1 else Target(kind, namespace, uids=tuple(map(objects.uid, group)))
+        for (kind, namespace), group in groups.items()
+    ]
+    planned = [Wait(target=each, until=[DELETE], deadline=deadline) for each in targets]
+    return waits.block_on(planned, cluster.client.connect)
 
 
 def explain_undeleted(cluster: Cluster, to_delete: Sequence[Object]) -> list[str]:
@@ -59,7 +57,7 @@ def _why_not_deleted(cluster: Cluster, obj: Object, to_delete: set[str]) -> str:
         return f"{title} has lost its ownerReferences, so the garbage collector leaves it."
     if others := [f"{each['kind']}/{each['name']}" for each in objects.owners(obj) if each["uid"] not in to_delete]:
         return f"{title} stays because it has another owner, {', '.join(others)}."
-    path = cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj))
+    path = cluster.path_of(obj)
     try:
         # In the query too, since a proxy may drop the body of a DELETE.
         cluster.client.request("DELETE", path, query={"dryRun": "All"}, body={"dryRun": ["All"]}, retry_seconds=0)

@@ -112,7 +112,7 @@ def patch(cluster: Cluster, obj: Object, change: Patch, checkpoint: Checkpoint, 
 
 def _read(cluster: Cluster, obj: Object) -> Object:
     """Return the object's current state, not sanitized, since a patch may change a Secret's values."""
-    current: Object = cluster.client.json("GET", cluster.kinds.of(obj).path(objects.namespace(obj), objects.name(obj)))
+    current: Object = cluster.client.json("GET", cluster.path_of(obj))
     if objects.uid(current) != objects.uid(obj):
         raise CheckFailed(f"{objects.title(obj)} was replaced by another object before it could be patched.")
     return current
@@ -169,7 +169,7 @@ def _send(cluster: Cluster, current: Object, change: Patch, *, dry_run: bool = F
         change = replace(change, body=[*change.body, guard])
     reply: Object = cluster.client.json(
         "PATCH",
-        cluster.kinds.of(current).path(objects.namespace(current), objects.name(current), change.subresource),
+        cluster.path_of(current, change.subresource),
         query={"fieldManager": "nightrig", "fieldValidation": "Strict", "dryRun": "All" if dry_run else None},
         body=change.body,
         content_type=_CONTENT_TYPES[change.type],

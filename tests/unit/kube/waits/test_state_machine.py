@@ -165,7 +165,7 @@ class Waiting:
         )
 
 
-def test_a_wait_concludes_what_the_whole_history_does_or_has_a_reason_not_to_know(monkeypatch):
+def test_a_wait_agrees_with_the_full_history_or_is_inconclusive_for_a_reason(monkeypatch):
     endings = collections.Counter()
     for seed in range(int(os.environ.get("NIGHTRIG_TEST_EXAMPLES", 2000))):
         waiting = Waiting(seed, monkeypatch)
