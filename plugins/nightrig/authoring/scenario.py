@@ -1,4 +1,4 @@
-"""`@scenario`: its author writes the middle of a DAG, and this adds the opening and the close."""
+"""`@scenario`: build a DAG from the author's tasks, with preflight before them and cleanup and a verdict after."""
 
 import datetime
 import functools
@@ -75,16 +75,16 @@ def scenario(
             running = get_parsing_context().dag_id  # A task need not build the other clusters' DAGs.
             for profile in wanted:
                 if profile != plain and running in (None, profile.dag_id(arguments["dag_id"])):
-                    _dag(body, replace(declared, profile=profile), cleanup_check, arguments)
+                    _build_dag(body, replace(declared, profile=profile), cleanup_check, arguments)
             is_wanted: dict[str, Any] = {} if plain in wanted else {"auto_register": False}
-            return _dag(body, replace(declared, profile=plain), cleanup_check, arguments | is_wanted)
+            return _build_dag(body, replace(declared, profile=plain), cleanup_check, arguments | is_wanted)
 
         return build
 
     return decorate
 
 
-def _dag(body: Callable[[], Any], declared: ScenarioSpec, cleanup_check: str, given: Mapping[str, Any]) -> DAG:
+def _build_dag(body: Callable[[], Any], declared: ScenarioSpec, cleanup_check: str, given: Mapping[str, Any]) -> DAG:
     name, profile, arguments = given["dag_id"], declared.profile, dict(given)
     if declared.cluster:
         common = scenario_params.common(creates=declared.creates)
@@ -92,7 +92,7 @@ def _dag(body: Callable[[], Any], declared: ScenarioSpec, cleanup_check: str, gi
             key: each for key, each in common.items() if key not in given["params"]
         }
         try:
-            arguments["params"] = scenario_params.under(profile, name, arguments["params"])
+            arguments["params"] = scenario_params.with_profile_defaults(profile, name, arguments["params"])
         except SetupError as error:
             declared = replace(declared, profile=profile.model_copy(update={"problem": str(error)}))
     if profile.name != DEFAULT_NAME:
@@ -104,13 +104,13 @@ def _dag(body: Callable[[], Any], declared: ScenarioSpec, cleanup_check: str, gi
     timing = schedules.for_dag(
         arguments["dag_id"], given["schedule"], None if name == JANITOR else profile.settings.schedule
     )
-    arguments |= {"schedule": timing.when, "start_date": _in_zone(given["start_date"], timing.zone.key)}
+    arguments |= {"schedule": timing.when, "start_date": _localize_start_date(given["start_date"], timing.zone.key)}
     declared = replace(declared, defined_in=inspect.getfile(body))
     with DAG(**arguments) as dag:
         dag.fileloc = declared.defined_in
         body()
-        _surround(dag, declared, cleanup_check)
-    _insist_on_served_checks(dag, declared)
+        _add_lifecycle_tasks(dag, declared, cleanup_check)
+    _validate_checks(dag, declared)
     if given.get("auto_register", True):
         scenario_spec.declared[dag.dag_id] = dag
     return dag
@@ -129,17 +129,17 @@ def _defaults(body: Callable[[], Any]) -> dict[str, Any]:
     }
 
 
-def _in_zone(start: datetime.datetime | None, zone: str) -> datetime.datetime | None:
+def _localize_start_date(start: datetime.datetime | None, zone: str) -> datetime.datetime | None:
     """Airflow reads a schedule in the zone of the start date. One that the author put in another than UTC stays."""
     if start is None or start.tzname() not in (None, "UTC"):
         return start
     return pendulum.datetime(*start.timetuple()[:6], tz=zone)
 
 
-def _surround(dag: DAG, declared: ScenarioSpec, cleanup_check: str) -> None:
+def _add_lifecycle_tasks(dag: DAG, declared: ScenarioSpec, cleanup_check: str) -> None:
     body = list(dag.tasks)
-    for name in {scenario_spec.PREFLIGHT, scenario_spec.NAMESPACE, *scenario_spec.CLOSING} & dag.task_dict.keys():
-        raise SetupError(f"Every scenario has a task {name!r} of its own. Give yours another task_id.")
+    if taken := {scenario_spec.PREFLIGHT, scenario_spec.NAMESPACE, *scenario_spec.CLOSING} & dag.task_dict.keys():
+        raise SetupError(f"Every scenario has a task {min(taken)!r} of its own. Give yours another task_id.")
     last = verdict.VerdictOperator(task_id=scenario_spec.VERDICT, scenario=declared, retries=2, retry_delay=3)
     first_closing: Any = last.as_teardown(on_failure_fail_dagrun=True)
     roots = [task for task in body if not task.upstream_task_ids]
@@ -153,11 +153,11 @@ def _surround(dag: DAG, declared: ScenarioSpec, cleanup_check: str) -> None:
         )
         first_closing = EvidenceOperator(task_id=scenario_spec.EVIDENCE).as_teardown()
         first_closing >> CleanupOperator(task_id=scenario_spec.CLEANUP, check=cleanup_check).as_teardown() >> last
-    # From every task, not only the leaves: one failed branch would start the close while others still ran.
+    # From every task, not only the leaves: one failed branch would start the cleanup while others still ran.
     first_closing.set_upstream(body)
 
 
-def _insist_on_served_checks(dag: DAG, declared: ScenarioSpec) -> None:
+def _validate_checks(dag: DAG, declared: ScenarioSpec) -> None:
     tasks = scenario_spec.tasks_of(dag)
     for task in tasks:
         if task.check and task.check not in declared.checks:
@@ -165,5 +165,6 @@ def _insist_on_served_checks(dag: DAG, declared: ScenarioSpec) -> None:
             raise SetupError(f"Task {task.task_id} serves {task.check!r}, which is not in checks=.{hint} Add it there.")
     if not declared.checks:
         raise SetupError(f"{dag.dag_id} has no checks, so a green run would prove nothing. Add one to checks=.")
-    for check in declared.checks.keys() - {task.check for task in tasks}:
+    if unserved := declared.checks.keys() - {task.check for task in tasks}:
+        check = min(unserved)
         raise SetupError(f"No task serves the check {check!r}, so it could never pass. Give a task check={check!r}.")

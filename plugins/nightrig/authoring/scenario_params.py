@@ -52,8 +52,8 @@ def common(*, creates: bool) -> dict[str, Param]:
     return params
 
 
-def under(profile: Profile, scenario: str, params: Mapping[str, Any]) -> dict[str, Any]:
-    """`params` with the profile's values as their defaults."""
+def with_profile_defaults(profile: Profile, scenario: str, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return `params` with the profile's values as their defaults."""
     site = profile.settings
     shared = {"namespace": site.namespace, "timeout": site.timeout, "keep": site.keep}
     shared["kubernetes_conn_id"] = None if site.connection == connection.DEFAULT_ID else site.connection

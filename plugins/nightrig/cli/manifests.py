@@ -69,10 +69,11 @@ def execute(args: argparse.Namespace) -> int:
 def _planned(run: "Run", remarks: list[str]) -> Iterator[tuple[str, Object]]:
     from nightrig.preflight import validation
     from nightrig.runtime import scenario_spec
+    from nightrig.runtime.run import Mode
 
     validation.validate_offline(run)
-    tasks = sorted(validation.steps_of(run), key=lambda task: task.task_id != scenario_spec.NAMESPACE)
-    every = [(task.task_id, each.body) for task in tasks for each in task.preview(run)]
+    tasks = sorted(run.tasks, key=lambda task: task.task_id != scenario_spec.NAMESPACE)
+    every = [(task.task_id, each.body) for task in tasks for each in task.plan(run, Mode.PREVIEW).manifests]
     first: dict[tuple[str, str], tuple[str, Object]] = {}  # Tasks may share an object, as searches do their store.
     for number, (task_id, body) in enumerate(every):
         key = f"{objects.group_kind(body)} {objects.namespace(body)}", objects.name(body) or str(number)

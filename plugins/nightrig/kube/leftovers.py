@@ -1,6 +1,7 @@
-"""Find what runs have left in a cluster, and take it down in an order that lets finalizers finish."""
+"""Find what runs have left in a cluster, and delete it in an order that lets finalizers finish."""
 
 import datetime
+import enum
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -13,9 +14,26 @@ from nightrig.kube.ownership import DAG_LABEL, DEPLOYMENT_LABEL, EXPIRY_LABEL, R
 from nightrig.kube.writes import deleting
 
 
+class Stage(enum.Enum):
+    """The order of deletion. Namespaces go last: a controller may need to write in one to release a finalizer."""
+
+    NAMESPACED = enum.auto()
+    CLUSTER_SCOPED = enum.auto()
+    NAMESPACES = enum.auto()
+
+    @classmethod
+    def of(cls, obj: Object) -> "Stage":
+        if objects.namespace(obj):
+            return cls.NAMESPACED
+        return cls.NAMESPACES if objects.group_kind(obj) == "Namespace" else cls.CLUSTER_SCOPED
+
+    def select(self, found: Iterable[Object]) -> list[Object]:
+        return [each for each in found if Stage.of(each) is self]
+
+
 @dataclass(frozen=True)
 class RunLeftovers:
-    """The labelled objects of one run. Only their metadata."""
+    """The metadata of one run's labelled objects."""
 
     key: str
     deployment: str
@@ -31,7 +49,7 @@ class RunLeftovers:
 
     @property
     def expires(self) -> float:
-        """When the last of them does, so that a run which still creates things keeps its first ones too."""
+        """The latest expiry, so that a run which still creates objects keeps its first ones too."""
         stamps = [_label(each, EXPIRY_LABEL) for each in self.objects]
         return max(int(each) if each.isdecimal() and len(each) < 12 else float("inf") for each in stamps)
 
@@ -42,21 +60,9 @@ class RunLeftovers:
         dag_id, _, run_id = next(filter(None, noted), "").partition("/")
         return dag_id, run_id
 
-    @property
-    def namespaces(self) -> list[Object]:
-        return [each for each in self.objects if objects.group_kind(each) == "Namespace"]
-
-    @property
-    def inside(self) -> list[Object]:
-        return list(filter(objects.namespace, self.objects))
-
-    @property
-    def outside(self) -> list[Object]:
-        return [each for each in self.objects if not objects.namespace(each) and each not in self.namespaces]
-
 
 def find(cluster: Cluster, namespace: str) -> list[RunLeftovers]:
-    """In one namespace or, given none, in the whole cluster. Of every deployment."""
+    """Return the leftovers of every deployment's runs, in one namespace or, given none, in the whole cluster."""
     kinds = [kind for kind in cluster.kinds.deletable() if kind.namespaced or not namespace]
     return by_run(cluster.list_kinds(kinds, namespace, f"{DAG_LABEL},{RUN_LABEL},{EXPIRY_LABEL}"))
 
@@ -69,9 +75,14 @@ def by_run(found: Iterable[Object]) -> list[RunLeftovers]:
     return [RunLeftovers(key, deployment, made) for (key, deployment), made in runs.items()]
 
 
-def orphans(cluster: Cluster, surveyed: Sequence[Object], custom_kinds: Collection[str], since: float) -> list[Object]:
-    """Objects made after `since` whose owners are all gone, of the kinds that `list_related` leaves out."""
-    uids = set(map(objects.uid, surveyed))
+def with_dependants(owners: Sequence[Object], candidates: Iterable[Object]) -> list[Object]:
+    """Return the owners and those of the candidates that they own, directly or not, each once."""
+    return list({objects.uid(each): each for each in (*owners, *objects.descendants(owners, candidates))}.values())
+
+
+def orphans(cluster: Cluster, listed: Sequence[Object], custom_kinds: Collection[str], since: float) -> list[Object]:
+    """Return the objects created after `since` whose owners are gone, of the kinds that `list_related` leaves out."""
+    uids = set(map(objects.uid, listed))
 
     def is_orphan(obj: Object) -> bool:
         owners = objects.owners(obj)
@@ -82,13 +93,13 @@ def orphans(cluster: Cluster, surveyed: Sequence[Object], custom_kinds: Collecti
         is_new = datetime.datetime.fromisoformat(obj["metadata"]["creationTimestamp"]).timestamp() >= since
         return is_new and all(_has_gone(cluster, objects.namespace(obj), each) for each in owners)
 
-    return list(filter(is_orphan, surveyed))
+    return list(filter(is_orphan, listed))
 
 
-def delete_roots(cluster: Cluster, doomed: Sequence[Object]) -> None:
-    """Some controllers copy our labels to what they create, and would create it again while its owner lasts."""
-    owned = set(map(objects.uid, objects.descendants(doomed, doomed)))
-    for root in (each for each in doomed if objects.uid(each) not in owned and not objects.is_terminating(each)):
+def delete_roots(cluster: Cluster, to_delete: Sequence[Object]) -> None:
+    """Delete the objects that no other of them owns. A controller would recreate the rest while their owner lasts."""
+    owned = set(map(objects.uid, objects.descendants(to_delete, to_delete)))
+    for root in (each for each in to_delete if objects.uid(each) not in owned and not objects.is_terminating(each)):
         try:
             deleting.delete(cluster, [root])
         except ApiError as error:
@@ -97,13 +108,13 @@ def delete_roots(cluster: Cluster, doomed: Sequence[Object]) -> None:
                 raise
 
 
-def still_there(cluster: Cluster, doomed: Sequence[Object]) -> list[Object]:
-    uids = set(map(objects.uid, doomed))
-    return [each for each in cluster.get_full(list(doomed)) if objects.uid(each) in uids]
+def still_there(cluster: Cluster, to_delete: Sequence[Object]) -> list[Object]:
+    uids = set(map(objects.uid, to_delete))
+    return [each for each in cluster.get_full(list(to_delete)) if objects.uid(each) in uids]
 
 
 def why_stuck(cluster: Cluster, left: Sequence[Object]) -> list[str]:
-    """The objects that hold the others up, if any can be seen."""
+    """Return a line for each object that a finalizer holds or, if there is none, for each that is left."""
     within = [each for obj in left if obj["kind"] == "Namespace" for each in cluster.list_all(objects.name(obj))]
     held = [each for each in (*left, *within) if objects.is_terminating(each) and each["metadata"].get("finalizers")]
     return [
@@ -112,7 +123,7 @@ def why_stuck(cluster: Cluster, left: Sequence[Object]) -> list[str]:
 
 
 def _has_gone(cluster: Cluster, namespace: str, reference: Object) -> bool:
-    """Whether an owner is known not to exist."""
+    """Return whether an owner is known not to exist."""
     try:
         kind = cluster.kinds.of(reference)
         if kind in cluster.broken_kinds:

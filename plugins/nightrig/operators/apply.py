@@ -7,18 +7,17 @@ from typing import Any
 from airflow.sdk import XComArg
 
 from nightrig import yamlfile
+from nightrig.compat import tasks
 from nightrig.errors import NotApplicable
 from nightrig.kube import manifests, objects
-from nightrig.kube.api.kinds import Kind
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.ownership import digest
 from nightrig.kube.writes import applying
-from nightrig.operators import resources
-from nightrig.operators.base import StepOperator, pass_on_inapplicability
+from nightrig.operators.base import StepOperator, propagate_not_applicable
 from nightrig.preflight import site
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
-from nightrig.runtime.run import Run
+from nightrig.runtime.run import Mode, Plan, Run
 
 
 class ApplyOperator(StepOperator):
@@ -34,25 +33,25 @@ class ApplyOperator(StepOperator):
         yamlfile.check_size(manifest, f"The manifest of {self.task_id}")  # Airflow would walk through it all.
         XComArg.apply_upstream_relationship(self, manifest)
 
-    def vet(self, run: Run) -> None:
+    def validate(self, run: Run) -> None:
         if callable(self.manifest):
             functions.validate(self.manifest, self.args)
 
-    def manifests(self, run: Run, *, online: bool) -> list[Manifest]:
+    def plan(self, run: Run, mode: Mode) -> Plan:
         if callable(self.manifest):
-            known = functions.can_be_called_early(self.manifest, run, self.args, online=online)
+            is_known = functions.can_call_before_the_run(self.manifest, run, self.args, mode)
         else:
-            known = not _holds_pending(self.manifest)
-        return self._load(run, self.manifest) if known else []
-
-    def kinds(self, run: Run) -> list[Kind]:
-        names = [objects.group_kind(each.body) for each in self.manifests(run, online=True)]
-        return [kind for name in names if (kind := run.cluster.kinds.served(name))]
+            is_known = not _has_placeholder(self.manifest)
+        plan = Plan(manifests=self._load(run, self.manifest) if is_known else [])
+        if mode is Mode.ONLINE:
+            kinds = (run.cluster.kinds.served(objects.group_kind(each.body)) for each in plan.manifests)
+            plan.output_kinds = list(filter(None, kinds))
+        return plan
 
     def perform(self, attempt: Attempt) -> Any:
         run, step = attempt.run, attempt.step
         source = self.render_template(self.manifest, attempt.context)
-        pass_on_inapplicability(source)
+        propagate_not_applicable(source)
         loaded = self._load(run, source)
         for each in loaded:
             if site.is_skipped_without_scc(each.body) and (reason := site.missing_scc(run, each.body)):
@@ -61,7 +60,7 @@ class ApplyOperator(StepOperator):
         seed = digest(run.owner.key, step.task_id, step.map_index)
         for created in applying.apply(run.cluster, run.owner, run.namespace, loaded, seed):
             attempt.seen.append(created)
-            attempt.note(objects.title(created), "created")
+            attempt.add_to_timeline(objects.title(created), "created")
         step.summary = f"Created {', '.join(map(objects.title, attempt.seen))}."
         return attempt.seen[0] if len(attempt.seen) == 1 else attempt.seen
 
@@ -71,19 +70,21 @@ class ApplyOperator(StepOperator):
         )
 
 
-def _holds_pending(value: Any) -> bool:
+def _has_placeholder(value: Any) -> bool:
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
-    return resources.is_pending(value) or any(map(_holds_pending, parts))
+    return tasks.is_placeholder(value) or any(map(_has_placeholder, parts))
 
 
 def _digests(loaded: Iterable[Manifest], run: Run) -> Iterable[tuple[str, str]]:
-    """The same from run to run while the manifests are. A short password could be guessed from its digest."""
+    """Yield each manifest's title and a digest that is the same in every run. Secret values are left out of it."""
 
-    def timeless(text: str) -> str:
+    def without_run_names(text: str) -> str:
         return text.replace(run.namespace, "").replace(f"-{run.owner.suffix}", "")
 
     for each in loaded:
         yield (
-            timeless(objects.title(each.body)),
-            digest(timeless(json.dumps(objects.sanitized(run.owner.apply_profile(each.body)), sort_keys=True))),
+            without_run_names(objects.title(each.body)),
+            digest(
+                without_run_names(json.dumps(objects.sanitized(run.owner.apply_profile(each.body)), sort_keys=True))
+            ),
         )

@@ -1,22 +1,21 @@
-"""What all our tasks share: each says what it found, and a failed check explains itself and is not retried."""
+"""The base of our tasks. Each reports its result, and a failed check is diagnosed and not retried."""
 
 import datetime
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
+from nightrig.compat import tasks
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, NotApplicable
-from nightrig.kube.api import access
-from nightrig.kube.api.access import NotPermitted, Permission
+from nightrig.kube.api.access import NotPermitted
 from nightrig.kube.api.errors import ApiError
-from nightrig.kube.api.kinds import Kind
-from nightrig.kube.manifests import Manifest
+from nightrig.preflight import validation
 from nightrig.reports.record import Status
 from nightrig.runtime import scenario_spec
 from nightrig.runtime.attempt import Attempt
-from nightrig.runtime.run import Run
+from nightrig.runtime.run import Mode, Plan, Run
 
 _NOT_APPLICABLE = "nightrig.io/not-applicable"
 
@@ -49,8 +48,8 @@ class StepOperator(BaseOperator):
         self.if_permitted = if_permitted
         self.args = dict(args or {})
         self.subject = subject
-        if group := self.get_closest_mapped_task_group():
-            named = (getattr(each, "subject", "") for each in group.iter_tasks())
+        if group := tasks.mapped_group(self):
+            named = (getattr(each, "subject", "") for each in tasks.in_group(group))
             self.subject = next((each for each in (subject, *named) if each != ""), "")
             if self.subject != "":
                 self.map_index_template = self.map_index_template or "{{ task.subject }}"
@@ -59,37 +58,15 @@ class StepOperator(BaseOperator):
         """Do the work, set the step's summary and return the output."""
         raise NotImplementedError
 
-    def vet(self, run: Run) -> None:
-        """Refuse what is wrong with the arguments, without a cluster."""
+    def validate(self, run: Run) -> None:
+        """Raise `SetupError` for a wrong argument. It does not ask the cluster."""
 
-    def rehearse(self, run: Run) -> None:
-        """Refuse what only the cluster shows to be wrong with them."""
-
-    def manifests(self, run: Run, *, online: bool) -> list[Manifest]:
-        """What the task will submit, as far as that is known before the run."""
-        return []
-
-    def preview(self, run: Run) -> list[Manifest]:
-        """The same for people to read, with no cluster to ask. It may take a while, and hold made-up names."""
-        return self.manifests(run, online=False)
-
-    def kinds(self, run: Run) -> list[Kind]:
-        """The kinds of the objects that it passes on, as far as they are known before the run."""
-        return []
-
-    def permissions(self, run: Run) -> Iterable[Permission]:
-        return []
-
-    def inapplicability(self, run: Run) -> str:
-        """Why an `if_permitted` task cannot be done, if it cannot."""
-        wanted = list(self.permissions(run)) if self.if_permitted else []
-        if not (rules := access.missing(run.cluster, wanted) if wanted else []):
-            return ""
-        is_local = not run.has_own_namespace and all(each.kind.namespaced for each in wanted)
-        return f"it needs more permissions. {access.how_to_grant(rules, 'Role' if is_local else 'ClusterRole')}"
+    def plan(self, run: Run, mode: Mode) -> Plan:
+        """Return what the task will submit and need, for preflight to check."""
+        return Plan()
 
     def execute(self, context: Any) -> Any:
-        return self._guarded(context, self.perform)
+        return self._run_step(context, self.perform)
 
     def render_template(self, content: Any, context: Any, jinja_env: Any = None, seen_oids: Any = None) -> Any:
         """Fill in other tasks' outputs. Text is never a template."""
@@ -97,13 +74,13 @@ class StepOperator(BaseOperator):
             return content
         return super().render_template(content, context, jinja_env, seen_oids)
 
-    def _guarded(self, context: Any, work: Callable[[Attempt], Any]) -> Any:
+    def _run_step(self, context: Any, work: Callable[[Attempt], Any]) -> Any:
         attempt = Attempt(context, self.check, self._subject(context))
         try:
             for field in self.template_fields:
-                pass_on_inapplicability(getattr(self, field))
-            if why_not := self.inapplicability(attempt.run):
-                raise NotApplicable(why_not)
+                propagate_not_applicable(getattr(self, field))
+            if not_permitted := validation.why_not_permitted(attempt.run, self):
+                raise NotApplicable(not_permitted)
             output = work(attempt)
         except (NotApplicable, NotPermitted) as reason:
             attempt.step.end_with(Status.NOT_APPLICABLE, reason)
@@ -111,14 +88,14 @@ class StepOperator(BaseOperator):
         except KeyboardInterrupt:
             self._fail(attempt, Status.INTERRUPTED, NightrigError("The run was interrupted."))
         except NightrigError as error:
-            self._explain(attempt, error)
+            self._handle_error(attempt, error)
         self.log.info("%s: %s", attempt.step.status.words, attempt.step.summary)
         attempt.report()
         return output
 
-    def _explain(self, attempt: Attempt, raised: NightrigError) -> NoReturn:
+    def _handle_error(self, attempt: Attempt, raised: NightrigError) -> NoReturn:
         error = raised.explained() if isinstance(raised, ApiError) else raised
-        if isinstance(raised, ApiError) and isinstance(error, Inconclusive) and not attempt.is_last:
+        if isinstance(raised, ApiError) and isinstance(error, Inconclusive) and not attempt.is_last_try:
             attempt.step.end_with(Status.ERROR, error)
             attempt.report(final=False)
             raise error from None
@@ -131,8 +108,8 @@ class StepOperator(BaseOperator):
     def _diagnose(self, attempt: Attempt, error: CheckFailed) -> None:
         try:
             causes, evidence = attempt.run.with_retry_seconds(10).diagnose(attempt.seen, f"{error} {error.expected}")
-        except (NightrigError, KeyboardInterrupt) as trouble:  # The failure itself must still be reported.
-            self.log.warning("The failure could not be diagnosed: %r", trouble)
+        except (NightrigError, KeyboardInterrupt) as other:  # The failure itself must still be reported.
+            self.log.warning("The failure could not be diagnosed: %r", other)
         else:
             error.causes += causes
             attempt.step.evidence.append(evidence)
@@ -149,8 +126,8 @@ class StepOperator(BaseOperator):
         return str(self.subject or scenario_spec.default_subject(self))
 
 
-def pass_on_inapplicability(value: Any) -> None:
-    """A task that is fed by one that was not applicable is not applicable either, for the same reason."""
+def propagate_not_applicable(value: Any) -> None:
+    """Raise `NotApplicable` if the value, or one of its items, is the output of a task that was not applicable."""
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
     for each in (value, *parts):
         if isinstance(each, dict) and _NOT_APPLICABLE in each:

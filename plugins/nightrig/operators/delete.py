@@ -27,35 +27,35 @@ class DeleteOperator(ResourceOperator):
         super().__init__(**kwargs)
         self.timeout = timeout
 
-    def vet(self, run: Run) -> None:
-        super().vet(run)
+    def validate(self, run: Run) -> None:
+        super().validate(run)
         validate_seconds("timeout", self.timeout)
 
     def perform(self, attempt: Attempt) -> Any:
         run, cluster = attempt.run, attempt.run.cluster
-        doomed = self._found(attempt, may_be_absent=True)
-        for obj in doomed:
+        to_delete = self._get_objects(attempt, may_be_absent=True)
+        for obj in to_delete:
             run.owner.require_owned(cluster, obj)
         # On a retry, the owners that lead to a grandchild may be gone already.
-        notebook = attempt.notebook("dependants")
-        known = {objects.uid(each): each for each in (*(notebook.read() or []), *run.dependants(doomed))}
+        checkpoint = attempt.checkpoint("dependants")
+        known = {objects.uid(each): each for each in (*(checkpoint.read() or []), *run.dependants(to_delete))}
         dependants = list(known.values())
-        notebook.write([_identity(each) for each in dependants[:_MAX_REMEMBERED]])
-        for namespace in sorted(set(filter(None, map(objects.namespace, doomed)))):
-            there = [each for each in (*doomed, *dependants) if objects.namespace(each) == namespace]
+        checkpoint.write([_identity(each) for each in dependants[:_MAX_REMEMBERED]])
+        for namespace in sorted(set(filter(None, map(objects.namespace, to_delete)))):
+            there = [each for each in (*to_delete, *dependants) if objects.namespace(each) == namespace]
             attempt.step.evidence.append(evidence.gather(cluster, namespace, there))
         attempt.seen += dependants
-        deleting.delete(cluster, doomed)
-        deadline = attempt.once("deadline", lambda: time.time() + run.seconds_for(self.timeout))
+        deleting.delete(cluster, to_delete)
+        deadline = attempt.once("deadline", lambda: time.time() + run.timeout_or(self.timeout))
         try:
-            attempt.require_met(deleting.wait_until_gone(cluster, [*doomed, *dependants], deadline))
+            attempt.require_met(deleting.wait_until_gone(cluster, [*to_delete, *dependants], deadline))
         except CheckFailed as error:
             with contextlib.suppress(NightrigError):  # The failure itself must still be reported.
-                error.causes += deleting.explain_undeleted(cluster, [*doomed, *dependants])
+                error.causes += deleting.explain_undeleted(cluster, [*to_delete, *dependants])
             raise
-        names = ", ".join(map(objects.title, doomed))
-        attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if doomed else "Already gone."
-        return self._shaped(doomed)
+        names = ", ".join(map(objects.title, to_delete))
+        attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if to_delete else "Already gone."
+        return self._one_or_list(to_delete)
 
 
 def _identity(obj: Object) -> Object:

@@ -5,13 +5,14 @@ from typing import Any
 from airflow.sdk import XComArg
 
 from nightrig import yamlfile
+from nightrig.compat import tasks
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import digest
 from nightrig.kube.writes import patching
 from nightrig.kube.writes.patching import Patch
 from nightrig.operators import resources
-from nightrig.operators.base import pass_on_inapplicability
+from nightrig.operators.base import propagate_not_applicable
 from nightrig.operators.resources import ResourceOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -36,34 +37,34 @@ class PatchOperator(ResourceOperator):
         yamlfile.check_size(patch, f"The patch of {self.task_id}")  # Airflow would walk through it all.
         XComArg.apply_upstream_relationship(self, patch)
 
-    def vet(self, run: Run) -> None:
-        super().vet(run)
+    def validate(self, run: Run) -> None:
+        super().validate(run)
         if callable(self.patch):
             functions.validate(self.patch, self.args, skip=1)
-        elif not resources.is_pending(self.patch):
+        elif not tasks.is_placeholder(self.patch):
             self._change(self.patch)
 
     def perform(self, attempt: Attempt) -> Any:
         run = attempt.run
         body = self.render_template(self.patch, attempt.context)
-        pass_on_inapplicability(body)
+        propagate_not_applicable(body)
         patched = []
-        for obj in self._found(attempt):
+        for obj in self._get_objects(attempt):
             change = self._change(functions.call(body, run, self.args, obj) if callable(body) else body)
             run.owner.require_owned(run.cluster, obj)
-            notebook = attempt.notebook(f"patch.{self._identity(obj, body)}", outlasts_clearing=True)
-            patched.append(patching.patch(run.cluster, obj, change, notebook, attempt.turn))
-            attempt.note(
+            checkpoint = attempt.checkpoint(f"patch.{self._identity(obj, body)}", survives_clearing=True)
+            patched.append(patching.patch(run.cluster, obj, change, checkpoint, attempt.generation))
+            attempt.add_to_timeline(
                 objects.title(obj), "patched" if obj["kind"] == "Secret" else f"patched: {objects.brief(change.body)}"
             )
         attempt.step.summary = f"Patched {', '.join(map(objects.title, patched))}."
-        return self._shaped(patched)
+        return self._one_or_list(patched)
 
     def _identity(self, obj: Object, body: Any) -> str:
-        """What makes it the same patch. A function of an object that we read ourselves sees its own effect."""
+        """Return a key that a retry of this patch shares. The object's version counts only if it was passed in."""
         if not callable(body):
             return digest(objects.uid(obj), body)
-        return digest(objects.uid(obj), objects.version(obj) if obj in resources.listed(self.resource) else "")
+        return digest(objects.uid(obj), objects.version(obj) if obj in resources.as_list(self.resource) else "")
 
     def _change(self, body: Any) -> Patch:
         return Patch(body, self.patch_type or ("json" if isinstance(body, list) else "merge"), self._subresource)

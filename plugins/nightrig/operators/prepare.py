@@ -5,18 +5,17 @@ from typing import Any
 
 from nightrig.errors import SetupError
 from nightrig.kube import manifests
-from nightrig.kube.manifests import Manifest
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
-from nightrig.runtime.run import Run
+from nightrig.runtime.run import Mode, Plan, Run
 
 
 class PrepareOperator(StepOperator):
     """Call a function whose result other tasks take, or are mapped over.
 
     Preflight calls it as well, so a `SetupError` from it refuses the run before anything is created. Where the result
-    is a list of dicts, preflight vets what each has under `manifest`.
+    is a list of dicts, preflight validates what each has under `manifest`.
 
     :param prepare: the function. It must have no side effects. The values of any Secret in its result are dropped.
     """
@@ -25,17 +24,17 @@ class PrepareOperator(StepOperator):
         super().__init__(**kwargs)
         self.prepare = prepare
 
-    def vet(self, run: Run) -> None:
+    def validate(self, run: Run) -> None:
         functions.validate(self.prepare, self.args)
 
-    def manifests(self, run: Run, *, online: bool) -> list[Manifest]:
-        if not functions.can_be_called_early(self.prepare, run, self.args, online=online):
-            return []
-        result = functions.call(self.prepare, run, {})
-        sources = (
-            [each.get("manifest") for each in result if isinstance(each, dict)] if isinstance(result, list) else []
-        )
-        return [each for source in filter(None, sources) for each in manifests.load(source, run.manifest_folders)]
+    def plan(self, run: Run, mode: Mode) -> Plan:
+        plan = Plan()
+        if functions.can_call_before_the_run(self.prepare, run, self.args, mode):
+            result = functions.call(self.prepare, run, {})
+            if isinstance(result, list):
+                sources = [each["manifest"] for each in result if isinstance(each, dict) and each.get("manifest")]
+                plan.manifests = [each for source in sources for each in manifests.load(source, run.manifest_folders)]
+        return plan
 
     def perform(self, attempt: Attempt) -> Any:
         result = functions.call(self.prepare, attempt.run, self.args)

@@ -1,11 +1,12 @@
 """Tasks that act on a `resource=`: an object, `kind/name`, a list of these, or a kind with a selector."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from airflow.sdk import XComArg
 
+from nightrig.compat import tasks
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
 from nightrig.kube.api.access import Permission
@@ -14,14 +15,15 @@ from nightrig.kube.objects import Object
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
-from nightrig.runtime.run import Run
+from nightrig.runtime.run import Mode, Plan, Run
 
 _REFERENCE = re.compile(r"[A-Za-z][A-Za-z0-9.-]*(/[^/\s,=]+)?")
 _FORMS = "Give another task's .output, 'kind/name', a list of these, or a kind together with selector=."
 
 
 class ResourceOperator(StepOperator):
-    """
+    """The base of the operators that act on existing objects.
+
     :param resource: what to act on, or a function that returns it.
     :param selector: labels, as for `kubectl -l`, when `resource` is a kind; or a function that returns them.
     """
@@ -39,40 +41,40 @@ class ResourceOperator(StepOperator):
         self.resource: Any = [] if callable(resource) else resource
         self.selector: Any = "" if callable(selector) else selector
 
-    def vet(self, run: Run) -> None:
+    def validate(self, run: Run) -> None:
         for function in self._computed.values():
             functions.validate(function, self.args)
-        for each in listed(self.resource):
-            if not is_pending(each):
+        for each in as_list(self.resource):
+            if not tasks.is_placeholder(each):
                 _validate_reference(each)
 
-    def rehearse(self, run: Run) -> None:
-        for kind in self.kinds(run) if self.selector and not is_pending(self.selector) else []:
-            run.cluster.current_version(Target(kind, self._namespace or run.namespace, labels=_labels(self.selector)))
+    def plan(self, run: Run, mode: Mode) -> Plan:
+        plan = Plan(kind_names=[_kind_name(each) for each in as_list(self.resource) if _is_reference(each)])
+        if mode is Mode.ONLINE:
+            namespace, plan.output_kinds = self._namespace or run.namespace, self._kinds(run)
+            plan.permissions = [
+                Permission(kind, self._subresource if verb == "patch" else "", namespace, verb)
+                for kind in plan.output_kinds
+                for verb in self._verbs
+            ]
+            if self.selector and not tasks.is_placeholder(self.selector):
+                plan.selections = [Target(kind, namespace, labels=_labels(self.selector)) for kind in plan.output_kinds]
+        return plan
 
-    def kinds(self, run: Run) -> list[Kind]:
+    def _kinds(self, run: Run) -> list[Kind]:
+        """Return the kinds that the task reads and passes on."""
         return kinds_of(self.resource, run)
 
-    def kind_names(self) -> list[str]:
-        """The kinds that are written out in `resource`."""
-        return [_kind_name(each) for each in listed(self.resource) if isinstance(each, str | dict)]
-
-    def permissions(self, run: Run) -> Iterable[Permission]:
-        for kind in self.kinds(run):
-            for verb in self._verbs:
-                subresource = self._subresource if verb == "patch" else ""
-                yield Permission(kind, subresource, self._namespace or run.namespace, verb)
-
-    def _references(self, attempt: Attempt) -> list[Any]:
-        """Call the functions among the arguments, and note what a failure would be about."""
+    def _resolve_references(self, attempt: Attempt) -> list[Any]:
+        """Return `resource` as a list, after calling any function in it or in `selector`."""
         for field, function in self._computed.items():
             setattr(self, field, functions.call(function, attempt.run, self.args))
-        references = listed(self.resource)
+        references = as_list(self.resource)
         if not references:
             raise SetupError(f"resource is an empty list, so {self.task_id} would prove nothing. {_FORMS}")
         for each in references:
             _validate_reference(each)
-        related = [each for value in (self.resource, *self.args.values()) for each in listed(value)]
+        related = [each for value in (self.resource, *self.args.values()) for each in as_list(value)]
         attempt.seen = [each for each in related if is_object(each)]
         return references
 
@@ -87,10 +89,10 @@ class ResourceOperator(StepOperator):
         labels = "" if name or fields else _labels(self.selector)
         return Target(kind, namespace if kind.namespaced else "", name, labels=labels, fields=fields)
 
-    def _found(self, attempt: Attempt, *, may_be_absent: bool = False) -> list[Object]:
-        """The objects themselves. Those that other tasks passed on are taken as they are."""
+    def _get_objects(self, attempt: Attempt, *, may_be_absent: bool = False) -> list[Object]:
+        """Return the objects that `resource` refers to. The outputs of other tasks are not read again."""
         found: list[Object] = []
-        for reference in self._references(attempt):
+        for reference in self._resolve_references(attempt):
             if isinstance(reference, dict) and objects.uid(reference):
                 found.append(reference)
                 continue
@@ -102,20 +104,20 @@ class ResourceOperator(StepOperator):
         attempt.seen += found
         return found
 
-    def _shaped(self, found: list[Object]) -> Any:
-        """One object for one that was named, and otherwise a list."""
+    def _one_or_list(self, found: list[Object]) -> Any:
+        """Return one object if `resource` names one, and otherwise the list."""
         named = isinstance(self.resource, dict) or (isinstance(self.resource, str) and "/" in self.resource)
         return (found[0] if found else None) if named else found
 
 
 def kinds_of(resource: Any, run: Run) -> list[Kind]:
-    """As far as they are known before the run."""
+    """Return the kinds that a `resource` refers to, as far as they are known before the run."""
     found: list[Kind] = []
-    for each in listed(resource):
+    for each in as_list(resource):
         if isinstance(each, XComArg):
-            sources = [task for task, _ in each.iter_references() if isinstance(task, StepOperator)]
-            found += [kind for task in sources for kind in task.kinds(run)]
-        elif isinstance(each, str | dict) and (kind := run.cluster.kinds.served(_kind_name(each))):
+            producers = [task for task in tasks.producers(each) if isinstance(task, StepOperator)]
+            found += [kind for task in producers for kind in run.plan_of(task, Mode.ONLINE).output_kinds]
+        elif _is_reference(each) and (kind := run.cluster.kinds.served(_kind_name(each))):
             found.append(kind)
     return found
 
@@ -125,16 +127,11 @@ def validate_seconds(name: str, seconds: Any) -> None:
         raise SetupError(f"{name} is {seconds!r}. Give a number of seconds.")
 
 
-def listed(value: Any) -> list[Any]:
-    """Flat, since several tasks' outputs may each be a list."""
+def as_list(value: Any) -> list[Any]:
+    """Return a value as a flat list, since several tasks' outputs may each be a list."""
     if isinstance(value, Sequence) and not isinstance(value, str | bytes):
-        return [each for part in value for each in listed(part)]
+        return [each for part in value for each in as_list(part)]
     return [value]
-
-
-def is_pending(value: Any) -> bool:
-    """Whether Airflow fills it in when the task starts."""
-    return hasattr(value, "iter_references") or type(value).__name__ == "DagParam"
 
 
 def is_object(value: Any) -> bool:
@@ -143,6 +140,10 @@ def is_object(value: Any) -> bool:
         and {"apiVersion", "kind"} <= value.keys()
         and bool(objects.get_in(value, "metadata", "name"))
     )
+
+
+def _is_reference(value: Any) -> bool:
+    return isinstance(value, str) or is_object(value)
 
 
 def _labels(selector: Any) -> str:

@@ -1,7 +1,7 @@
 """Start a parallel search."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from nightrig.errors import CheckFailed, SetupError
@@ -9,12 +9,12 @@ from nightrig.kube import objects
 from nightrig.kube.api import access
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.kinds import POD, Kind
+from nightrig.kube.api.kinds import POD
 from nightrig.kube.manifests import Manifest
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
-from nightrig.runtime.run import Run
+from nightrig.runtime.run import Mode, Plan, Run
 from nightrig.search import driver
 from nightrig.search.namespace import JOB, KINDS, SERVICE, Namespace
 
@@ -29,13 +29,15 @@ class SearchOperator(StepOperator):
         super().__init__(**kwargs)
         self.search = search
 
-    def vet(self, run: Run) -> None:
+    def validate(self, run: Run) -> None:
         functions.validate(self.search, [*self.args, "parallel"])
 
-    def kinds(self, run: Run) -> list[Kind]:
-        return [JOB]
+    def plan(self, run: Run, mode: Mode) -> Plan:
+        if mode is Mode.ONLINE:
+            return Plan(output_kinds=[JOB], permissions=self._permissions(run))
+        return Plan(manifests=self._preview(run) if mode is Mode.PREVIEW else [])
 
-    def preview(self, run: Run) -> list[Manifest]:
+    def _preview(self, run: Run) -> list[Manifest]:
         parallel = functools.partial(
             driver.Preview,
             Namespace(Cluster(_no_cluster), run.namespace, run.owner),
@@ -44,8 +46,8 @@ class SearchOperator(StepOperator):
         planned = functions.call(self.search, run, self.args, parallel=lambda: parallel) if not self.args else None
         return [Manifest(each, self.task_id) for each in getattr(planned, "manifests", [])]
 
-    def permissions(self, run: Run) -> Iterable[Permission]:
-        """Those of the default storage too: which one the function chooses is not known yet."""
+    def _permissions(self, run: Run) -> list[Permission]:
+        """Include those of the default storage, since the function's choice is not known yet."""
         verbs = ("create", "get", "list", "watch", "delete")
         proxy = [Permission(SERVICE, "proxy", run.namespace, verb) for verb in ("get", "update", "delete")]
         port_forward = [Permission(POD, "portforward", run.namespace, verb) for verb in ("get", "create")]
@@ -67,12 +69,12 @@ class SearchOperator(StepOperator):
             raise CheckFailed(
                 f"Job/{started.job_name} is not in namespace {run.namespace}, where it was to be created."
             )
-        attempt.note(objects.title(job), "created")
+        attempt.add_to_timeline(objects.title(job), "created")
         step.summary = f"Started {started.progress()[1]} candidates on {job['spec']['parallelism']} workers."
         return job
 
     def _task_name(self, run: Run, map_index: int) -> str:
-        """The same at each try, so that a retry replaces the search and does not double it."""
+        """Return a name that is the same at each try, so that a retry replaces the search and does not double it."""
         mapped = f"-{map_index}" if map_index >= 0 else ""
         name = self.task_id.encode("ascii", "ignore").decode().strip("._-")[:150] or "search"
         return f"{name}{mapped}-{run.owner.suffix}"

@@ -26,7 +26,7 @@ _BATCH_RUNS = 100  # About as long as a task takes to start. The largest sweep s
 class PlanSweepOperator(StepOperator):
     """Check the sweep's input, and return its batches."""
 
-    def vet(self, run: Run) -> None:
+    def validate(self, run: Run) -> None:
         _chosen(run, [])
 
     def perform(self, attempt: Attempt) -> list[dict[str, int]]:

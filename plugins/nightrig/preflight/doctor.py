@@ -1,4 +1,4 @@
-"""The preflight and what else can be known of a scenario on a cluster before it runs. Nothing is created."""
+"""`nightrig doctor` for one scenario: the preflight, and notes on what a run would lack. Nothing is created."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from nightrig.preflight import site, validation
 from nightrig.reports.record import Platform
 from nightrig.runtime.run import CONTROLLER_RULES, Run
 
-_PATIENCE_SECONDS = 10  # Somebody is waiting for the answer.
+_RETRY_SECONDS = 10  # Somebody is waiting for the answer.
 
 
 @dataclass
@@ -28,8 +28,8 @@ class Report:
 def examine(run: Run) -> Report:
     platform, found = Platform(), Report()
     try:
-        run = run.with_retry_seconds(_PATIENCE_SECONDS)
-        found.problems += validation.obstacles(run, platform)
+        run = run.with_retry_seconds(_RETRY_SECONDS)
+        found.problems += validation.find_problems(run, platform)
         if platform.kubernetes:
             needs = [need.split("|") for need in run.scenario.needs]
             found.unserved = [names[0] for names in needs if not any(map(run.served, names))]
@@ -52,12 +52,11 @@ def _stopped_controllers(platform: Platform) -> Iterator[str]:
 
 
 def _missing_labels(run: Run) -> Iterator[str]:
-    readable = run.named_namespace and not access.missing(
-        run.cluster, [Permission(NAMESPACE, "", run.namespace, "get")]
-    )
-    namespace = run.cluster.get(NAMESPACE, "", run.namespace) if readable else None
-    for key, value in run.scenario.namespace_labels.items() if namespace else ():
-        if objects.get_in(namespace, "metadata", "labels", key) != value:
+    if not run.named_namespace or access.missing(run.cluster, [Permission(NAMESPACE, "", run.namespace, "get")]):
+        return
+    namespace = run.cluster.get(NAMESPACE, "", run.namespace)
+    for key, value in run.scenario.namespace_labels.items():
+        if namespace and objects.get_in(namespace, "metadata", "labels", key) != value:
             yield (
                 f"Namespace {run.namespace} lacks a label, and a scenario never changes a namespace that you name. "
                 f"Run: kubectl label --overwrite namespace {run.namespace} {key}={value}"
@@ -66,8 +65,8 @@ def _missing_labels(run: Run) -> Iterator[str]:
 
 def _notes(run: Run, platform: Platform) -> Iterator[str]:
     checks: dict[str, set[str]] = {}
-    for task in validation.steps_of(run):
-        if reason := task.inapplicability(run):
+    for task in run.tasks:
+        if reason := validation.why_not_permitted(run, task):
             checks.setdefault(reason, set()).add(task.check)
     for reason, ids in checks.items():
         named = ", ".join(each for each in run.scenario.checks if each in ids)
@@ -80,22 +79,22 @@ def _notes(run: Run, platform: Platform) -> Iterator[str]:
         yield from (f"As for {each.name}, {each.problem}." for each in platform.controllers if each.problem)
     yield from _unverifiable(run)
     if run.named_namespace and run.scenario.creates:
-        yield from (each.complaint for each in site.of_pulls(run) if each.is_unmet(run))
+        yield from (each.message for each in site.pull_secrets(run) if each.is_missing(run))
     elif run.has_own_namespace:
-        needs = [each for each in (*site.of_pods(run), *site.of_pulls(run)) if each.target.namespace]
+        needs = [each for each in (*site.required_objects(run), *site.pull_secrets(run)) if each.target.namespace]
         yield from (f"Something must put {each.target} into each new namespace; or name one." for each in needs)
     if run.named_namespace and (unavailable := run.cluster.kinds.unavailable_api_services()):
-        yield f"This run makes no namespace, so it can go on. {site.blocks_deletion(unavailable)}"
+        yield f"This run makes no namespace, so it can go on. {site.explain_unavailable(unavailable)}"
 
 
 def _missing_sccs(run: Run) -> Iterator[str]:
-    for each in validation.submitted_by(run):
+    for each in validation.planned_manifests(run):
         if reason := site.missing_scc(run, each.body):
             is_skipped = site.is_skipped_without_scc(each.body)
             yield f"{'Its checks will not be applicable' if is_skipped else 'Its pods may be refused'}: {reason}"
 
 
 def _unverifiable(run: Run) -> Iterator[str]:
-    for target, setting in site.of_pods(run):
+    for target, setting in site.required_objects(run):
         if rules := access.missing(run.cluster, [Permission(target.kind, "", target.namespace, "get")]):
             yield f"Check yourself that there is {target}, the profile's {setting}. Looking for it takes {rules[0]}."

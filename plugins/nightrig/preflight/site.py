@@ -1,4 +1,4 @@
-"""What a run needs of a site: the objects that its profile names, and room for its own."""
+"""What a run needs of a cluster: the objects that its profile names, free names, and users for its pods."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,23 +14,26 @@ from nightrig.profiles import tailoring
 from nightrig.profiles.model import QUEUE_LABEL
 from nightrig.runtime.run import Run
 
+SKIP_ANNOTATION = "nightrig.io/skip-without-scc"
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 _PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
 _LOCAL_QUEUE = "LocalQueue.kueue.x-k8s.io"
 _RECOVERY_SECONDS = 10  # An APIService is unavailable for a moment when its pod or the API server restarts.
 
 
-class Need(NamedTuple):
+class ProfileReference(NamedTuple):
+    """An object that a profile names, and the key that names it."""
+
     target: Target
     setting: str
 
     @property
-    def complaint(self) -> str:
+    def message(self) -> str:
         where = f" in namespace {self.target.namespace}" if self.target.namespace else ""
         return f"There is no {self.target}{where}. Create it, or change the profile's {self.setting}."
 
-    def is_unmet(self, run: Run) -> bool:
-        """A user who may not look goes on without knowing."""
+    def is_missing(self, run: Run) -> bool:
+        """Return whether the object is known to be absent. If we may not read it, it is not."""
         try:
             return run.cluster.get(self.target.kind, self.target.namespace, self.target.name) is None
         except ApiError as error:
@@ -39,8 +42,10 @@ class Need(NamedTuple):
             return False
 
 
-def of_pods(run: Run) -> Iterator[Need]:
-    """Without these no pod starts."""
+def required_objects(run: Run) -> Iterator[ProfileReference]:
+    """Yield the objects that the profile names and without which no pod starts."""
+    if not run.scenario.creates:
+        return
     site = run.site
     named = [
         (SERVICE_ACCOUNT, site.service_account, "service_account"),
@@ -49,18 +54,18 @@ def of_pods(run: Run) -> Iterator[Need]:
     ]
     if queue := run.cluster.kinds.served(_LOCAL_QUEUE):
         named.append((queue, site.labels.get(QUEUE_LABEL), f"label {QUEUE_LABEL}"))
-    for kind, name, setting in named if run.scenario.creates else []:
+    for kind, name, setting in named:
         if isinstance(name, str):
-            yield Need(Target(kind, run.namespace if kind.namespaced else "", name), setting)
+            yield ProfileReference(Target(kind, run.namespace if kind.namespaced else "", name), setting)
 
 
-def of_pulls(run: Run) -> list[Need]:
-    """Kubernetes tries without these."""
-    return [Need(Target(SECRET, run.namespace, name), "pull_secrets") for name in run.site.pull_secrets]
+def pull_secrets(run: Run) -> list[ProfileReference]:
+    """Return the pull secrets. A missing one is only a warning."""
+    return [ProfileReference(Target(SECRET, run.namespace, name), "pull_secrets") for name in run.site.pull_secrets]
 
 
 def queue_problems(run: Run) -> Iterator[str]:
-    """Why the profile's queue would admit nothing. `of_pods` covers one that is absent from a named namespace."""
+    """Yield why the profile's queue would admit nothing. `required_objects` covers a named namespace that lacks it."""
     name, setting = run.site.labels.get(QUEUE_LABEL), f"the profile's label {QUEUE_LABEL}"
     if not (name and run.scenario.creates):
         return
@@ -82,8 +87,8 @@ def queue_problems(run: Run) -> Iterator[str]:
             f"There is no LocalQueue/{name} in any namespace. Create it and give the profile its namespace, "
             f"or change {setting}."
         )
-    for queue in queues if run.named_namespace else []:
-        active = objects.condition(queue, "Active") or {}
+    if run.named_namespace and queues:
+        active = objects.condition(queues[0], "Active") or {}
         if active.get("status") == "False":
             yield (
                 f"LocalQueue/{name} in namespace {run.namespace} admits nothing: {active.get('reason')}: "
@@ -102,10 +107,10 @@ def undeletable_namespaces(run: Run, submitted: Sequence[Manifest]) -> Iterator[
         kinds.refresh()
     if unavailable := kinds.unavailable_api_services():
         other_way = "" if submits_one else " Or name an existing namespace in the `namespace` param or the profile."
-        yield f"The run would create a namespace. {blocks_deletion(unavailable)}{other_way}"
+        yield f"The run would create a namespace. {explain_unavailable(unavailable)}{other_way}"
 
 
-def blocks_deletion(api_services: Sequence[str]) -> str:
+def explain_unavailable(api_services: Sequence[str]) -> str:
     return (
         f"No namespace can be deleted while the APIService {', '.join(api_services)} is unavailable. "
         f"Repair or delete it; see: kubectl describe apiservice {' '.join(api_services)}."
@@ -113,9 +118,11 @@ def blocks_deletion(api_services: Sequence[str]) -> str:
 
 
 def names_in_use(run: Run, submitted: Iterable[Manifest]) -> Iterator[str]:
-    """In a namespace that the user named, where a kept or killed run may have left namesakes."""
+    """Yield a message for each name that is taken in a named namespace, as by a kept or killed run."""
+    if not run.named_namespace:
+        return
     wanted = {(run.cluster.kinds.of(each.body), objects.name(each.body)): None for each in submitted}
-    for kind, name in wanted if run.named_namespace else ():
+    for kind, name in wanted:
         there = run.cluster.get(kind, run.namespace, name) if kind.namespaced and name else None
         if there and not run.owner.marked(there):
             earlier = objects.get_in(there, "metadata", "annotations", RUN_ANNOTATION)
@@ -124,11 +131,8 @@ def names_in_use(run: Run, submitted: Iterable[Manifest]) -> Iterator[str]:
             yield f"{objects.title(there)} already exists in namespace {run.namespace}, and is left alone. {cure}"
 
 
-SKIP_ANNOTATION = "nightrig.io/skip-without-scc"
-
-
 def missing_scc(run: Run, manifest: Object) -> str:
-    """What to grant before OpenShift admits the manifest's pods. Empty if nothing is, or if we may not ask."""
+    """Return what to grant before OpenShift admits the manifest's pods, or an empty string if nothing is known."""
     pods = tailoring.pods_of(run.owner.apply_profile(manifest))
     wanted = {(pod.get("serviceAccountName") or "default", user) for pod in pods for user in tailoring.own_users(pod)}
     if not (wanted and run.is_on_openshift):

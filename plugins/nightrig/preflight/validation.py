@@ -1,4 +1,4 @@
-"""Name what is wrong or missing before anything is created."""
+"""Find what is wrong or missing before anything is created."""
 
 import contextlib
 import functools
@@ -12,51 +12,49 @@ from nightrig.kube.api.access import Permission
 from nightrig.kube.api.kinds import NAMESPACE, Kind, NotServed, Target
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.writes import applying
-from nightrig.operators.base import StepOperator
-from nightrig.operators.resources import ResourceOperator
 from nightrig.preflight import site
 from nightrig.reports.record import Platform
-from nightrig.runtime.run import Run
+from nightrig.runtime.run import Mode, Plan, Run, Task
 from nightrig.settings import Settings
 
-_TO_OWN = ("create", "get", "list", "watch", "delete")
+_OWNER_VERBS = ("create", "get", "list", "watch", "delete")
 
 
 def validate_offline(run: Run) -> list[str]:
-    """Vet manifests, conditions and functions. Returns the kinds that the scenario is seen to use."""
+    """Validate manifests, conditions and functions, and return the kinds that the scenario is seen to use."""
     if run.scenario.profile.problem:
         raise SetupError(run.scenario.profile.problem)
     Settings().validate("expiry")
     kinds = [name for need in run.scenario.needs for name in need.split("|")]
-    for task in steps_of(run):
-        with _in(task):
-            task.vet(run)
-            kinds += [objects.group_kind(each.body) for each in task.manifests(run, online=False)]
-            kinds += task.kind_names() if isinstance(task, ResourceOperator) else []
+    for task in run.tasks:
+        with _naming(task):
+            task.validate(run)
+            plan = run.plan_of(task, Mode.OFFLINE)
+            kinds += [*(objects.group_kind(each.body) for each in plan.manifests), *plan.kind_names]
     return list(dict.fromkeys(kinds))
 
 
 def validate_online(run: Run, platform: Platform) -> None:
-    if found := obstacles(run, platform):
+    if found := find_problems(run, platform):
         raise SetupError("\n".join(found))
 
 
-def obstacles(run: Run, platform: Platform) -> list[str]:
-    """As many as can be seen at once. `platform` is filled as far as this gets."""
+def find_problems(run: Run, platform: Platform) -> list[str]:
+    """Return all the problems that can be seen at once, and fill in what is learned of the `platform`."""
     found: list[str] = []
     try:
-        for obstacle in _obstacles(run, platform):
-            found.append(obstacle)
+        for problem in _iter_problems(run, platform):
+            found.append(problem)
     except SetupError as error:
         found.append(str(error))
     return found
 
 
-def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
+def _iter_problems(run: Run, platform: Platform) -> Iterator[str]:
     cluster = run.cluster
     platform.kubernetes, platform.server = kubeconfig.check_connection(cluster), cluster.client.endpoint.server
-    lacking = _lacking_at_the_site(run)
-    yield from lacking
+    site_problems = _site_problems(run)
+    yield from site_problems
     needed: list[Kind] = []
     absent: list[str] = []
     for need in run.scenario.needs:
@@ -67,7 +65,7 @@ def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
             yield str(error)
     platform.kinds = {kind.name: kind.api_version for kind in needed}
     platform.controllers = [] if absent else evidence.controllers(cluster, run.scenario.controllers)
-    manifests = submitted_by(run)
+    manifests = planned_manifests(run)
     yield from site.undeletable_namespaces(run, manifests)
     unserved = list(_unserved(run, manifests, absent))
     yield from unserved
@@ -80,75 +78,78 @@ def _obstacles(run: Run, platform: Platform) -> Iterator[str]:
         listed = "".join(f"\n- {rule}" for rule in rules)
         raise SetupError(f"The connection's user lacks permissions. Grant these rules in a {role}:{listed}{other_way}")
     yield from site.names_in_use(run, submitted)
-    if not lacking:
+    if not site_problems:
         _dry_run(run, submitted)
+
+
+def why_not_permitted(run: Run, task: Task) -> str:
+    """Return why an `if_permitted` task is not applicable, or an empty string if it can run."""
+    wanted = task.plan(run, Mode.ONLINE).permissions if task.if_permitted else []
+    if not (wanted and (rules := access.missing(run.cluster, wanted))):
+        return ""
+    is_local = not run.has_own_namespace and all(each.kind.namespaced for each in wanted)
+    return f"it needs more permissions. {access.how_to_grant(rules, 'Role' if is_local else 'ClusterRole')}"
 
 
 def _dry_run(run: Run, submitted: Sequence[Manifest]) -> None:
     """Have the server validate the selectors and the manifests."""
-    for task in steps_of(run):
-        with _in(task):
-            if not task.inapplicability(run):
-                task.rehearse(run)
+    for task, plan in _plans(run):
+        with _naming(task):
+            if plan.selections and not why_not_permitted(run, task):
+                for target in plan.selections:
+                    run.cluster.current_version(target)
     for each in submitted:
         tailored = replace(each, body=run.owner.apply_profile(each.body))
         applying.dry_run(run.cluster, "default" if run.has_own_namespace else run.namespace, tailored)
 
 
-def _lacking_at_the_site(run: Run) -> list[str]:
-    named = site.Need(Target(NAMESPACE, name=run.named_namespace), "namespace")
-    if run.named_namespace and named.is_unmet(run):
+def _site_problems(run: Run) -> list[str]:
+    named = site.ProfileReference(Target(NAMESPACE, name=run.named_namespace), "namespace")
+    if run.named_namespace and named.is_missing(run):
         other_way = "change the profile's namespace" if run.site.namespace else "leave the `namespace` param empty"
         return [f"There is no namespace {run.namespace}. Create it, or {other_way}."]
-    needs = [each for each in site.of_pods(run) if run.named_namespace or not each.target.namespace]
-    return [*(each.complaint for each in needs if each.is_unmet(run)), *site.queue_problems(run)]
+    needs = [each for each in site.required_objects(run) if run.named_namespace or not each.target.namespace]
+    return [*(each.message for each in needs if each.is_missing(run)), *site.queue_problems(run)]
 
 
 def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]) -> Iterator[Permission]:
     kinds = run.cluster.kinds
-    for kind in [NAMESPACE] if run.has_own_namespace else []:
-        yield from (Permission(kind, "", run.namespace, verb) for verb in _TO_OWN)
+    if run.has_own_namespace:
+        yield from (Permission(NAMESPACE, "", run.namespace, verb) for verb in _OWNER_VERBS)
     for each in submitted:
-        yield from (Permission(kinds.of(each.body), "", run.namespace, verb) for verb in (*_TO_OWN, "patch"))
+        yield from (Permission(kinds.of(each.body), "", run.namespace, verb) for verb in (*_OWNER_VERBS, "patch"))
         # An AppWrapper is admitted only from a user who could have created what it wraps.
         components = objects.get_in(each.body, "spec", "components") if each.body["kind"] == "AppWrapper" else None
         wrapped = (kinds.served(str(objects.get_in(part, "template", "kind"))) for part in components or [])
         yield from (Permission(kind, "", run.namespace, "create") for kind in wrapped if kind)
     yield from (Permission(kind, "", run.namespace, verb) for kind in needed for verb in ("get", "list", "watch"))
-    for task in steps_of(run):
-        with _in(task):
-            yield from [] if task.if_permitted else task.permissions(run)
+    yield from (each for task, plan in _plans(run) if not task.if_permitted for each in plan.permissions)
 
 
-def submitted_by(run: Run) -> list[Manifest]:
-    """What the tasks will submit, as far as that is known before the run."""
-    manifests: list[Manifest] = []
-    for task in steps_of(run):
-        with _in(task):
-            manifests += task.manifests(run, online=True)
-    return manifests
+def planned_manifests(run: Run) -> list[Manifest]:
+    """Return what the tasks will submit, as far as that is known before the run."""
+    return [each for _, plan in _plans(run) for each in plan.manifests]
 
 
 def _of_existing_kinds(manifests: Sequence[Manifest]) -> list[Manifest]:
-    """Without those whose kind the scenario itself defines."""
+    """Return the manifests without those whose kind the scenario itself defines."""
     definitions = [each.body for each in manifests if each.body["kind"] == "CustomResourceDefinition"]
     defined = {objects.get_in(each, "spec", "names", "kind") for each in definitions}
     return [each for each in manifests if each.body["kind"] not in defined]
 
 
 def _unserved(run: Run, manifests: Sequence[Manifest], already_named: Collection[str]) -> Iterator[str]:
-    """One message for each kind that a manifest or a task uses and the cluster lacks."""
+    """Yield a message for each kind that a manifest or a task uses and the cluster lacks."""
     kinds, named = run.cluster.kinds, {name.lower() for name in already_named}
     lookups: list[tuple[str, str, Callable[[], Kind]]] = [
         (objects.group_kind(each.body), each.place, functools.partial(kinds.of, each.body))
         for each in _of_existing_kinds(manifests)
     ]
     if not any(each.body["kind"] == "CustomResourceDefinition" for each in manifests):
-        tasks = [task for task in steps_of(run) if isinstance(task, ResourceOperator)]
         lookups += [
             (name, f"Task {task.task_id}", functools.partial(kinds.named, name))
-            for task in tasks
-            for name in task.kind_names()
+            for task, plan in _plans(run)
+            for name in plan.kind_names
         ]
     for name, place, look_up in lookups:
         try:
@@ -164,12 +165,17 @@ def _first_served(run: Run, need: str) -> Kind:
     return next(filter(None, map(run.cluster.kinds.served, names)), None) or run.cluster.kinds.named(names[0])
 
 
-def steps_of(run: Run) -> list[StepOperator]:
-    return [task for task in run.dag.tasks if isinstance(task, StepOperator)]
+def _plans(run: Run) -> Iterator[tuple[Task, Plan]]:
+    for task in run.tasks:
+        plan = Plan()
+        with _naming(task):
+            plan = run.plan_of(task, Mode.ONLINE)
+        yield task, plan
 
 
 @contextlib.contextmanager
-def _in(task: StepOperator) -> Iterator[None]:
+def _naming(task: Task) -> Iterator[None]:
+    """Put the task's id into the message of any error."""
     try:
         yield
     except NotApplicable:

@@ -1,15 +1,16 @@
-"""One try of one task: what it has to report, and what it remembers from earlier tries."""
+"""One try of one task: the result that it reports, and the state that it keeps across tries."""
 
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from nightrig.compat import tasks
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.spec import EndReason, Observation, Outcome
 from nightrig.kube.writes.patching import Checkpoint
 from nightrig.reports.record import Platform, Record, Step
-from nightrig.runtime import shared_storage
+from nightrig.runtime import scenario_spec, shared_storage
 from nightrig.runtime.run import Run
 
 STEP_KEY = "step"
@@ -40,30 +41,30 @@ class Attempt:
         )
 
     @property
-    def is_last(self) -> bool:
+    def is_last_try(self) -> bool:
         return bool(self.context["ti"].try_number > self.context["ti"].max_tries)
 
     @property
-    def turn(self) -> int:
-        """The same for every retry, and higher once the task has been cleared."""
+    def generation(self) -> int:
+        """A number that grows when the task is cleared. Retries do not change it."""
         return int(self.context["ti"].max_tries)
 
-    def notebook(self, name: str, *, outlasts_clearing: bool = False) -> Checkpoint:
-        """Survives retries, deferrals and restarts."""
+    def checkpoint(self, name: str, *, survives_clearing: bool = False) -> Checkpoint:
+        """Return a value in Airflow's task state, which survives retries, deferrals and restarts."""
         store = self.context["task_state_store"]
-        key = f"nightrig.{name}" if outlasts_clearing else f"nightrig.{name}.{self.turn}"
+        key = f"nightrig.{name}" if survives_clearing else f"nightrig.{name}.{self.generation}"
         return Checkpoint(read=lambda: store.get(key), write=lambda value: store.set(key, value))
 
     def once(self, name: str, compute: Callable[[], _T]) -> _T:
-        """What `compute` gave at the first try."""
-        notebook = self.notebook(name)
-        value: _T | None = notebook.read()
+        """Return what `compute` returned at the first try."""
+        checkpoint = self.checkpoint(name)
+        value: _T | None = checkpoint.read()
         if value is None:
             value = compute()
-            notebook.write(value)
+            checkpoint.write(value)
         return value
 
-    def note(self, subject: str, text: str) -> None:
+    def add_to_timeline(self, subject: str, text: str) -> None:
         self.step.timeline.append(Observation(time=time.time(), subject=subject, text=text))
 
     def require_met(self, outcomes: Sequence[Outcome]) -> None:
@@ -74,8 +75,24 @@ class Attempt:
                 self.seen = [*outcome.objects, *self.seen]
                 raise outcome.error()
 
+    @property
+    def preflight_failed(self) -> bool:
+        """If so, nothing was created and the cluster may be unreachable. Asking it would only delay the report."""
+        return task_states(self.context).get((scenario_spec.PREFLIGHT, -1)) == "failed"
+
+    @property
+    def any_task_failed(self) -> bool:
+        return any(state in ("failed", "upstream_failed") for state in task_states(self.context).values())
+
     def report(self, *, final: bool = True) -> None:
         self.step.ended, self.step.storage = time.time(), shared_storage.current_location()
         self.context["ti"].xcom_push(STEP_KEY, self.step.model_dump(mode="json"))
         for listener in listeners if final else []:
             listener(self.step)
+
+
+def task_states(context: Any) -> dict[tuple[str, int], str | None]:
+    """Return the state of each task instance of the run, by task id and map index."""
+    dag, run_id = context["dag"], context["run_id"]
+    states = context["ti"].get_task_states(dag_id=dag.dag_id, run_ids=[run_id]).get(run_id, {})
+    return {tasks.instance_of(dag, key): state for key, state in states.items()}

@@ -29,7 +29,7 @@ def connector(conn_id: str) -> Connect:
 
 
 async def async_connector(conn_id: str) -> Connect:
-    """A triggerer must ask for a connection without blocking."""
+    """Like `connector`, but without blocking the triggerer's event loop."""
     connection = await BaseHook.aget_connection(conn_id)
     # extra_dejson masks secrets with a blocking call, and Airflow before 3.3.2 has no aextra_dejson.
     extras = await asyncio.to_thread(lambda: connection.extra_dejson)

@@ -1,40 +1,42 @@
-"""Call a scenario's plain function with whichever of the things on offer it names."""
+"""Call a scenario's functions, and interpret what they return."""
 
 import inspect
 import json
 import logging
 import traceback
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+from nightrig import injection
 from nightrig.errors import CheckFailed, NightrigError, SetupError, did_you_mean
 from nightrig.kube import objects
 from nightrig.kube.api.kinds import Target
-from nightrig.runtime.run import Run
+from nightrig.kube.objects import Object
+from nightrig.reports.exhibits import Passed
+from nightrig.runtime.run import Mode, Run
 
 _log = logging.getLogger(__name__)
 
-_OFFLINE = ("params", "namespace", "suffix")
-_ONLINE = ("get", "served")
+_BUILT_IN_ARGUMENTS = ("params", "namespace", "suffix", "get", "served")
 
 
 def call(
-    function: Callable[..., Any], run: Run, args: Mapping[str, Any], *first: Any, **lazily: Callable[[], Any]
+    function: Callable[..., Any], run: Run, args: Mapping[str, Any], *first: Any, **lazy: Callable[[], Any]
 ) -> Any:
-    """Each of `lazily` is computed only if the function names it."""
-    offers: dict[str, Callable[[], Any]] = {
+    """Call a function with `first`, and with the arguments that it names. Each of `lazy` is computed only then."""
+    providers: dict[str, Callable[[], Any]] = {
         "params": lambda: run.params,
         "namespace": lambda: run.namespace,
         "suffix": lambda: run.owner.suffix,
-        "get": lambda: _reader(run),
+        "get": lambda: _getter(run),
         "served": lambda: run.served,
-        **lazily,
+        **lazy,
     }
-    validate(function, [*args, *lazily], skip=len(first))
-    wanted = [name for name in _parameters(function, len(first)) if name in args or name in offers]
-    named = {name: args[name] if name in args else offers[name]() for name in wanted}
+    validate(function, [*args, *lazy], skip=len(first))
+    names = injection.requested(function, [*args, *providers], skip=len(first))
+    arguments = {name: args[name] if name in args else providers[name]() for name in names}
     try:
-        return function(*first, **named)
+        return function(*first, **arguments)
     except NightrigError:
         raise
     except AssertionError as error:
@@ -47,35 +49,52 @@ def call(
         raise SetupError(f"{own.filename}:{own.lineno}: {name_of(function)} raised {error!r}. Correct it.") from None
 
 
-def validate(function: Any, offered: Collection[str], skip: int = 0) -> None:
+def validate(function: Any, args: Collection[str], skip: int = 0) -> None:
+    """Refuse a function that cannot be called with `skip` positional arguments, `args` and the built-in ones."""
     if not callable(function):
         raise SetupError(f"{function!r} is not a function. Pass the function itself, without calling it.")
-    if len(_parameters(function)) < skip:
+    if len(inspect.signature(function).parameters) < skip:
         raise SetupError(f"{name_of(function)} takes no argument. Give it one, for the object.")
-    known = [*offered, *_OFFLINE, *_ONLINE]
-    for name, parameter in _parameters(function, skip).items():
-        variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        if name not in known and parameter.default is parameter.empty and not variadic:
-            raise SetupError(
-                f"{name_of(function)} takes {name!r}, which nothing supplies.{did_you_mean(name, known)} "
-                f"Add it to args=, or use one of: {', '.join(known)}."
-            )
+    available = [*args, *_BUILT_IN_ARGUMENTS]
+    if missing := injection.missing(function, available, skip):
+        raise SetupError(
+            f"{name_of(function)} takes {missing[0]!r}, which nothing supplies.{did_you_mean(missing[0], available)} "
+            f"Add it to args=, or use one of: {', '.join(available)}."
+        )
 
 
-def can_be_called_early(function: Callable[..., Any], run: Run, args: Collection[str], *, online: bool) -> bool:
-    """Whether it needs nothing from other tasks and, unless `online`, nothing from the cluster."""
-    unknown = set() if online else set(_ONLINE) - (set() if run.assumed_apis is None else {"served"})
-    return not any(name in args or name in unknown for name in _parameters(function))
+def can_call_before_the_run(function: Callable[..., Any], run: Run, args: Collection[str], mode: Mode) -> bool:
+    """Return whether a function needs nothing from other tasks, nor from a cluster that cannot be asked."""
+    unavailable = list(args)
+    if mode is not Mode.ONLINE:
+        unavailable += ["get", "served"] if run.assumed_apis is None else ["get"]
+    return not injection.requested(function, unavailable)
+
+
+def judge(function: Callable[..., Any], result: Any, seen: Sequence[Object]) -> Passed:
+    """Return the result of a `verify` function as `Passed`, or raise `CheckFailed`."""
+    name = name_of(function)
+    # Only a def can mean "all is well" by None. From a lambda it is a lookup or a search that found nothing.
+    if result is False or (isinstance(result, str) and not result) or (result is None and name == "<lambda>"):
+        last_seen = f"{objects.title(seen[0])}: {objects.state(seen[0])}" if seen else ""
+        raise CheckFailed(f"{name} returned {result!r}.", last_seen=last_seen)
+    if result is None or result is True:
+        return Passed("")
+    if isinstance(result, str):
+        return Passed(result)
+    if not isinstance(result, Passed):  # 0 or [] may have been meant as "no", and must not pass.
+        raise SetupError(f"{name} returned a {type(result).__name__}. Return True, False, a summary or Passed.")
+    return result
 
 
 def to_xcom(value: Any, function: Callable[..., Any]) -> Any:
-    """A function's result as XCom may carry it: plain JSON, and no Secret's values."""
+    """Return a function's result as plain JSON, without the values of any Secret."""
 
-    def cleaned(part: dict[str, Any]) -> dict[str, Any]:
+    def sanitize(part: dict[str, Any]) -> dict[str, Any]:
         return objects.sanitized(part) if part.get("kind") == "Secret" and "metadata" in part else part
 
     try:
-        return json.loads(json.dumps(value, allow_nan=False), object_hook=cleaned)
+        return json.loads(json.dumps(value, allow_nan=False), object_hook=sanitize)
     except (TypeError, ValueError) as error:
         raise SetupError(f"{name_of(function)} gave what XCom cannot carry ({error}). Return plain JSON.") from None
 
@@ -84,13 +103,9 @@ def name_of(function: Callable[..., Any]) -> str:
     return str(getattr(function, "__name__", None) or name_of(getattr(function, "func", type(function))))
 
 
-def _parameters(function: Callable[..., Any], skip: int = 0) -> dict[str, inspect.Parameter]:
-    return dict(list(inspect.signature(function).parameters.items())[skip:])
-
-
-def _reader(run: Run) -> Callable[..., Any]:
+def _getter(run: Run) -> Callable[..., Any]:
     def get(resource: str, *, selector: str = "", namespace: str | None = None) -> Any:
-        """`kind/name` gives the object or None; `kind` gives a list. An empty `namespace` means all."""
+        """Return the object or None for `kind/name`, and a list for `kind`. An empty `namespace` means all."""
         kind_name, _, name = resource.partition("/")
         kind, where = run.cluster.kinds.named(kind_name), run.namespace if namespace is None else namespace
         if name:

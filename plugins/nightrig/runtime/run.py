@@ -1,21 +1,25 @@
-"""A DAG run as its tasks see it: the params, the cluster, the namespace and what it has made there."""
+"""A DAG run as its tasks see it: the params, the cluster, the namespace and the objects that it has created."""
 
 import contextlib
 import copy
+import enum
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 from airflow.sdk import DAG
 
 from nightrig import paths
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube import diagnosis, evidence, objects, openshift
+from nightrig.kube import diagnosis, evidence, leftovers, objects, openshift
 from nightrig.kube.api import access
 from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.evidence import Evidence
+from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
 from nightrig.profiles import tailoring
@@ -30,6 +34,38 @@ CLOCK_SKEW_SECONDS = 5
 _KUEUE_WORKLOAD = "Workload.kueue.x-k8s.io"  # Any job may have one, and it says why the job is held.
 
 
+class Mode(enum.Enum):
+    """How much a task may ask when it plans."""
+
+    OFFLINE = enum.auto()  # There is no cluster.
+    PREVIEW = enum.auto()  # The same, for people to read. It may take a while, and show made-up names.
+    ONLINE = enum.auto()
+
+
+@dataclass
+class Plan:
+    """What a task will do, as far as that is known before the run. The last three fields are filled only online."""
+
+    manifests: list[Manifest] = field(default_factory=list)
+    kind_names: list[str] = field(default_factory=list)  # The kinds that its arguments spell out.
+    output_kinds: list[Kind] = field(default_factory=list)
+    permissions: list[access.Permission] = field(default_factory=list)
+    selections: list[Target] = field(default_factory=list)  # For the server to validate their selectors.
+
+
+@runtime_checkable
+class Task(Protocol):
+    """What preflight asks of a task. `StepOperator` implements it."""
+
+    task_id: str
+    check: str
+    if_permitted: bool
+
+    def validate(self, run: "Run") -> None: ...
+
+    def plan(self, run: "Run", mode: Mode) -> Plan: ...
+
+
 class Run:
     def __init__(self, dag: DAG, run_id: str, params: Mapping[str, Any], started: float | None = None) -> None:
         self.dag = dag
@@ -37,8 +73,9 @@ class Run:
         self.started = started or time.time()
         self.scenario = scenario_spec.of(dag) or scenario_spec.ScenarioSpec()
         self.site = self.scenario.profile.settings
-        self.owner = Owner(dag.dag_id, run_id, self._tailored)
+        self.owner = Owner(dag.dag_id, run_id, self._apply_profile)
         self.assumed_apis: Mapping[str, str] | None = None  # Where there is no cluster to say what it serves.
+        self._plans: dict[tuple[str, Mode], Plan] = {}
 
     @classmethod
     def of(cls, context: Any) -> "Run":
@@ -61,12 +98,24 @@ class Run:
         view.cluster = self.cluster.with_retry_seconds(seconds)
         return view
 
+    @property
+    def tasks(self) -> list[Task]:
+        """The DAG's tasks that are nightrig's."""
+        return [task for task in self.dag.tasks if isinstance(task, Task)]
+
+    def plan_of(self, task: Task, mode: Mode) -> Plan:
+        """Return a task's plan. It is cached, since each task's plan builds on those of its inputs."""
+        if (task.task_id, mode) not in self._plans:
+            self._plans[task.task_id, mode] = task.plan(self, mode)
+        return self._plans[task.task_id, mode]
+
     def served(self, kind: str) -> str | None:
+        """Return the preferred apiVersion of a kind, or None if the cluster does not serve it."""
         return self.cluster.kinds.version_of(kind) if self.assumed_apis is None else self.assumed_apis.get(kind)
 
     @property
     def named_namespace(self) -> str:
-        """A profile's holds even if the trigger form is left empty."""
+        """The existing namespace that the params or else the profile name, or an empty string."""
         return str(self.params.get("namespace") or self.site.namespace or "")
 
     @property
@@ -84,8 +133,9 @@ class Run:
         files = filter(None, (self.dag.fileloc, self.scenario.defined_in))
         return [*dict.fromkeys(Path(each).resolve().parent for each in files), paths.include() / "manifests"]
 
-    def seconds_for(self, own_timeout: float) -> float:
-        return float(self.params.get("timeout") or own_timeout)
+    def timeout_or(self, default: float) -> float:
+        """Return the run's `timeout` param, or `default` if it is not set."""
+        return float(self.params.get("timeout") or default)
 
     @property
     def is_on_openshift(self) -> bool:
@@ -100,45 +150,44 @@ class Run:
         return {kind.group_kind for kind in map(self.cluster.kinds.served, set(names)) if kind}
 
     def dependants(self, ancestors: list[Object]) -> list[Object]:
-        """The metadata of what `ancestors` own. It takes a list of every kind, unless the scenario declares its own."""
+        """Return the metadata of what `ancestors` own. It lists every kind unless `dependant_kinds` is declared."""
         return self.cluster.dependants(ancestors, self._kinds_to_search(ancestors))
 
-    def belongings(self, surveyed: Sequence[Object]) -> list[Object]:
-        """Those of the surveyed objects that the run made, and what controllers made for them."""
-        made = [each for each in surveyed if self.owner.marked(each)]
-        return list({objects.uid(each): each for each in (*made, *objects.descendants(made, surveyed))}.values())
+    def own_objects(self, listed: Sequence[Object]) -> list[Object]:
+        """Return those of the objects that the run created, and their dependants."""
+        return leftovers.with_dependants(list(filter(self.owner.marked, listed)), listed)
 
-    def evidence_on(self, namespace: str, surveyed: Sequence[Object], *, every_event: bool = False) -> Evidence:
-        gathered = evidence.gather(self.cluster, namespace, surveyed, every_event=every_event)
+    def gather_evidence(self, namespace: str, listed: Sequence[Object], *, every_event: bool = False) -> Evidence:
+        gathered = evidence.gather(self.cluster, namespace, listed, every_event=every_event)
         since = self.started - CLOCK_SKEW_SECONDS
         controllers = [
             each.model_dump() for each in evidence.controllers(self.cluster, self.scenario.controllers, since)
         ]
-        hidden = evidence.redact(controllers, self.cluster.secret_values(namespace, surveyed)) if controllers else []
+        hidden = evidence.redact(controllers, self.cluster.secret_values(namespace, listed)) if controllers else []
         gathered.controllers = [evidence.Controller.model_validate(each) for each in hidden]
         if any("forbidden" in each.problem or _log_is_forbidden(each) for each in gathered.controllers):
             gathered.omissions.append(f"The operator's log is not applicable. {access.how_to_grant(CONTROLLER_RULES)}")
         return gathered
 
-    def diagnose(self, seen: Sequence[Object], sought: str) -> tuple[list[str], Evidence]:
-        """The likely causes of a failure that concerns the objects `seen`, or those that `sought` names."""
+    def diagnose(self, seen: Sequence[Object], expected: str) -> tuple[list[str], Evidence]:
+        """Return the likely causes of a failure, and the evidence. It concerns `seen` or what `expected` names."""
         namespace = next(filter(None, map(objects.namespace, seen)), self.namespace)
         stored = [each for each in seen if objects.uid(each) and each["kind"] != "Event"]
         kinds = self._kinds_to_search(stored) if namespace else None
         everything = self.cluster.list_all(namespace) if kinds is None else self.cluster.list_related(namespace, kinds)
         roots = [*stored, *(each for each in everything if self.owner.marked(each))]
-        known = {objects.uid(each): each for each in (*roots, *objects.descendants(roots, everything))}
-        gathered = self.evidence_on(namespace, diagnosis.suspects(list(known.values()), stored, sought))
+        known = leftovers.with_dependants(roots, everything)
+        gathered = self.gather_evidence(namespace, diagnosis.suspects(known, stored, expected))
         restarted = diagnosis.controllers.find_restarts(self.cluster, gathered.controllers, self.started)
-        return diagnosis.likely_causes(gathered, namespace, sought, restarted), gathered
+        return diagnosis.likely_causes(gathered, namespace, expected, restarted), gathered
 
     def _kinds_to_search(self, around: Sequence[Object]) -> set[str] | None:
-        """None means all."""
+        """Return the custom kinds among which to look for dependants, or None for all."""
         if self.scenario.dependant_kinds is None:
             return None
         return self.related_kinds | set(map(objects.group_kind, around))
 
-    def _tailored(self, manifest: Object) -> Object:
+    def _apply_profile(self, manifest: Object) -> Object:
         site = self.site
         if site.run_as_user is None and tailoring.pods_of(manifest) and self.is_on_openshift:
             site = site.model_copy(update={"run_as_user": "auto"})
@@ -151,10 +200,9 @@ class Run:
     def _declared_objects(self) -> list[Object]:
         """What the tasks submit, as far as that is known without the cluster and other tasks."""
         found: list[Object] = []
-        for task in self.dag.tasks:
+        for task in self.tasks:
             with contextlib.suppress(NightrigError):
-                manifests = task.manifests(self, online=False) if hasattr(task, "manifests") else []
-                found += [each.body for each in manifests]
+                found += [each.body for each in self.plan_of(task, Mode.OFFLINE).manifests]
         return found
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow.sdk import DAG
 
+from nightrig.compat import tasks
 from nightrig.profiles.model import Profile
 from nightrig.reports import judging
 
@@ -30,26 +31,26 @@ class ScenarioSpec:
 
 
 def of(dag: DAG) -> ScenarioSpec | None:
-    """None for a DAG that uses our operators without being a scenario."""
+    """Return a DAG's declaration, or None if it uses our operators without being a scenario."""
     return getattr(dag.task_dict.get(VERDICT), "scenario", None)
 
 
 def tasks_of(dag: DAG) -> list[judging.Task]:
-    return [_declared(task) for task in dag.tasks if task.task_id != VERDICT]
+    return [_describe(task) for task in dag.tasks if task.task_id != VERDICT]
 
 
 def default_subject(task: Any) -> str:
-    """The name of the outermost task group."""
+    """Return the name of the outermost task group."""
     group, name = task.task_group, ""
     while group and group.group_id:
         group, name = group.parent_group, group.group_id
     return name
 
 
-def _declared(task: Any) -> judging.Task:
-    arguments = task.partial_kwargs if task.is_mapped else vars(task)
+def _describe(task: Any) -> judging.Task:
+    arguments = tasks.arguments(task)
     check, subject = arguments.get("check"), arguments.get("subject")
-    group = task.get_closest_mapped_task_group()
+    group = tasks.mapped_group(task)
     return judging.Task(
         task.task_id,
         check=check if isinstance(check, str) else "",

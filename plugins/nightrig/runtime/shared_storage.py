@@ -24,7 +24,7 @@ class Location(BaseModel):
 
 
 def current_location() -> Location | None:
-    """None if the folder cannot be written, which the verdict will tell."""
+    """Return this worker's storage, or None if the folder cannot be written. The verdict reports that."""
     from nightrig import storage  # Parsing a DAG should not pay for fsspec.
 
     address = storage.shown()
@@ -36,7 +36,7 @@ def current_location() -> Location | None:
 
 
 def mismatch(places: Mapping[str, Location]) -> str:
-    """`places` are by task id."""
+    """Return an error message if the tasks, by id, see different storage, and otherwise an empty string."""
     distinct = {place.identity: f"task {task_id} has {place}" for task_id, place in reversed(list(places.items()))}
     if len(distinct) < 2:
         return ""

@@ -1,4 +1,4 @@
-"""What the sensors share: the deadline, the point in history to start from, and where the wait runs."""
+"""The base of our sensors: the deadline, the resourceVersion to start from, and whether to defer."""
 
 import contextlib
 import functools
@@ -17,15 +17,15 @@ from nightrig.kube.waits.spec import Outcome, Wait
 from nightrig.operators import resources
 from nightrig.operators.resources import ResourceOperator
 from nightrig.runtime.attempt import Attempt
-from nightrig.runtime.run import Run
+from nightrig.runtime.run import Mode, Plan, Run
 from nightrig.settings import Settings
 from nightrig.triggers.wait import WaitTrigger
 
-_GLANCE_SECONDS = 1.5  # Deferring and resuming cost more than this.
+_SECONDS_BEFORE_DEFERRING = 1.5  # Deferring and resuming cost more than this.
 
 
 class Sensor(ResourceOperator):
-    """Subclasses say what to watch.
+    """Subclasses implement `_targets`, `_wait_options` and `_output`.
 
     :param until: a condition, or a list of them to be met in this order.
     :param fail_on: a condition, or a list of them, that ends the wait at once.
@@ -55,8 +55,8 @@ class Sensor(ResourceOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.until = resources.listed(until)
-        self.fail_on = resources.listed(fail_on or ())
+        self.until = resources.as_list(until)
+        self.fail_on = resources.as_list(fail_on or ())
         self.also_watch = also_watch
         self.stable_for = stable_for
         self.since = since
@@ -73,58 +73,60 @@ class Sensor(ResourceOperator):
     def _output(self, outcomes: Sequence[Outcome]) -> Any:
         raise NotImplementedError
 
-    def vet(self, run: Run) -> None:
-        super().vet(run)
+    def validate(self, run: Run) -> None:
+        super().validate(run)
         if not self.until:
             raise SetupError("until is empty. Give at least one condition.")
         for condition in (*self.until, *self.fail_on):
             conditions.validate(condition, self.args)
         for name, seconds in (("timeout", self.timeout), ("stable_for", self.stable_for)):
             resources.validate_seconds(name, seconds)
-        if self.stable_for >= run.seconds_for(self.timeout):
+        if self.stable_for >= run.timeout_or(self.timeout):
             raise SetupError(
-                f"A wait of {run.seconds_for(self.timeout):g} s can never end. Make the timeout longer than stable_for."
+                f"A wait of {run.timeout_or(self.timeout):g} s can never end. Make the timeout longer than stable_for."
             )
         self._defers()
 
-    def rehearse(self, run: Run) -> None:
-        super().rehearse(run)
-        earlier, watched = resources.kinds_of(self.since, run), self.kinds(run)
-        if earlier and watched and not set(earlier) & set(watched):
-            raise _incomparable(earlier[0].name, watched[0])
+    def plan(self, run: Run, mode: Mode) -> Plan:
+        plan = super().plan(run, mode)
+        if mode is Mode.ONLINE:
+            earlier, watched = resources.kinds_of(self.since, run), plan.output_kinds
+            if earlier and watched and not set(earlier) & set(watched):
+                raise _incomparable(earlier[0].name, watched[0])
+        return plan
 
     def perform(self, attempt: Attempt) -> Any:
-        self.vet(attempt.run)
-        planned, connect = self._plan(attempt), attempt.run.cluster.client.connect
+        self.validate(attempt.run)
+        planned, connect = self._build_waits(attempt), attempt.run.cluster.client.connect
         if not (self._defers() and all(each.portable for each in planned)):
-            return self._conclude(attempt, waits.block_on(planned, connect))
-        if outcomes := waits.block_with_timeout(planned, connect, _GLANCE_SECONDS):
-            return self._conclude(attempt, outcomes)
+            return self._finish(attempt, waits.block_on(planned, connect))
+        if outcomes := waits.block_with_timeout(planned, connect, _SECONDS_BEFORE_DEFERRING):
+            return self._finish(attempt, outcomes)
         planned = [_with_first_state(attempt.run.cluster, each) for each in planned]
         trigger = WaitTrigger(attempt.run.conn_id, [each.model_dump_json() for each in planned])
         return self.defer(trigger=trigger, method_name="resume")
 
     def resume(self, context: Any, event: list[str]) -> Any:
-        return self._guarded(
+        return self._run_step(
             context, functools.partial(self._resumed, [Outcome.model_validate_json(each) for each in event])
         )
 
     def _resumed(self, outcomes: Sequence[Outcome], attempt: Attempt) -> Any:
-        self._references(attempt)
-        attempt.step.started = (attempt.notebook("start").read() or {}).get("time", attempt.step.started)
+        self._resolve_references(attempt)
+        attempt.step.started = (attempt.checkpoint("start").read() or {}).get("time", attempt.step.started)
         if not outcomes:
             raise KeyboardInterrupt
-        return self._conclude(attempt, outcomes)
+        return self._finish(attempt, outcomes)
 
-    def _conclude(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
+    def _finish(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
         attempt.require_met(outcomes)
         attempt.step.summary = "\n".join(each.summary for each in outcomes)
         return self._output(outcomes)
 
-    def _plan(self, attempt: Attempt) -> list[Wait]:
+    def _build_waits(self, attempt: Attempt) -> list[Wait]:
         run, targets = attempt.run, self._targets(attempt)
         writes = [self._write_to_start_from(each) for each in targets]
-        guarded = [self._target(run, each) for each in resources.listed(self.also_watch)]
+        guarded = [self._target(run, each) for each in resources.as_list(self.also_watch)]
 
         def begin() -> dict[str, Any]:
             # Pinned, so that nothing is missed between a worker and the triggerer, or between two tries.
@@ -140,7 +142,7 @@ class Sensor(ResourceOperator):
 
         start = attempt.once("start", begin)
         attempt.step.started = start["time"]
-        deadline = start["time"] + run.seconds_for(self.timeout)
+        deadline = start["time"] + run.timeout_or(self.timeout)
         common = {"fail_on": self.fail_on, "args": self.args, "began": start["time"], "deadline": deadline}
         guards = [
             Wait(target=target, until=[conditions.never], is_guard=True, since=version, **common)
@@ -154,7 +156,7 @@ class Sensor(ResourceOperator):
                 since=version,
                 replays=write is not None,
                 after_a_gap=objects.AFTER_A_GAP in (write or {}),
-                first_state=write if write and _is(write, target) and objects.AFTER_A_GAP not in write else None,
+                first_state=write if write and _is_target(write, target) and objects.AFTER_A_GAP not in write else None,
                 **common,
                 **self._wait_options(target),
             )
@@ -162,13 +164,13 @@ class Sensor(ResourceOperator):
         ]
 
     def _write_to_start_from(self, target: Target) -> Object | None:
-        writes = [] if self.since is None else resources.listed(self.since)
+        writes = [] if self.since is None else resources.as_list(self.since)
         if not all(resources.is_object(each) and objects.version(each).isdigit() for each in writes):
             raise SetupError("since is not an object that the cluster has stored. Give an earlier task's .output.")
         comparable = [each for each in writes if objects.group_kind(each) == target.kind.group_kind]
         if writes and not comparable:
             raise _incomparable(writes[0]["kind"], target.kind)
-        own = [each for each in comparable if _is(each, target)]
+        own = [each for each in comparable if _is_target(each, target)]
         return min(own or comparable, key=lambda each: int(objects.version(each)), default=None)
 
     def _defers(self) -> bool:
@@ -177,7 +179,7 @@ class Sensor(ResourceOperator):
 
 
 def _with_first_state(cluster: Cluster, wait: Wait) -> Wait:
-    """A triggerer that restarts an hour from now can no longer list it, but may be able to watch from it."""
+    """Add the object as it is at `since`. A triggerer that restarts much later could no longer list that state."""
     if wait.first_state or not wait.target.name:
         return wait
     with contextlib.suppress(ApiError):
@@ -185,7 +187,7 @@ def _with_first_state(cluster: Cluster, wait: Wait) -> Wait:
     return wait
 
 
-def _is(obj: Object, target: Target) -> bool:
+def _is_target(obj: Object, target: Target) -> bool:
     return (objects.namespace(obj), objects.name(obj)) == (target.namespace, target.name) and target.includes(obj)
 
 

@@ -23,18 +23,18 @@ class ConditionSensor(Sensor):
         self.count = count
         self.match = match
 
-    def vet(self, run: Run) -> None:
-        super().vet(run)
+    def validate(self, run: Run) -> None:
+        super().validate(run)
         if self.match not in ("all", "any"):
             raise SetupError(f"match is {self.match!r}. Use 'all' or 'any'.")
         if self.count is not None and (type(self.count) is not int or self.count < 1):
             raise SetupError(f"count is {self.count!r}. Give a whole number above 0, or wait until='delete'.")
 
     def _targets(self, attempt: Attempt) -> list[Target]:
-        return [self._target(attempt.run, each) for each in self._references(attempt)]
+        return [self._target(attempt.run, each) for each in self._resolve_references(attempt)]
 
     def _wait_options(self, target: Target) -> dict[str, Any]:
         return {} if target.name else {"count": self.count, "any_one": self.match == "any"}
 
     def _output(self, outcomes: Sequence[Outcome]) -> Any:
-        return self._shaped([each for outcome in outcomes for each in outcome.objects])
+        return self._one_or_list([each for outcome in outcomes for each in outcome.objects])

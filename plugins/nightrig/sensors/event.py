@@ -1,10 +1,9 @@
 """Wait for an event about an object."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from nightrig.errors import SetupError
-from nightrig.kube.api.access import Permission
 from nightrig.kube.api.kinds import EVENT, Kind, Target
 from nightrig.kube.waits.conditions import CREATE
 from nightrig.kube.waits.spec import Outcome
@@ -30,21 +29,18 @@ class EventSensor(Sensor):
         self._fields = {key: value for key, value in (("type", type), ("reason", reason), ("source", source)) if value}
         self._subjects: dict[Target, Target] = {}
 
-    def vet(self, run: Run) -> None:
-        super().vet(run)
+    def validate(self, run: Run) -> None:
+        super().validate(run)
         if self._fields.get("type") not in (None, "Normal", "Warning"):
             raise SetupError(f"type is {self._fields['type']!r}. Use 'Normal' or 'Warning'.")
         if self.selector:
             raise SetupError("Events cannot be found by their objects' labels. Pass the objects as resource.")
 
-    def kinds(self, run: Run) -> list[Kind]:
+    def _kinds(self, run: Run) -> list[Kind]:
         return [EVENT]
 
-    def permissions(self, run: Run) -> Iterable[Permission]:
-        return [Permission(EVENT, "", self._namespace or run.namespace, verb) for verb in self._verbs]
-
     def _targets(self, attempt: Attempt) -> list[Target]:
-        subjects = [self._target(attempt.run, each) for each in self._references(attempt)]
+        subjects = [self._target(attempt.run, each) for each in self._resolve_references(attempt)]
         self._subjects = {self._events_about(each): each for each in subjects}
         return list(self._subjects)
 
@@ -60,4 +56,4 @@ class EventSensor(Sensor):
         return {"any_one": True, "matching": self._fields, "member": f"{event} about {self._subjects[target]}"}
 
     def _output(self, outcomes: Sequence[Outcome]) -> Any:
-        return self._shaped([each for outcome in outcomes for each in outcome.objects[-1:]])
+        return self._one_or_list([each for outcome in outcomes for each in outcome.objects[-1:]])

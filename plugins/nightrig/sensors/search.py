@@ -10,6 +10,7 @@ from nightrig.kube import objects
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import Outcome, Wait
 from nightrig.platforms.search import checks as checks
+from nightrig.reports.exhibits import Passed
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
@@ -24,25 +25,24 @@ class SearchSensor(WorkloadSensor):
     The output has the search's `uri` and, if it has a winner, `best_params` and `best_score`.
 
     :param resource: the `SearchOperator`'s output.
-    :param verify: takes the finished `ParallelSearch`. It passes by returning None, True or a summary, and fails by
-        returning False, by an assertion or by raising `CheckFailed`.
+    :param verify: takes the finished `ParallelSearch`. It passes and fails like a `VerifyOperator`'s function.
     """
 
     def __init__(self, *, verify: Callable[..., Any] | None = None, timeout: float = 6 * 3600, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "until": job.has_ended, "timeout": timeout, "pods": _workers_of})
         self.verify = verify
 
-    def vet(self, run: Run) -> None:
-        super().vet(run)
+    def validate(self, run: Run) -> None:
+        super().validate(run)
         if self.verify:
             functions.validate(self.verify, self.args, skip=1)
 
-    def _plan(self, attempt: Attempt) -> list[Wait]:
+    def _build_waits(self, attempt: Attempt) -> list[Wait]:
         self.pods = functools.partial(_workers_of, [each.name for each in self._targets(attempt)])
-        return super()._plan(attempt)
+        return super()._build_waits(attempt)
 
-    def _conclude(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
-        run, ended = attempt.run, super()._conclude(attempt, outcomes)
+    def _finish(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
+        run, ended = attempt.run, super()._finish(attempt, outcomes)
         uri = objects.get_in(ended, "metadata", "annotations", job.URI_ANNOTATION)
         if not uri:
             raise SetupError("resource is not the Job of one search. Give a SearchOperator's .output.")
@@ -54,26 +54,20 @@ class SearchSensor(WorkloadSensor):
             raise CheckFailed(summary, causes=[details] if details else []) from None
         fitted = search.result()
         attempt.step.exhibits = checks.exhibits(fitted, search.workers_)
-        attempt.step.summary = f"{checks.headline(fitted)} {self._verdict(run, search)}".strip()
+        passed = Passed("")
+        if self.verify:
+            passed = functions.judge(self.verify, functions.call(self.verify, run, self.args, search), seen=[])
+        attempt.step.summary = f"{checks.headline(fitted)} {passed.summary}".strip()
+        attempt.step.exhibits += passed.exhibits
         return {"uri": uri, **checks.winner(fitted)}
 
     def _diagnose(self, attempt: Attempt, error: CheckFailed) -> None:
-        """A worker's traceback needs no guesses beside it, which would repeat it for each failed pod."""
+        """Keep a worker's traceback as the only cause. The diagnosis would repeat it for each failed pod."""
         known = list(error.causes)
         super()._diagnose(attempt, error)
         error.causes = known or error.causes
 
-    def _verdict(self, run: Run, search: driver.ParallelSearch) -> str:
-        if self.verify is None:
-            return ""
-        said, name = functions.call(self.verify, run, self.args, search), functions.name_of(self.verify)
-        if said is False:
-            raise CheckFailed(f"{name} returned False.")
-        if not (said is None or said is True or isinstance(said, str)):  # 0 or [] may have been meant as "no".
-            raise SetupError(f"{name} returned a {type(said).__name__}. Return True, False or a summary.")
-        return said if isinstance(said, str) else ""
-
 
 def _workers_of(jobs: Sequence[str] = ()) -> pulls.Pods:
-    """Each fit has a name of its own, so no event can be about an earlier namesake."""
+    """Return the pods of these Jobs. Their names are unique, so events of any age are about them."""
     return pulls.Pods(names="|".join(rf"{re.escape(each)}-\d+-\w+" for each in jobs), created="1970-01-01T00:00:00Z")

@@ -1,6 +1,6 @@
 """Wait for a workload whose pods may first have to pull their images."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from nightrig.kube.api.access import Permission
@@ -9,7 +9,7 @@ from nightrig.kube.waits import conditions, pulls
 from nightrig.kube.waits.spec import Wait
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
-from nightrig.runtime.run import Run
+from nightrig.runtime.run import Mode, Plan, Run
 from nightrig.sensors.condition import ConditionSensor
 
 PULL_SECONDS = 20 * 60
@@ -28,12 +28,14 @@ class WorkloadSensor(ConditionSensor):
         self.pods = pods
         self.pull_timeout = pull_timeout
 
-    def permissions(self, run: Run) -> Iterable[Permission]:
-        yield from super().permissions(run)
-        yield from (Permission(EVENT, "", self._namespace or run.namespace, verb) for verb in self._verbs)
+    def plan(self, run: Run, mode: Mode) -> Plan:
+        plan = super().plan(run, mode)
+        if mode is Mode.ONLINE:
+            plan.permissions += [Permission(EVENT, "", self._namespace or run.namespace, verb) for verb in self._verbs]
+        return plan
 
-    def _plan(self, attempt: Attempt) -> list[Wait]:
-        run, planned = attempt.run, super()._plan(attempt)
+    def _build_waits(self, attempt: Attempt) -> list[Wait]:
+        run, planned = attempt.run, super()._build_waits(attempt)
         pods = functions.call(self.pods, run, self.args)
         guard = Wait(
             target=Target(EVENT, self._namespace or run.namespace, fields=pulls.FAILURE_EVENTS),

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from nightrig import injection
 from nightrig.errors import NightrigError, SetupError, did_you_mean
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
@@ -71,8 +72,7 @@ def validate(source: Source, args: Collection[str]) -> None:
     """Refuse a condition that cannot be read, or that names what `args` lacks and so could never hold."""
     parse(source, {})
     if callable(source):
-        parameters = list(inspect.signature(source).parameters.values())[1:]
-        named = [each.name for each in parameters if each.default is each.empty and "VAR_" not in each.kind.name]
+        named = injection.missing(source, args, skip=1)
     elif _without_flag(source).lower().startswith(("condition=", "jsonpath=")):
         named = []
     else:
@@ -124,9 +124,8 @@ def _describe(function: Callable[..., Any]) -> str:
 
 
 def _call(function: Callable[..., Any], args: Mapping[str, Any], obj: Object) -> Evaluation:
-    named = inspect.signature(function).parameters
     try:
-        result = function(obj, **{key: value for key, value in args.items() if key in named})
+        result = function(obj, **{name: args[name] for name in injection.requested(function, args, skip=1)})
     except LookupError as error:
         return Evaluation(False, f"{error} is absent" if isinstance(error, KeyError) else "a list is too short")
     except NightrigError:

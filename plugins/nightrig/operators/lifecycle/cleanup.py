@@ -1,4 +1,4 @@
-"""Remove all that the run made, found by label and not by XCom."""
+"""Delete all that the run created, found by label and not by XCom."""
 
 import shlex
 import time
@@ -7,63 +7,69 @@ from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError, NotApplicable
 from nightrig.kube import leftovers, objects
+from nightrig.kube.leftovers import Stage
 from nightrig.kube.objects import Object
 from nightrig.kube.writes import deleting
 from nightrig.operators.base import StepOperator
 from nightrig.preflight import site
 from nightrig.reports.exhibits import Text
-from nightrig.runtime import states
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import CLOCK_SKEW_SECONDS, Run
 from nightrig.settings import Settings
 
-_SECONDS = 180
-_LEAST_SECONDS = 40  # A pod's default grace period must fit, however short the `timeout` param is.
+_TIMEOUT_SECONDS = 180
+_MIN_SECONDS = 40  # A pod's default grace period must fit, however short the `timeout` param is.
 
 
 class CleanupOperator(StepOperator):
     def perform(self, attempt: Attempt) -> Any:
-        if states.nothing_was_created(attempt.context):
+        if attempt.preflight_failed:
             raise NotApplicable("Nothing was created.")
         run, cluster = attempt.run, attempt.run.cluster
-        if run.params.get("keep") == "on_failure" and states.body_has_failed(attempt.context):
+        if run.params.get("keep") == "on_failure" and attempt.any_task_failed:
             attempt.step.exhibits.append(_how_to_inspect(run))
             raise NotApplicable(f"The objects in namespace {run.namespace} were kept, as `keep` asks.")
-        outside = cluster.list_all("", run.owner.selector)
-        namespaces = [each for each in outside if each["kind"] == "Namespace"]
+        cluster_scoped = cluster.list_all("", run.owner.selector)
+        own_namespaces = set(map(objects.name, Stage.NAMESPACES.select(cluster_scoped)))
         try:
-            inside = self._empty_namespaces(attempt, set(map(objects.name, namespaces)))
-            self._remove(attempt, [each for each in outside if each not in namespaces], _SECONDS)
-            # Last: a controller may need to write in a namespace before it lets go of a finalizer.
-            self._remove_namespaces(attempt, namespaces)
+            listed = [each for name in sorted({run.namespace, *own_namespaces}) for each in cluster.list_all(name)]
+            found = [*run.own_objects(listed), *cluster_scoped]
+            for stage in Stage:
+                self._delete(attempt, stage, stage.select(found))
+                if stage is Stage.NAMESPACED:
+                    self._wait_for_late_dependants(attempt, listed, own_namespaces)
         except NightrigError:
-            deleting.delete(cluster, outside)  # So that they go by themselves once the obstacle does.
+            deleting.delete(cluster, cluster_scoped)  # So that they go by themselves once the obstacle does.
             raise
-        attempt.step.summary = f"Removed {len(inside) + len(outside)} objects; nothing is left{_blind_spots(run)}."
+        attempt.step.summary = f"Removed {len(found)} objects; nothing is left{_unlisted_kinds(run)}."
 
-    def _empty_namespaces(self, attempt: Attempt, own: set[str]) -> list[Object]:
-        """Remove the run's objects from its namespace and from its `own` others, and return them."""
-        run, cluster = attempt.run, attempt.run.cluster
-        seconds = max(_LEAST_SECONDS, run.seconds_for(_SECONDS))
-        surveyed = [each for name in sorted({run.namespace, *own}) for each in cluster.list_all(name)]
-        inside = run.belongings(surveyed)
-        self._remove(attempt, inside, seconds)
-        # What was born meanwhile. Only a namespace that stays needs every kind listed again.
-        staying = [each for each in inside if objects.namespace(each) not in own]
-        late = cluster.dependants(staying) + cluster.dependants(
-            [each for each in inside if objects.namespace(each) in own], set(map(objects.group_kind, surveyed))
-        )
+    def _delete(self, attempt: Attempt, stage: Stage, to_delete: Sequence[Object]) -> None:
+        attempt.seen, cluster = list(to_delete), attempt.run.cluster
+        try:
+            leftovers.delete_roots(cluster, to_delete)
+            self._wait_until_gone(attempt, to_delete, _timeout(attempt.run, stage))
+        except CheckFailed as error:
+            if stage is Stage.NAMESPACES:
+                cluster.kinds.refresh()
+                if unavailable := cluster.kinds.unavailable_api_services():
+                    error.causes.insert(
+                        0, f"{site.explain_unavailable(unavailable)} The namespace then goes by itself."
+                    )
+            raise
+
+    def _wait_for_late_dependants(self, attempt: Attempt, listed: Sequence[Object], own_namespaces: set[str]) -> None:
+        """Wait for what was created during the deletion. Only a namespace that stays has every kind listed again."""
+        run, deleted = attempt.run, attempt.run.own_objects(listed)
+        seconds = _timeout(run, Stage.NAMESPACED)
+        in_own = [each for each in deleted if objects.namespace(each) in own_namespaces]
+        late = run.cluster.dependants([each for each in deleted if objects.namespace(each) not in own_namespaces])
+        late += run.cluster.dependants(in_own, set(map(objects.group_kind, listed)))
         self._wait_until_gone(attempt, late, seconds)
-        if run.namespace not in own and run.scenario.dependant_kinds is not None:
-            self._await_orphans(
-                attempt, [each for each in surveyed if objects.namespace(each) == run.namespace], seconds
-            )
-        return inside
-
-    def _await_orphans(self, attempt: Attempt, surveyed: Sequence[Object], seconds: float) -> None:
-        """The delete steps did not look at these kinds. They may be a neighbour's, so they are only waited for."""
-        run = attempt.run
-        orphans = leftovers.orphans(run.cluster, surveyed, run.related_kinds, run.started - CLOCK_SKEW_SECONDS)
+        if run.namespace in own_namespaces or run.scenario.dependant_kinds is None:
+            return
+        # The delete steps did not list these kinds. They may be a neighbour's, so they are only waited for.
+        shared = [each for each in listed if objects.namespace(each) == run.namespace]
+        orphans = leftovers.orphans(run.cluster, shared, run.related_kinds, run.started - CLOCK_SKEW_SECONDS)
         try:
             self._wait_until_gone(attempt, orphans, seconds)
         except CheckFailed as error:
@@ -73,36 +79,28 @@ class CleanupOperator(StepOperator):
             )
             raise
 
-    def _remove_namespaces(self, attempt: Attempt, namespaces: Sequence[Object]) -> None:
-        kinds = attempt.run.cluster.kinds
-        try:
-            self._remove(attempt, namespaces, _LEAST_SECONDS if kinds.unavailable_api_services() else _SECONDS)
-        except CheckFailed as error:
-            kinds.refresh()
-            if unavailable := kinds.unavailable_api_services():
-                error.causes.insert(0, f"{site.blocks_deletion(unavailable)} The namespace then goes by itself.")
-            raise
-
-    def _remove(self, attempt: Attempt, doomed: Sequence[Object], seconds: float) -> None:
-        attempt.seen = list(doomed)
-        leftovers.delete_roots(attempt.run.cluster, doomed)
-        self._wait_until_gone(attempt, doomed, seconds)
-
-    def _wait_until_gone(self, attempt: Attempt, doomed: Sequence[Object], seconds: float) -> None:
-        if doomed:
-            attempt.seen = list(doomed)
-            attempt.require_met(deleting.wait_until_gone(attempt.run.cluster, doomed, time.time() + seconds))
+    def _wait_until_gone(self, attempt: Attempt, to_delete: Sequence[Object], seconds: float) -> None:
+        if to_delete:
+            attempt.seen = list(to_delete)
+            attempt.require_met(deleting.wait_until_gone(attempt.run.cluster, to_delete, time.time() + seconds))
 
 
-def _blind_spots(run: Run) -> str:
-    """The end of a sentence, about what could not be listed."""
+def _timeout(run: Run, stage: Stage) -> float:
+    if stage is Stage.NAMESPACED:
+        return max(_MIN_SECONDS, run.timeout_or(_TIMEOUT_SECONDS))
+    is_blocked = stage is Stage.NAMESPACES and run.cluster.kinds.unavailable_api_services()
+    return _MIN_SECONDS if is_blocked else _TIMEOUT_SECONDS
+
+
+def _unlisted_kinds(run: Run) -> str:
+    """Return the end of the summary's sentence, which names what could not be listed."""
     names = [f"APIService {name}" for name in run.cluster.kinds.unavailable_api_services()]
     names += sorted(kind.resource for kind in run.cluster.broken_kinds)
     return f" that can be listed. No answer came from {', '.join(names)}" if names else ""
 
 
 def _how_to_inspect(run: Run) -> Text:
-    """By label, since a later run may have made namesakes by the time that somebody pastes them."""
+    """Return kubectl commands. They select by label, since a later run may reuse the names."""
     kubectl, everything = f"kubectl --namespace {shlex.quote(run.namespace)}", run.cluster.list_all(run.namespace)
     made = [each for each in everything if run.owner.marked(each) and not objects.owners(each)]
     ours = f"{','.join(sorted({objects.group_kind(each).lower() for each in made}))} --selector {run.owner.selector}"

@@ -13,8 +13,8 @@ from nightrig.operators import links
 from nightrig.reports import judging
 from nightrig.reports.judging import Instance
 from nightrig.reports.record import Platform, Record, Status, Step
-from nightrig.runtime import attempt, scenario_spec, shared_storage, states
-from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult
+from nightrig.runtime import attempt, scenario_spec, shared_storage
+from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult, task_states
 from nightrig.runtime.run import Run
 from nightrig.settings import Settings
 
@@ -49,14 +49,14 @@ class VerdictOperator(BaseOperator):
             record.verdict = judging.verdict_from(record.checks, record.steps)
         for listener in attempt.listeners:
             listener(record)
-        self._follow_up(record, context)
+        self._notify_and_prune(record, context)
         if record.verdict is not Status.PASSED:
             first = [f"{record.heading(step)}: {step.summary}" for step in record.problems[:1]]
             raise AirflowFailException("\n".join([f"{record.dag_id} {record.verdict.words}: {record.tally}", *first]))
         self.log.info("%s passed: %s", record.dag_id, record.tally)
 
-    def _follow_up(self, record: Record, context: Any) -> None:
-        """Neither a mail server nor old files have a say in the verdict on the platform."""
+    def _notify_and_prune(self, record: Record, context: Any) -> None:
+        """Errors here are only logged, since they say nothing about the platform."""
         from nightrig.reports import history, notifications
 
         try:
@@ -71,7 +71,7 @@ class VerdictOperator(BaseOperator):
 
 
 def report_failure(context: Any) -> None:
-    """A callback that speaks for a task which raised without reporting, such as one that is not ours."""
+    """Report a step for a task that raised without doing so, such as one that is not ours. It is a callback."""
     instance, error = context["ti"], context.get("exception")
     if error is None or instance.task_id == scenario_spec.VERDICT:
         return
@@ -89,15 +89,15 @@ def report_failure(context: Any) -> None:
 
 def _record(context: Any) -> Record:
     run, now = Run.of(context), time.time()
-    instances = states.of_run(context)
-    said, collected = [], evidence.Collector()
-    for found in _findings(context, instances):  # One at a time, since each may bring megabytes.
+    instances = task_states(context)
+    results, collected = [], evidence.Collector()
+    for found in _step_results(context, instances):  # One at a time, since each may bring megabytes.
         collected.add(found.evidence, found.ended, of_trouble=found.status.is_problem)
-        said.append(found.model_copy(update={"evidence": []}))
-    said.sort(key=lambda each: each.ended)
-    plain = [Step.model_validate(each.model_dump()) for each in said]
+        results.append(found.model_copy(update={"evidence": []}))
+    results.sort(key=lambda each: each.ended)
+    plain = [Step.model_validate(each.model_dump()) for each in results]
     steps = judging.steps_from(scenario_spec.tasks_of(run.dag), instances, plain, now)
-    steps += _unshared_storage(said, run.started)
+    steps += _storage_errors(results, run.started)
     checks = judging.checks_from(run.scenario.checks, steps)
     return Record(
         dag_id=run.dag.dag_id,
@@ -113,22 +113,24 @@ def _record(context: Any) -> Record:
         namespace=run.namespace if run.scenario.cluster else "",
         checks=checks,
         steps=steps,
-        platform=next((each.platform for each in said if each.platform), Platform()),
+        platform=next((each.platform for each in results if each.platform), Platform()),
         evidence=collected.evidence(),
     )
 
 
-def _unshared_storage(said: Sequence[StepResult], started: float) -> list[Step]:
-    """It is dated first, since it may be why another task missed a file."""
-    places = {each.task_id: each.storage for each in said} | {scenario_spec.VERDICT: shared_storage.current_location()}
+def _storage_errors(results: Sequence[StepResult], started: float) -> list[Step]:
+    """Return an error if the workers' storage differs. It is dated first, since it may explain other failures."""
+    places = {each.task_id: each.storage for each in results} | {
+        scenario_spec.VERDICT: shared_storage.current_location()
+    }
     problem = shared_storage.mismatch({task_id: place for task_id, place in places.items() if place})
     step = Step(task_id="storage", status=Status.ERROR, summary=problem, started=started, ended=started)
     return [step] if problem else []
 
 
-def _findings(context: Any, instances: Mapping[Instance, str | None]) -> Iterator[StepResult]:
+def _step_results(context: Any, instances: Mapping[Instance, str | None]) -> Iterator[StepResult]:
     for (task_id, index), state in instances.items():
         if state in ("success", "failed") and (
-            said := context["ti"].xcom_pull(task_ids=task_id, key=STEP_KEY, map_indexes=index)
+            pushed := context["ti"].xcom_pull(task_ids=task_id, key=STEP_KEY, map_indexes=index)
         ):
-            yield StepResult.model_validate(said)
+            yield StepResult.model_validate(pushed)

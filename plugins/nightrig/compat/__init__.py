@@ -1,0 +1,1 @@
+"""Every use of Airflow's private parts, and nothing else."""
