@@ -1,7 +1,6 @@
 """Gather what explains a run: objects, events, logs and the controllers' state, with credentials redacted."""
 
 import contextlib
-import datetime
 import itertools
 import re
 import time
