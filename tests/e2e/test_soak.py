@@ -19,8 +19,8 @@ from nightrig import paths
 from nightrig.kube import evidence, manifests
 from nightrig.kube.api import kubeconfig
 from tests.support import clusters
-from tests.support.hiccups import ledger, traces
-from tests.support.hiccups.weather import Weather
+from tests.support.faults import ledger, traces
+from tests.support.faults.weather import Weather
 
 pytestmark = pytest.mark.soak
 

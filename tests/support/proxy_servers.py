@@ -14,7 +14,7 @@ from pathlib import Path
 from select import select
 
 from nightrig.sandbox.packages import debian
-from tests.support.hiccups.control_plane import free_ports
+from tests.support.faults.control_plane import free_ports
 
 PROGRAMS = debian.Packages("test-proxies", "100 kB, a few seconds", ("tinyproxy-bin", "microsocks"))
 USER = "rig"

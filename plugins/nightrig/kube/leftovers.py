@@ -1,6 +1,5 @@
 """Find what runs have left in a cluster, and delete it in an order that lets finalizers finish."""
 
-import datetime
 import enum
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -90,7 +89,7 @@ def orphans(cluster: Cluster, listed: Sequence[Object], custom_kinds: Collection
             return False
         if cluster.kinds.of(obj).is_built_in or objects.group_kind(obj) in custom_kinds:
             return False
-        is_new = datetime.datetime.fromisoformat(obj["metadata"]["creationTimestamp"]).timestamp() >= since
+        is_new = objects.epoch_seconds(obj["metadata"]["creationTimestamp"]) >= since
         return is_new and all(_has_gone(cluster, objects.namespace(obj), each) for each in owners)
 
     return list(filter(is_orphan, listed))

@@ -6,7 +6,6 @@ from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError
 from nightrig.kube import evidence, objects
-from nightrig.kube.objects import Object
 from nightrig.kube.writes import deleting
 from nightrig.operators.resources import ResourceOperator, validate_seconds
 from nightrig.runtime.attempt import Attempt
@@ -40,7 +39,7 @@ class DeleteOperator(ResourceOperator):
         checkpoint = attempt.checkpoint("dependants")
         known = {objects.uid(each): each for each in (*(checkpoint.read() or []), *run.dependants(to_delete))}
         dependants = list(known.values())
-        checkpoint.write([_identity(each) for each in dependants[:_MAX_REMEMBERED]])
+        checkpoint.write(list(map(objects.identity, dependants[:_MAX_REMEMBERED])))
         for namespace in sorted(set(filter(None, map(objects.namespace, to_delete)))):
             there = [each for each in (*to_delete, *dependants) if objects.namespace(each) == namespace]
             attempt.step.evidence.append(evidence.gather(cluster, namespace, there))
@@ -56,8 +55,3 @@ class DeleteOperator(ResourceOperator):
         names = ", ".join(map(objects.title, to_delete))
         attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if to_delete else "Already gone."
         return self._one_or_list(to_delete)
-
-
-def _identity(obj: Object) -> Object:
-    metadata = {key: obj["metadata"].get(key) for key in ("name", "namespace", "uid")}
-    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}

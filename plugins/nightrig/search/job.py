@@ -67,7 +67,7 @@ def manifests(
 
 def has_ended(job: Object) -> bool:
     """the Job is complete or has failed"""
-    return any(each["type"] in ("Complete", "Failed") and each["status"] == "True" for each in objects.conditions(job))
+    return objects.is_true(job, "Complete") or objects.is_true(job, "Failed")
 
 
 def failure(namespace: Namespace, fit: Fit, job: Object | None, folder: Folder) -> SearchFailed:

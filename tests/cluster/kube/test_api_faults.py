@@ -17,7 +17,7 @@ from nightrig.kube.writes import applying, deleting, patching
 from nightrig.kube.writes.patching import Patch
 from nightrig.search.namespace import Namespace
 from tests.support import clusters
-from tests.support.hiccups.lamps import (
+from tests.support.faults.lamps import (
     BLOWN,
     CONFIG_MAP,
     OFF,

@@ -20,8 +20,8 @@ from nightrig.kube.waits.spec import EndReason
 from nightrig.kube.writes import patching
 from nightrig.kube.writes.patching import Patch
 from nightrig.sandbox import Sandbox
-from tests.support.hiccups.control_plane import ControlPlane, Webhook
-from tests.support.hiccups.lamps import BLOWN, CONFIG_MAP, OFF, ON, checkpoint, new_lamp, planned, switch, wait
+from tests.support.faults.control_plane import ControlPlane, Webhook
+from tests.support.faults.lamps import BLOWN, CONFIG_MAP, OFF, ON, checkpoint, new_lamp, planned, switch, wait
 from tests.support.proxy import Proxy
 
 pytestmark = pytest.mark.cluster

@@ -26,7 +26,7 @@ from nightrig.sandbox.node import programs
 from nightrig.triggers.wait import WaitTrigger
 from tests.cluster.kube.test_control_plane import RBAC, named, plane  # noqa: F401 (a fixture)
 from tests.support import proxy_servers
-from tests.support.hiccups.lamps import OFF, new_lamp, planned, switch
+from tests.support.faults.lamps import OFF, new_lamp, planned, switch
 from tests.support.proxy import Proxy
 
 pytestmark = pytest.mark.cluster

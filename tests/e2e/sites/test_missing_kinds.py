@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import production
-from tests.support.hiccups.control_plane import ControlPlane
+from tests.support.faults.control_plane import ControlPlane
 
 pytestmark = pytest.mark.slow
 

@@ -17,7 +17,7 @@ from nightrig.sandbox.addons.katib import pytorch_mnist
 from nightrig.sandbox.images.archive import Image
 from tests.support import clusters, registry
 from tests.support.breaking import faults
-from tests.support.hiccups import lamps
+from tests.support.faults import lamps
 
 # By scenario: the check that waits for its pods, how their names begin, and their image in our registry.
 WORKLOADS = {

@@ -39,9 +39,8 @@ class Pods(BaseModel):
     def are_subject_of(self, event: Object) -> bool:
         is_ours = re.fullmatch(self.names, event["involvedObject"].get("name", ""))
         # Both times are the API server's, so a node's clock cannot make an event seem too old.
-        return bool(is_ours) and objects.epoch_seconds(event["metadata"]["creationTimestamp"]) >= objects.epoch_seconds(
-            self.created
-        )
+        happened = objects.epoch_seconds(event["metadata"]["creationTimestamp"])
+        return bool(is_ours) and happened >= objects.epoch_seconds(self.created)
 
 
 class Allowance(BaseModel):

@@ -13,7 +13,7 @@ from nightrig.kube.api import errors
 from nightrig.kube.api.kinds import POD, Target
 from nightrig.kube.waits import conditions, loop
 from nightrig.kube.waits.spec import EndReason, Wait
-from tests.support.hiccups import model, oracle
+from tests.support.faults import model, oracle
 
 # No sum of some of these equals another, so that nothing happens at the very moment at which a hold or the wait ends.
 PAUSES = [0, 0, 0.31, 0.31, 1.7, 1.7, 6.1, 23.3]

@@ -1,4 +1,4 @@
-"""The soak's results, a line of JSON for each run. `python -m tests.support.hiccups.ledger FILE` counts them."""
+"""The soak's results, a line of JSON for each run. `python -m tests.support.faults.ledger FILE` counts them."""
 
 import collections
 import json
