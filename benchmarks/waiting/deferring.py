@@ -23,7 +23,7 @@ from nightrig.kube import objects
 from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.spec import EndReason, Outcome, Wait
-from nightrig.runner import database
+from nightrig.runner import airflow_home
 from nightrig.triggers.wait import WaitTrigger
 
 _UNTIL = "jsonpath={.data.state}=lit"
@@ -46,7 +46,7 @@ def prepare(home: Path) -> Path:
     (home / "dags").mkdir(parents=True, exist_ok=True)
     (home / "dags/held.py").write_text(_DAG)
     airflow = Path(sys.executable).with_name("airflow")
-    database.create(home / "airflow.db")
+    airflow_home.create_database(home / "airflow.db")
     subprocess.run([airflow, "dags", "reserialize"], check=True, capture_output=True)
     return airflow
 

@@ -35,11 +35,12 @@ clusters:
 DESCRIBE = """
 import json, nightrig
 from nightrig.runtime import scenario_spec
-nightrig.airflow_dags()
+with scenario_spec.collect() as built:
+    nightrig.airflow_dags()
 print(json.dumps({
     name: {"params": dag.params.dump(), "schedule": dag.schedule, "zone": str(dag.timezone),
            "problem": scenario_spec.of(dag).profile.problem}
-    for name, dag in scenario_spec.declared.items()
+    for name, dag in built.items()
 }))
 """
 

@@ -6,6 +6,7 @@ import sys
 from airflow.sdk import get_parsing_context
 
 from nightrig import paths
+from nightrig.compat.execution import DAG_MODULE_PREFIX
 from nightrig.errors import SetupError, did_you_mean
 
 
@@ -23,7 +24,7 @@ def airflow_dags(*names: str) -> None:
     chosen = list(dict.fromkeys(names or files))
     running = (get_parsing_context().dag_id or "").partition("__")[0]
     for name in [running] if running in chosen else chosen:  # A task need not build the other scenarios.
-        spec = importlib.util.spec_from_file_location(f"unusual_prefix_nightrig_{name}", files[name])
+        spec = importlib.util.spec_from_file_location(f"{DAG_MODULE_PREFIX}nightrig_{name}", files[name])
         if spec and spec.loader:
             module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(module)

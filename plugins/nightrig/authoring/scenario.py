@@ -112,7 +112,7 @@ def _build_dag(body: Callable[[], Any], declared: ScenarioSpec, cleanup_check: s
         _add_lifecycle_tasks(dag, declared, cleanup_check)
     _validate_checks(dag, declared)
     if given.get("auto_register", True):
-        scenario_spec.declared[dag.dag_id] = dag
+        scenario_spec.register(dag)
     return dag
 
 

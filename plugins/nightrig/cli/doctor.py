@@ -13,12 +13,12 @@ from nightrig.cli import selection
 from nightrig.errors import SetupError
 from nightrig.profiles import reading
 from nightrig.profiles.model import DEFAULT_CONNECTION, JANITOR
-from nightrig.runner import batch, inspecting
+from nightrig.runner import airflow_home, batch
 from nightrig.runner.console import plain
-from nightrig.runner.messages import Plan, Source
+from nightrig.runner.messages import Source
 from nightrig.sandbox import Sandbox, addons_serving
-from nightrig.service import vetting
-from nightrig.settings import Settings
+from nightrig.service import validation as service_validation
+from nightrig.settings import Settings, absolute
 
 if TYPE_CHECKING:
     from nightrig.runtime.run import Run
@@ -40,13 +40,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    conf, sources = selection.conf(args.conf), selection.sources(args.scenarios, args)
-    selection.vet_cluster_arguments(sources, args)
+    conf, sources = selection.parse_conf(args.conf), selection.sources(args.scenarios, args)
+    selection.validate_cluster_arguments(sources, args)
     if not args.scenarios:
         profiles = {each.profile.name: each.profile for each in sources}.values()
         sources += [Source(file=paths.dags() / f"{JANITOR}.py", profile=each) for each in profiles]
     out, is_ready = sys.stdout, True
-    with inspecting.private_airflow():
+    with airflow_home.in_this_process():
         for finding in _findings(sources, conf, args):
             is_ready &= not finding.problems
             details = [*finding.problems, *(f"Note: {each}" for each in finding.notes)]
@@ -58,26 +58,28 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _findings(sources: Sequence[Source], conf: Mapping[str, Any], args: argparse.Namespace) -> Iterator[_Finding]:
+    from nightrig.runner.loading import Loader
+
+    loader = Loader()
     yield _Finding("settings", _bad_settings(uses_profiles=any(each.profile.place for each in sources)))
     runs: list[Run] = []
     refused: set[str] = set()
     for source in sources:
         try:
-            selection.insist_on_sound_profiles([source])
-            runs += inspecting.runs_in(selection.connected(source, args), conf)
+            selection.require_valid_profiles([source])
+            runs += loader.previews(selection.with_connection(source, args), conf)
         except SetupError as error:
             if str(error) not in refused:
                 yield _Finding(
                     f"cluster {source.profile.name}" if source.profile.place else source.dag_id, [str(error)]
                 )
             refused.add(str(error))
-    if not refused and (
-        unknown := batch.unknown_key(conf, [Plan(dag_id="", params=list(each.params)) for each in runs])
-    ):
+    if not refused and (unknown := batch.unknown_param(conf, [each.params for each in runs])):
         raise SetupError(unknown)
     sandbox, machine = Sandbox(), _Finding("")
     for_sandbox = [] if args.kubeconfig else [each for each in runs if _uses_default_connection(each)]
-    inspecting.connect_to(args.kubeconfig or sandbox.kubeconfig, args.context)
+    kubeconfig = absolute(args.kubeconfig or sandbox.kubeconfig)
+    airflow_home.set_connection({"kube_config_path": str(kubeconfig), "cluster_context": args.context})
     if for_sandbox:
         yield (machine := _machine(sandbox))
     for run in runs:
@@ -90,9 +92,9 @@ def _uses_default_connection(run: "Run") -> bool:
 
 def _bad_settings(*, uses_profiles: bool) -> list[str]:
     problems = []
-    for vet in (lambda: Settings().expiry, lambda: vetting.validate(Settings(), paths.dags())):
+    for validate in (lambda: Settings().expiry, lambda: service_validation.validate(Settings(), paths.dags())):
         try:
-            vet()
+            validate()
         except SetupError as error:
             problems.append(str(error))
     file = None if uses_profiles else Settings().profiles
@@ -107,25 +109,23 @@ def _machine(sandbox: Sandbox) -> _Finding:
         sandbox.check_machine()
     except SetupError as error:
         return _Finding(subject, [f"{str(error)[0].upper()}{str(error)[1:]}"])
-    free = (
-        shutil.disk_usage(next(each for each in (Settings().cache, *Settings().cache.parents) if each.exists())).free
-        / 1e9
-    )
-    cramped = (
-        f"{Settings().cache} has {free:.1f} GB free, and a first run takes about {_GB_FOR_A_FIRST_RUN} GB. "
+    cache = Settings().cache
+    free = shutil.disk_usage(next(each for each in (cache, *cache.parents) if each.exists())).free / 1e9
+    warning = (
+        f"{cache} has {free:.1f} GB free, and a first run takes about {_GB_FOR_A_FIRST_RUN} GB. "
         "NIGHTRIG_CACHE moves it."
     )
-    return _Finding(subject, notes=[cramped] if free < _GB_FOR_A_FIRST_RUN else [])
+    return _Finding(subject, notes=[warning] if free < _GB_FOR_A_FIRST_RUN else [])
 
 
-def _scenario(run: "Run", look: Callable[["Run", Sequence[str]], _Finding]) -> _Finding:
+def _scenario(run: "Run", inspect: Callable[["Run", Sequence[str]], _Finding]) -> _Finding:
     from nightrig.preflight import validation
 
     try:
         kinds = validation.validate_offline(run)
     except SetupError as error:
         return _Finding(run.dag.dag_id, [str(error)])
-    return look(run, kinds) if run.scenario.cluster else _Finding(run.dag.dag_id)
+    return inspect(run, kinds) if run.scenario.cluster else _Finding(run.dag.dag_id)
 
 
 def _on_sandbox(sandbox: Sandbox, machine: _Finding, run: "Run", kinds: Sequence[str]) -> _Finding:
@@ -141,9 +141,9 @@ def _on_cluster(run: "Run", kinds: Sequence[str]) -> _Finding:
     from nightrig.preflight import doctor
 
     found = doctor.examine(run)
-    cures = [
+    fixes = [
         f"Its operator is {each.name}. On a throwaway cluster, `nightrig run --kubeconfig FILE --with {each.name}` "
         "installs it."
         for each in addons_serving(found.unserved)
     ]
-    return _Finding(run.dag.dag_id, [*found.problems, *cures], found.notes)
+    return _Finding(run.dag.dag_id, [*found.problems, *fixes], found.notes)

@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     layout, sandbox = Layout(), Sandbox()
-    with control.exclusively(layout):
+    with control.command_lock(layout):
         was_up = control.is_running(layout) or sandbox.running
         control.stop(layout)
         sandbox.down()

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nightrig import paths
-from nightrig.cli import job_summary
 from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.api import kubeconfig
@@ -18,9 +17,10 @@ from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import NAMESPACE
 from nightrig.kube.manifests import kubectl_yaml
 from nightrig.platforms.katib import INJECTION_LABEL
+from nightrig.reports import job_summary
 from nightrig.runner.batch import Batch
-from nightrig.runner.messages import Go
-from nightrig.runner.process import Child
+from nightrig.runner.messages import Source
+from nightrig.runner.process import ChildProcess
 
 _MAX_ANNOTATIONS_LENGTH = 64 * 1024
 
@@ -44,11 +44,12 @@ def execute(args: argparse.Namespace) -> int:
         "namespace": args.namespace,
         "trial_pod_annotations": _annotations(args.trial_pod_annotations),
     }
-    batch = Batch([paths.dags() / "katib_e2e.py"], conf, args.out)
+    batch = Batch([Source(file=paths.dags() / "katib_e2e.py")], conf, args.out)
     code = batch.run(functools.partial(_current_cluster, args.namespace))
     job_summary.append(batch.records)
-    for record in batch.records if args.verbose else []:
-        final = [each for each in record.evidence.objects if each["kind"] in ("Experiment", "Suggestion")]
+    if args.verbose:
+        kept = [each for record in batch.records for each in record.evidence.objects]
+        final = [each for each in kept if each["kind"] in ("Experiment", "Suggestion")]
         print("".join(f"---\n{kubectl_yaml.dump(each, sort_keys=True)}" for each in final), end="")
     return code
 
@@ -68,7 +69,7 @@ def _annotations(text: str) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _current_cluster(namespace: str, children: Sequence[Child]) -> Iterator[None]:
+def _current_cluster(namespace: str, children: Sequence[ChildProcess]) -> Iterator[None]:
     path = kubeconfig.default_path()
     cluster = kubeconfig.open_cluster(path, retry_seconds=5)
     kubeconfig.check_connection(cluster)
@@ -78,12 +79,12 @@ def _current_cluster(namespace: str, children: Sequence[Child]) -> Iterator[None
     except ApiError as error:
         raise SetupError(f"Cannot give namespace {namespace} the label {INJECTION_LABEL}=enabled: {error}") from None
     for child in children:
-        child.go(Go(connection={"kube_config_path": str(path)} if path else {"in_cluster": True}))
+        child.start({"kube_config_path": str(path)} if path else {"in_cluster": True})
     yield
 
 
 def _label(cluster: Cluster, name: str) -> None:
-    """A wrong value is somebody's choice. It stays, and K1 reports it."""
+    """Add Katib's label to the namespace if it is absent. A wrong value stays, and K1 reports it."""
     namespace = cluster.get(NAMESPACE, "", name)
     if namespace is None:
         raise SetupError(f"There is no namespace {name}. Create it with: kubectl create namespace {name}")

@@ -13,8 +13,7 @@ from nightrig.kube.manifests import kubectl_yaml
 from nightrig.kube.objects import Object
 from nightrig.platforms.appwrapper import appwrapper
 from nightrig.profiles import tailoring
-from nightrig.runner import batch, inspecting
-from nightrig.runner.messages import Plan
+from nightrig.runner import airflow_home, batch
 
 if TYPE_CHECKING:
     from nightrig.runtime.run import Run
@@ -40,14 +39,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    conf, sources = selection.conf(args.conf), selection.sources(args.scenarios, args)
-    selection.insist_on_sound_profiles(sources)
+    conf, sources = selection.parse_conf(args.conf), selection.sources(args.scenarios, args)
+    selection.require_valid_profiles(sources)
     documents: list[str] = []
     images: dict[tuple[str, str], None] = {}
     remarks: list[str] = []
-    with inspecting.private_airflow():
-        runs = [run for source in sources for run in inspecting.runs_in(source, conf)]
-        if unknown := batch.unknown_key(conf, [Plan(dag_id="", params=list(run.params)) for run in runs]):
+    with airflow_home.in_this_process():
+        from nightrig.runner.loading import Loader
+
+        loader = Loader()
+        runs = [run for source in sources for run in loader.previews(source, conf)]
+        if unknown := batch.unknown_param(conf, [run.params for run in runs]):
             raise SetupError(unknown)
         for run in runs:
             run.assumed_apis = {appwrapper.KINDS[0]: args.appwrapper_api}

@@ -1,15 +1,23 @@
 """`nightrig run`: scenarios to their end, with no server."""
 
 import argparse
+import contextlib
 import functools
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nightrig.cli import clusters, job_summary, selection
+from nightrig.cli import selection
 from nightrig.errors import SetupError
+from nightrig.kube.api import kubeconfig
 from nightrig.profiles.model import DEFAULT_CONNECTION
+from nightrig.reports import job_summary
 from nightrig.runner.batch import Batch
-from nightrig.sandbox import parse_addon
+from nightrig.runner.process import ChildProcess
+from nightrig.sandbox import AddonRequest, Sandbox, addons_serving, parse_addon, throwaway
 from nightrig.sandbox.addons.registry import merge_requests
+
+_CONNECT_SECONDS = 5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,16 +41,52 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     sources = selection.sources(args.scenarios, args)
-    conf, addons = selection.conf(args.conf), merge_requests(map(parse_addon, args.addons))
-    selection.vet_cluster_arguments(sources, args)
-    selection.insist_on_sound_profiles(sources)
-    sources = [selection.connected(each, args) for each in sources]
+    conf, addons = selection.parse_conf(args.conf), merge_requests(map(parse_addon, args.addons))
+    selection.validate_cluster_arguments(sources, args)
+    selection.require_valid_profiles(sources)
+    sources = [selection.with_connection(each, args) for each in sources]
     if addons and not any(each.profile.settings.connection == DEFAULT_CONNECTION for each in sources):
         raise SetupError("--with installs nothing through a profile's connection. Add --kubeconfig FILE.")
     batch = Batch(sources, conf, args.out, verbose=args.verbose)
     if args.kubeconfig:
-        code = batch.run(functools.partial(clusters.own, args.kubeconfig.expanduser(), args.context, addons))
+        code = batch.run(functools.partial(_users_cluster, args.kubeconfig.expanduser(), args.context, addons))
     else:
-        code = batch.run(functools.partial(clusters.sandboxed, addons))
+        code = batch.run(functools.partial(_sandbox, addons))
     job_summary.append(batch.records)
     return code
+
+
+@contextlib.contextmanager
+def _users_cluster(
+    path: Path, context: str, chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]
+) -> Iterator[None]:
+    """Start the scenarios on the user's cluster, which gets only the add-ons that are asked for by name."""
+    kubeconfig.check_connection(kubeconfig.open_cluster(path, context, _CONNECT_SECONDS))
+    if chosen:
+        throwaway.install(path, context, chosen)
+    for child in children:
+        child.start({"kube_config_path": str(path.resolve()), "cluster_context": context})
+    yield
+
+
+@contextlib.contextmanager
+def _sandbox(chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]) -> Iterator[None]:
+    """Start each scenario on the sandbox as soon as its own add-ons are there."""
+    sandbox = Sandbox()
+
+    def start(child: ChildProcess) -> None:
+        problem = "The sandbox could not be prepared."
+        try:
+            sandbox.install([*chosen, *addons_serving(kind for plan in child.plans for kind in plan.kinds)])
+            child.start({"kube_config_path": str(sandbox.kubeconfig)})
+            problem = ""
+        except SetupError as error:
+            problem = str(error)
+        finally:
+            if problem:
+                child.interrupt(problem)
+
+    with sandbox.borrowed():
+        for child in children:
+            threading.Thread(target=start, args=(child,), daemon=True).start()
+        yield

@@ -14,7 +14,7 @@ from nightrig.profiles.model import DEFAULT_CONNECTION, JANITOR, Profile
 from nightrig.runner.messages import Source
 from nightrig.settings import Settings
 
-_STAND_IN = "nightrig_profile"  # Under `run`, the default connection is the sandbox's or that of --kubeconfig.
+_RENAMED_CONNECTION = "nightrig_profile"  # Under `run`, the default name means the sandbox or --kubeconfig.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,28 +53,29 @@ def sources(names: Sequence[str], args: argparse.Namespace) -> list[Source]:
             found.append(Source(file=_file(scenario), profile=_profile(cluster, file)))
         else:
             found += [Source(file=_file(name), profile=each) for each in profiles or [Profile()]]
-    for profile in [] if names else profiles or [Profile()]:
-        listed = [each for each in profile.settings.scenarios if each != JANITOR] if profiles else scenarios()
-        found += [Source(file=_file(name), profile=profile) for name in listed]
+    if not names:
+        for profile in profiles or [Profile()]:
+            listed = [each for each in profile.settings.scenarios if each != JANITOR] if profiles else scenarios()
+            found += [Source(file=_file(name), profile=profile) for name in listed]
     if not found:
         raise SetupError("The profile lists no bundled scenario. Name a scenario, or the file of your own.")
     return list({(each.file, each.profile.name): each for each in found}.values())
 
 
-def insist_on_sound_profiles(chosen: Sequence[Source]) -> None:
+def require_valid_profiles(chosen: Sequence[Source]) -> None:
     if problems := dict.fromkeys(each.profile.problem for each in chosen if each.profile.problem):
         raise SetupError("\n".join(problems))
 
 
-def vet_cluster_arguments(chosen: Sequence[Source], args: argparse.Namespace) -> None:
+def validate_cluster_arguments(chosen: Sequence[Source], args: argparse.Namespace) -> None:
     if args.context and not args.kubeconfig:
         raise SetupError("--context names a context of a kubeconfig. Add --kubeconfig FILE.")
     if args.kubeconfig and len(names := sorted({each.profile.name for each in chosen})) > 1:
         raise SetupError(f"--kubeconfig is one cluster, but the profiles are {', '.join(names)}. Add --profile NAME.")
 
 
-def connected(source: Source, args: argparse.Namespace) -> Source:
-    """A command has no Airflow database to look a profile's connection up in."""
+def with_connection(source: Source, args: argparse.Namespace) -> Source:
+    """Return the source with a connection that works without the user's Airflow database."""
     profile = source.profile
     connection = profile.settings.connection
     variable = f"AIRFLOW_CONN_{connection.upper()}"
@@ -83,7 +84,10 @@ def connected(source: Source, args: argparse.Namespace) -> Source:
     if args.kubeconfig:
         connection = DEFAULT_CONNECTION
     elif variable in os.environ and connection == DEFAULT_CONNECTION:
-        connection, os.environ[f"AIRFLOW_CONN_{_STAND_IN.upper()}"] = _STAND_IN, os.environ[variable]
+        connection, os.environ[f"AIRFLOW_CONN_{_RENAMED_CONNECTION.upper()}"] = (
+            _RENAMED_CONNECTION,
+            os.environ[variable],
+        )
     elif variable not in os.environ and connection != DEFAULT_CONNECTION:
         raise SetupError(
             f"The cluster {profile.name} has the connection {connection!r}, which only your Airflow knows. "
@@ -93,17 +97,17 @@ def connected(source: Source, args: argparse.Namespace) -> Source:
     return Source(file=source.file, profile=profile.model_copy(update={"settings": settings}))
 
 
-def conf(text: str) -> dict[str, Any]:
+def parse_conf(text: str) -> dict[str, Any]:
     def refuse(word: str) -> NoReturn:
         raise ValueError(f"{word} is not a JSON number")
 
-    cure = """Write an object in single quotes, such as --conf '{"timeout": 60}'."""
+    fix = """Write an object in single quotes, such as --conf '{"timeout": 60}'."""
     try:
         given = json.loads(text, parse_constant=refuse)
     except (ValueError, RecursionError) as error:
-        raise SetupError(f"--conf is not valid JSON: {error}. {cure}") from None
+        raise SetupError(f"--conf is not valid JSON: {error}. {fix}") from None
     if not isinstance(given, dict):
-        raise SetupError(f"--conf is not a JSON object. {cure}")
+        raise SetupError(f"--conf is not a JSON object. {fix}")
     return given
 
 

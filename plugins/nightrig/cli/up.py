@@ -14,12 +14,12 @@ from nightrig.profiles import reading
 from nightrig.sandbox import Sandbox, parse_addon
 from nightrig.sandbox.addons import registry
 from nightrig.sandbox.packages import cache, conda
-from nightrig.service import control, health, postgres, vetting
+from nightrig.service import control, postgres, validation
 from nightrig.service.layout import USER, Launch, Layout
-from nightrig.settings import Settings
+from nightrig.settings import Settings, absolute
 
 _PORT = 8080
-_PATIENCE_SECONDS = 10
+_CONNECT_SECONDS = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,15 +39,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    _vet(args)
-    _vet_profiles()
+    _validate_arguments(args)
+    Settings().validate("expiry")
+    _warn_of_broken_profiles()
     layout = Layout()
-    with terminated_as_by_ctrl_c(), control.exclusively(layout):
+    with terminated_as_by_ctrl_c(), control.command_lock(layout):
         if control.is_running(layout):
-            _insist_on_same(args, layout.launch())
+            _resume(args, layout.launch())
         else:
             _start(args, layout)
-        _describe(layout)
+        _print_status(layout)
     return 0
 
 
@@ -59,7 +60,7 @@ def postgres_programs() -> Path:
     return asyncio.run(environment.ensure()) / "bin"
 
 
-def _vet(args: argparse.Namespace) -> None:
+def _validate_arguments(args: argparse.Namespace) -> None:
     if sys.platform != "linux":
         raise SetupError("`nightrig up` needs Linux. Elsewhere use docker-compose.yaml.")
     if args.kubeconfig and args.addons:
@@ -72,9 +73,8 @@ def _vet(args: argparse.Namespace) -> None:
         raise SetupError(f"--dags: the scenarios in {args.dags} are always there. Drop --dags.")
 
 
-def _vet_profiles() -> None:
-    """A broken profile's own DAGs report it, and the others run."""
-    Settings().validate("expiry")
+def _warn_of_broken_profiles() -> None:
+    """Only warn: a broken profile's own DAGs report it, and the others run."""
     if file := Settings().profiles:
         for problem in dict.fromkeys(each.problem for each in reading.read(file) if each.problem):
             print(f"warning: {problem}", file=sys.stderr)
@@ -84,12 +84,12 @@ def _start(args: argparse.Namespace, layout: Layout) -> None:
     control.stop(layout)  # What a crash has left may still hold the port.
     addons = registry.merge_requests(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
     own_dags = Path(_absolute(args.dags)) if args.dags else layout.airflow / "dags"
-    vetting.validate(Settings(), own_dags)
+    validation.validate(Settings(), own_dags)
     port = control.free_port(_PORT if args.port is None else args.port)
     sandbox = Sandbox()
     if args.kubeconfig:
         kubeconfig.check_connection(
-            kubeconfig.open_cluster(args.kubeconfig.expanduser(), args.context, _PATIENCE_SECONDS)
+            kubeconfig.open_cluster(args.kubeconfig.expanduser(), args.context, _CONNECT_SECONDS)
         )
     with contextlib.nullcontext() if args.kubeconfig else sandbox.borrowed(addons):  # A failure stops it again.
         launch = Launch(
@@ -108,7 +108,8 @@ def _start(args: argparse.Namespace, layout: Layout) -> None:
             sandbox.up()
 
 
-def _insist_on_same(args: argparse.Namespace, running: Launch) -> None:
+def _resume(args: argparse.Namespace, running: Launch) -> None:
+    """Require that the running service has the same options and settings, and restart its sandbox if needed."""
     differences = {
         "--kubeconfig": args.kubeconfig
         and (_absolute(args.kubeconfig), args.context) != (running.kubeconfig, running.context),
@@ -117,15 +118,15 @@ def _insist_on_same(args: argparse.Namespace, running: Launch) -> None:
         "--with": args.addons and not running.on_sandbox,
         **{name: value != running.settings.get(name) for name, value in Settings().export().items()},
     }
-    for name in filter(differences.get, differences):
+    if name := next(filter(differences.get, differences), None):
         raise SetupError(f"nightrig is already up, with another {name}. Run `nightrig down` first.")
     if running.on_sandbox:  # It may have been stopped by itself.
         Sandbox().up(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
-    if unhealthy := health.unhealthy_parts(running):
+    if unhealthy := control.unhealthy_parts(running):
         print(f"warning: not healthy: {', '.join(unhealthy)}. See the logs in {Layout().logs}.", file=sys.stderr)
 
 
-def _describe(layout: Layout) -> None:
+def _print_status(layout: Layout) -> None:
     launch = layout.launch()
     print(f"nightrig is up, against {'the sandbox' if launch.on_sandbox else launch.kubeconfig}.")
     print(f"  Address:   {launch.address}")
@@ -139,4 +140,4 @@ def _describe(layout: Layout) -> None:
 
 
 def _absolute(path: Path) -> str:
-    return str(path.expanduser().resolve())
+    return str(absolute(path))

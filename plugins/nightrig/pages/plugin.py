@@ -10,27 +10,27 @@ from nightrig.operators import links
 _ROOT = links.airflow_root() + links.PREFIX
 
 
-class _PagesOnFirstUse:
+class _LazyApp:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         from nightrig.pages.routes import app
 
         await app(scope, receive, send)
 
 
-def _moon() -> str:
-    """In a grey that shows in both themes, also on the selected entry."""
+def _icon() -> str:
+    """Return a moon, in a grey that shows in both themes and on the selected entry."""
     shape = '<path d="M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z" stroke-width="2" stroke-linejoin="round"/>'
     svg = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#8792a8">{shape}</svg>'
     return f"data:image/svg+xml,{quote(svg)}"
 
 
 def _view(name: str, destination: str, route: str, path: str) -> dict[str, Any]:
-    return {"name": name, "destination": destination, "url_route": route, "href": _ROOT + path, "icon": _moon()}
+    return {"name": name, "destination": destination, "url_route": route, "href": _ROOT + path, "icon": _icon()}
 
 
 class NightrigPlugin(AirflowPlugin):
     name = "nightrig"
-    fastapi_apps = [{"name": "nightrig", "url_prefix": links.PREFIX, "app": _PagesOnFirstUse()}]  # noqa: RUF012
+    fastapi_apps = [{"name": "nightrig", "url_prefix": links.PREFIX, "app": _LazyApp()}]  # noqa: RUF012
     external_views = [  # noqa: RUF012
         _view("Nights", "nav", "nightrig", "/") | {"nav_top_level": True},
         _view("Report", "dag_run", "nightrig-report", "/report?dag_id={DAG_ID}&run_id={RUN_ID}"),

@@ -1,21 +1,24 @@
 """The routes. Airflow guards none of a plugin's, so the login is a dependency of the whole application."""
 
 import re
+import socket
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from airflow.api_fastapi.core_api.security import GetUserDep, get_user
 from fastapi import Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, Response
 from starlette.exceptions import HTTPException
 
 from nightrig import storage
+from nightrig.compat import api_server
+from nightrig.compat.api_server import GetUserDep
 from nightrig.errors import SetupError
 from nightrig.kube.ownership import digest
 from nightrig.operators import links
-from nightrig.pages import absence, access
+from nightrig.operators.lifecycle.verdict import FOLDER_KEY
 from nightrig.reports import history, html, overview, store
+from nightrig.runtime import scenario_spec
 
 _TYPES = {store.REPORT: "text/html", store.JUNIT: "application/xml", store.RECORD: "application/json"}
 _HEADERS = {
@@ -26,46 +29,62 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _TITLES = {401: "Log in first", 403: "Not allowed", 404: "No report", 503: "The history cannot be read"}
+_PRUNED = "This run's evidence is no longer in the storage. NIGHTRIG_RETENTION_DAYS says how long it is kept."
 
-app = FastAPI(dependencies=[Depends(get_user)], openapi_url=None, redirect_slashes=False)
+app = FastAPI(dependencies=[Depends(api_server.get_user)], openapi_url=None, redirect_slashes=False)
 
 
 @app.get("/")
 def nights(user: GetUserDep, nights: Annotated[int, Query(ge=1, le=overview.MAX_NIGHTS)] = overview.NIGHTS) -> Any:
-    loaded = overview.load([each for each in history.dag_ids() if access.may_read(user, each)], nights)
+    loaded = overview.load(
+        [each for each in history.dag_ids() if api_server.may_read_runs_and_logs(user, each)], nights
+    )
     page = html.render("overview.html", title="Nights", overview=loaded, root=links.airflow_root() + links.PREFIX)
     return HTMLResponse(page, headers=_HEADERS)
 
 
 @app.get("/report")
 def report_of_run(user: GetUserDep, dag_id: str, run_id: Annotated[str, Query(pattern=r"^[^\x00]+$")]) -> Any:
-    _insist_on_access(user, dag_id)
+    _require_access(user, dag_id)
     ending = f"-{digest(dag_id, run_id)}"
     folders = [each.folder for each in history.verdicts_of(dag_id) if each.folder.endswith(ending)]
     if not folders:
-        raise HTTPException(404, absence.of_unknown_run(dag_id, run_id))
+        raise HTTPException(404, _why_no_report(dag_id, run_id))
     return _stored(dag_id, folders[-1], store.REPORT)
 
 
 @app.get("/runs/{dag_id}/{folder}/{name}")
 def stored_file(user: GetUserDep, dag_id: str, folder: str, name: str) -> Any:
-    _insist_on_access(user, dag_id)
+    _require_access(user, dag_id)
     if name not in _TYPES or not re.fullmatch(history.FOLDER_NAME, folder):
         raise HTTPException(404, f"A run has these files: {', '.join(_TYPES)}.")
     return _stored(dag_id, folder, name)
 
 
-def _insist_on_access(user: Any, dag_id: str) -> None:
+def _require_access(user: Any, dag_id: str) -> None:
+    """Require the right to read task logs too, since a report quotes them."""
     if not re.fullmatch(history.DAG_ID, dag_id):
         raise HTTPException(404, "That is not the id of a DAG.")
-    if not access.may_read(user, dag_id):
+    if not api_server.may_read_runs_and_logs(user, dag_id):
         raise HTTPException(403, f"You may not read the runs and logs of {dag_id}. Ask Airflow's administrator.")
+
+
+def _why_no_report(dag_id: str, run_id: str) -> str:
+    if api_server.has_xcom(dag_id, run_id, scenario_spec.VERDICT, FOLDER_KEY):
+        return (
+            f"A worker has stored this report, but not in {storage.shown()} on {socket.gethostname()}. "
+            "The workers and the API server do not share NIGHTRIG_STORAGE. Give them all one bucket or volume."
+        )
+    return (
+        "The report appears when the run's last task, verdict, has ended. If it has, its log says what went wrong. "
+        "Only nightrig's scenarios have one."
+    )
 
 
 def _stored(dag_id: str, folder: str, name: str) -> Response:
     address = storage.url("runs", dag_id, folder)
     if name not in storage.list_folder(address):
-        raise HTTPException(404, absence.PRUNED)
+        raise HTTPException(404, _PRUNED)
     with storage.translate_errors():
         return Response(storage.read(f"{address}/{name}"), media_type=_TYPES[name], headers=_HEADERS)
 

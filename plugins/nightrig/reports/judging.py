@@ -1,4 +1,4 @@
-"""From what tasks said, and the states that Airflow gave them, to checks and a verdict. Pure functions."""
+"""Derive checks and a verdict from the steps that tasks reported, and their states in Airflow. Pure functions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,10 +21,10 @@ class Task:
 
 
 def steps_from(
-    tasks: Sequence[Task], states: Mapping[Instance, str | None], said: Iterable[Step], now: float
+    tasks: Sequence[Task], states: Mapping[Instance, str | None], reports: Iterable[Step], now: float
 ) -> list[Step]:
-    """A step for every task instance that matters. A task's word counts only where its state agrees."""
-    reported = {(step.task_id, step.map_index): step for step in said}
+    """Return a step for each instance that reported, failed or serves a check. A report must agree with the state."""
+    reported = {(step.task_id, step.map_index): step for step in reports}
     families = {task.task_id: task.family for task in tasks}
     subjects = {
         (families.get(task_id), index): step.subject for (task_id, index), step in reported.items() if step.subject
@@ -33,25 +33,25 @@ def steps_from(
     for task in tasks:
         for index in sorted(index for task_id, index in states if task_id == task.task_id) or [-1]:
             subject = task.subject if index < 0 else subjects.get((task.family, index), f"#{index}")
-            silent = Step(
+            blank = Step(
                 task_id=task.task_id, map_index=index, check=task.check, subject=subject, started=now, ended=now
             )
-            if step := _reconcile(states.get((task.task_id, index)), reported.get((task.task_id, index)), silent):
+            if step := _reconcile(states.get((task.task_id, index)), reported.get((task.task_id, index)), blank):
                 steps.append(step)
     return steps
 
 
 def checks_from(titles: Mapping[str, str], steps: Sequence[Step]) -> list[Check]:
-    """In the order in which they are declared; a check that no step serves has not run."""
+    """Return the checks in their declared order. A check that no step serves has not run."""
     checks = []
     for check_id, title in titles.items():
         serving = [step for step in steps if step.check == check_id]
         for subject in dict.fromkeys([step.subject for step in serving] or [""]):
-            checks.append(check_from(check_id, title, subject, [each for each in serving if each.subject == subject]))
+            checks.append(_check_from(check_id, title, subject, [each for each in serving if each.subject == subject]))
     return checks
 
 
-def check_from(check_id: str, title: str, subject: str, steps: Sequence[Step]) -> Check:
+def _check_from(check_id: str, title: str, subject: str, steps: Sequence[Step]) -> Check:
     status = _worst([step.status for step in steps] or [Status.NOT_RUN])
     deciding = sorted((step for step in steps if step.status is status), key=lambda step: step.ended)
     return Check(
@@ -64,6 +64,23 @@ def check_from(check_id: str, title: str, subject: str, steps: Sequence[Step]) -
     )
 
 
+def check_ended_by(step: Step, steps: Sequence[Step], tasks: Sequence[Task], titles: Mapping[str, str]) -> Check | None:
+    """Return the check that `step` serves, if the step went wrong or all that check's tasks are among `steps`."""
+    if not step.check:
+        return None
+    own = next(task for task in tasks if task.task_id == step.task_id)
+    expected = {
+        task.task_id
+        for task in tasks
+        if task.check == own.check
+        and (task.family == own.family if step.map_index >= 0 else task.subject == own.subject)
+    }
+    done = [each for each in steps if (each.check, each.subject) == (step.check, step.subject)]
+    if not step.status.is_problem and expected - {each.task_id for each in done}:
+        return None
+    return _check_from(step.check, titles[step.check], step.subject, done)
+
+
 def verdict_from(checks: Sequence[Check], steps: Sequence[Step]) -> Status:
     statuses = [check.status for check in checks] + [step.status for step in steps if step.status.is_problem]
     if Status.INTERRUPTED in statuses:
@@ -72,21 +89,23 @@ def verdict_from(checks: Sequence[Check], steps: Sequence[Step]) -> Status:
     return {Status.NOT_RUN: Status.ERROR, Status.NOT_APPLICABLE: Status.PASSED}.get(worst, worst)
 
 
-def _reconcile(state: str | None, reported: Step | None, silent: Step) -> Step | None:
-    def unheard(status: Status, summary: str) -> Step:
-        return silent.model_copy(update={"status": status, "summary": summary})
+def _reconcile(state: str | None, reported: Step | None, blank: Step) -> Step | None:
+    def unreported(status: Status, summary: str) -> Step:
+        return blank.model_copy(update={"status": status, "summary": summary})
 
     if state in ("success", "failed") and reported and (state == "success" or reported.status.is_problem):
-        return reported.model_copy(update={"subject": reported.subject or silent.subject})
+        return reported.model_copy(update={"subject": reported.subject or blank.subject})
     if state == "failed":
-        return unheard(
-            Status.ERROR, f"Task {silent.task_id} was killed or marked failed. Its log in Airflow says more."
+        return unreported(
+            Status.ERROR, f"Task {blank.task_id} was killed or marked failed. Its log in Airflow says more."
         )
-    if not silent.check:
+    if not blank.check:
         return None
     if state == "success":
-        return unheard(Status.ERROR, f"Task {silent.task_id} was marked successful, and left no evidence.")
-    return unheard(Status.NOT_RUN, "Its task was skipped." if state == "skipped" else "An earlier task did not pass.")
+        return unreported(Status.ERROR, f"Task {blank.task_id} was marked successful, and left no evidence.")
+    return unreported(
+        Status.NOT_RUN, "Its task was skipped." if state == "skipped" else "An earlier task did not pass."
+    )
 
 
 def _worst(statuses: Iterable[Status]) -> Status:

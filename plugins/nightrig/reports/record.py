@@ -33,12 +33,12 @@ class Status(StrEnum):
 
     @property
     def is_problem(self) -> bool:
-        """Whether it has a cause of its own, which "not run" has not."""
+        """Whether something went wrong here. "Not run" only follows from a problem elsewhere."""
         return self in (Status.FAILED, Status.ERROR, Status.INTERRUPTED)
 
 
 class Step(BaseModel):
-    """What one task did. Times are seconds since the epoch. Its texts are bounded as it is written out."""
+    """What one task did. Times are seconds since the epoch. Long texts are shortened when it is serialized."""
 
     task_id: str
     map_index: int = -1
@@ -121,7 +121,7 @@ class Record(BaseModel):
 
     @property
     def problems(self) -> list[Step]:
-        """The steps that went wrong, the first one first."""
+        """The steps that went wrong, the earliest first."""
         return sorted((each for each in self.steps if each.status.is_problem), key=lambda step: step.ended)
 
     @property
@@ -133,7 +133,7 @@ class Record(BaseModel):
         return [each for each in self.steps if (each.check, each.subject) == (check.id, check.subject)]
 
     def heading(self, step: Step) -> str:
-        """The name of the check that a step serves, or else of its task."""
+        """Return the name of the check that a step serves, or else of its task."""
         served = [each.name for each in self.checks if (each.id, each.subject) == (step.check, step.subject)]
         return served[0] if served else step.task_id + (f" [{step.subject}]" if step.map_index >= 0 else "")
 

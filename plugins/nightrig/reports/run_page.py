@@ -8,11 +8,11 @@ from nightrig.kube.manifests import kubectl_yaml
 from nightrig.reports import html
 from nightrig.reports.record import Record
 
-_MAX_MOMENTS = 1500
+_MAX_ROWS = 1500
 
 
 @dataclass(frozen=True)
-class _Moment:
+class _Row:
     time: float
     subject: str
     text: str
@@ -21,15 +21,15 @@ class _Moment:
 
 def render(record: Record) -> str:
     kept = sorted(record.evidence.objects, key=objects.title)
-    moments = _timeline(record)
+    rows = _timeline(record)
     return html.render(
         "run.html",
         title=f"{record.dag_id} {record.verdict.words}",
         record=record,
         started=datetime.datetime.fromtimestamp(record.started, datetime.UTC).strftime("%Y-%m-%d %H:%M:%S UTC"),
         duration=duration,
-        timeline=_up_to_the_first_trouble(moments, record),
-        moments=len(moments),
+        timeline=_up_to_the_first_problem(rows, record),
+        rows=len(rows),
         objects=[(objects.title(each), objects.state(each), kubectl_yaml.dump(each, sort_keys=True)) for each in kept],
         brief=objects.brief,
     )
@@ -42,22 +42,22 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-def _up_to_the_first_trouble(moments: list[_Moment], record: Record) -> list[_Moment]:
-    """As many as a page can hold: those that lead to the first trouble or, without one, to the end."""
+def _up_to_the_first_problem(rows: list[_Row], record: Record) -> list[_Row]:
+    """Return as many rows as a page can hold: those that lead to the first problem, or else to the end."""
     until = record.problems[0].ended if record.problems else record.ended
-    end = max(_MAX_MOMENTS, sum(each.time <= until for each in moments))
-    return moments[end - _MAX_MOMENTS : end]
+    end = max(_MAX_ROWS, sum(each.time <= until for each in rows))
+    return rows[end - _MAX_ROWS : end]
 
 
-def _timeline(record: Record) -> list[_Moment]:
-    moments = []
+def _timeline(record: Record) -> list[_Row]:
+    rows = []
     latest: dict[str, str] = {}
     for seen in sorted((each for step in record.steps for each in step.timeline), key=lambda each: each.time):
         if latest.get(seen.subject) != seen.text:  # Several waits may have seen the same state.
-            moments.append(_Moment(seen.time, seen.subject, seen.text))
+            rows.append(_Row(seen.time, seen.subject, seen.text))
         latest[seen.subject] = seen.text
     for event in record.evidence.events:
         text = f"event {event.reason}: {event.message}" + (f" ({event.count} times)" if event.count > 1 else "")
-        moments.append(_Moment(event.time, event.subject, text, "error" if event.type == "Warning" else "not_run"))
-    moments += [_Moment(step.ended, record.heading(step), step.summary, step.status) for step in record.problems]
-    return sorted(moments, key=lambda moment: moment.time)
+        rows.append(_Row(event.time, event.subject, text, "error" if event.type == "Warning" else "not_run"))
+    rows += [_Row(step.ended, record.heading(step), step.summary, step.status) for step in record.problems]
+    return sorted(rows, key=lambda row: row.time)

@@ -13,7 +13,7 @@ RECORD, JUNIT, REPORT = "record.json", "junit.xml", "report.html"
 
 
 def folder(dag_id: str, run_id: str, run_after: datetime.datetime) -> str:
-    """Sorts by time, and stays the same when a run is cleared and run again."""
+    """Return a run's folder in the storage. The name sorts by time, and stays the same if the run is cleared."""
     stamp = run_after.astimezone(datetime.UTC).strftime("%Y%m%dT%H%M%SZ")
     return storage.url("runs", dag_id, f"{stamp}-{digest(dag_id, run_id)}")
 
@@ -31,7 +31,7 @@ def save(record: Record, address: str) -> None:
 
 
 def export(record: Record, directory: Path, log: Path | None = None) -> None:
-    """Write to a folder under `--out`. With the log, so that it is the same run's even if two share the folder."""
+    """Write to a folder under `--out`. The log goes with the files, so they match even if two runs share it."""
     files = ({log.name: log.read_bytes()} if log else {}) | _files(record)
     try:
         disk.write_all({directory / name: content for name, content in files.items()})
@@ -42,7 +42,7 @@ def export(record: Record, directory: Path, log: Path | None = None) -> None:
 
 
 def _files(record: Record) -> dict[str, bytes]:
-    """The record comes last, so that whoever finds it finds the others too."""
+    """Return the files in the order to write them. The record is last, so whoever finds it finds the others."""
     return {
         REPORT: run_page.render(record).encode(errors="replace"),
         JUNIT: junit.render(record),

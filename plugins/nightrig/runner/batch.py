@@ -1,11 +1,11 @@
-"""Several DAG files run side by side, from loading them to the exit code."""
+"""Run several DAG files side by side, from loading them to the exit code."""
 
 import contextlib
 import datetime
 import signal
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -14,39 +14,36 @@ from nightrig.errors import SetupError, did_you_mean
 from nightrig.reports import judging, store
 from nightrig.reports.record import Record, Status, Step
 from nightrig.runner.console import Console
-from nightrig.runner.messages import Go, Order, Plan, Source
-from nightrig.runner.process import Child
+from nightrig.runner.messages import Plan, RunRequest, Source
+from nightrig.runner.process import ChildProcess
 
-Provider = Callable[[Sequence[Child]], contextlib.AbstractContextManager[object]]
-"""Gets the children a cluster and tells each to go, or interrupts it with the reason. The cluster lasts until exit."""
+ClusterProvider = Callable[[Sequence[ChildProcess]], contextlib.AbstractContextManager[object]]
+"""Provides a cluster until it exits. It starts each child, or interrupts it with the reason."""
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXIT_CODES = {Status.PASSED: 0, Status.FAILED: 1}
 
 
 class Batch:
-    def __init__(
-        self, files: Sequence[Path | Source], conf: Mapping[str, Any], out: Path, *, verbose: bool = False
-    ) -> None:
+    def __init__(self, sources: Sequence[Source], conf: Mapping[str, Any], out: Path, *, verbose: bool = False) -> None:
         self.records: list[Record] = []
-        sources = [Source(file=each) if isinstance(each, Path) else each for each in files]
-        self._orders = [Order(**dict(each), conf=dict(conf), out=out.resolve()) for each in sources]
+        self._requests = [RunRequest(**dict(each), conf=dict(conf), out=out.resolve()) for each in sources]
         self._conf = conf
         self._out = out.resolve()
         self._verbose = verbose
         self._console = Console()
-        self._children: list[Child] = []
+        self._children: list[ChildProcess] = []
         self._signal = 0
         self._signalled = 0.0
         self._can_stop_at_once = False
         self._started = time.time()
 
-    def run(self, provide: Provider) -> int:
-        """The exit code: 0 passed, 1 a check failed, 2 bad input or set-up, 128 and more a signal."""
-        _insist_on_writable(self._out)
-        with self._own_signals(), contextlib.ExitStack() as children:
-            for order in self._orders:
-                self._children.append(Child(order, self._console.show, verbose=self._verbose))
+    def run(self, provide: ClusterProvider) -> int:
+        """Return the exit code: 0 passed, 1 a check failed, 2 bad input or set-up, 128 and more a signal."""
+        _require_writable(self._out)
+        with self._handling_signals(), contextlib.ExitStack() as children:
+            for request in self._requests:
+                self._children.append(ChildProcess(request, self._console.show, verbose=self._verbose))
                 children.callback(self._children[-1].discard)
             with contextlib.ExitStack() as cluster:
                 self._start(provide, cluster)
@@ -56,13 +53,13 @@ class Batch:
         self._summarise()
         return 128 + self._signal if self._signal else max(_EXIT_CODES.get(each.verdict, 2) for each in self.records)
 
-    def _start(self, provide: Provider, cluster: contextlib.ExitStack) -> None:
+    def _start(self, provide: ClusterProvider, cluster: contextlib.ExitStack) -> None:
         try:
             self._can_stop_at_once = True
-            if not self._signal and self._vet():
+            if not self._signal and self._validate():
                 for child in self._children:
                     if not _needs_cluster(child):
-                        child.go(Go())
+                        child.start()
                 if waiting := list(filter(_needs_cluster, self._children)):
                     cluster.enter_context(provide(waiting))
             self._can_stop_at_once = False
@@ -76,21 +73,21 @@ class Batch:
             for child in self._children:
                 child.interrupt()
 
-    def _vet(self) -> bool:
-        """Bad input to any scenario stops them all, before anything is started."""
-        plans = [plan for child in self._children for plan in child.await_plans()]
+    def _validate(self) -> bool:
+        """Return whether all the input is valid. If not, stop every scenario before anything is started."""
+        plans = [plan for child in self._children for plan in child.wait_for_plans()]
         for plan in plans:
             for name in (store.RECORD, store.JUNIT, store.REPORT):
                 (self._out / plan.dag_id / name).unlink(missing_ok=True)
         refused = next((f"Not run, because {plan.dag_id} was refused." for plan in plans if plan.problem), "")
-        if problem := refused or _clash(plans) or unknown_key(self._conf, plans):
+        if problem := refused or _duplicate_id(plans) or unknown_param(self._conf, (plan.params for plan in plans)):
             for child in self._children:
                 child.interrupt(problem)
                 child.kill()
         return not problem
 
-    def _record_of(self, child: Child, plan: Plan) -> Record:
-        record = child.records.get(plan.dag_id) or self._without_verdict(child, plan)
+    def _record_of(self, child: ChildProcess, plan: Plan) -> Record:
+        record = child.records.get(plan.dag_id) or self._record_without_verdict(child, plan)
         try:
             store.export(record, self._out / plan.dag_id, child.log)
         except SetupError as error:
@@ -99,39 +96,34 @@ class Batch:
             record.verdict = judging.verdict_from(record.checks, record.steps)
         return record
 
-    def _without_verdict(self, child: Child, plan: Plan) -> Record:
-        if problem := plan.problem or child.problem:
-            unfinished = self._unfinished(plan, Status.ERROR, problem)
-        elif self._signal:
-            unfinished = self._unfinished(plan, Status.INTERRUPTED, "The run was interrupted.")
-        else:
-            unfinished = self._unfinished(plan, Status.ERROR, child.crash_report())
-        with contextlib.suppress(SetupError):  # The first problem is the one to tell.
-            started = datetime.datetime.fromtimestamp(self._started, datetime.UTC)
-            store.save(unfinished, store.folder(plan.dag_id, unfinished.run_id, started))
-        return unfinished
-
-    def _unfinished(self, plan: Plan, status: Status, problem: str) -> Record:
-        now = time.time()
-        return Record(
+    def _record_without_verdict(self, child: ChildProcess, plan: Plan) -> Record:
+        status, problem = Status.ERROR, plan.problem or child.problem
+        if not problem and self._signal:
+            status, problem = Status.INTERRUPTED, "The run was interrupted."
+        started, now = datetime.datetime.fromtimestamp(self._started, datetime.UTC), time.time()
+        summary = problem or child.crash_report()
+        record = Record(
             dag_id=plan.dag_id,
-            run_id=f"manual__{datetime.datetime.fromtimestamp(self._started, datetime.UTC).isoformat()}",
+            run_id=f"manual__{started.isoformat()}",
             started=self._started,
             ended=now,
             verdict=status,
             checks=judging.checks_from(plan.checks, []),
-            steps=[Step(task_id="set-up", status=status, summary=problem, started=self._started, ended=now)],
+            steps=[Step(task_id="set-up", status=status, summary=summary, started=self._started, ended=now)],
         )
+        with contextlib.suppress(SetupError):  # The first problem is the one to report.
+            store.save(record, store.folder(plan.dag_id, record.run_id, started))
+        return record
 
     def _summarise(self) -> None:
         for each in self.records:
-            self._console.catch_up(each)
+            self._console.show_remaining(each)
         self._console.say()
         for each in self.records:
             self._console.summarise(each, self._out / each.dag_id / store.REPORT)
 
     @contextlib.contextmanager
-    def _own_signals(self) -> Iterator[None]:
+    def _handling_signals(self) -> Iterator[None]:
         before = {number: signal.signal(number, self._on_signal) for number in _SIGNALS if not _is_nohup(number)}
         try:
             yield
@@ -152,7 +144,7 @@ class Batch:
                 child.kill()
 
 
-def _needs_cluster(child: Child) -> bool:
+def _needs_cluster(child: ChildProcess) -> bool:
     return any(plan.uses_default_connection for plan in child.plans)
 
 
@@ -160,20 +152,21 @@ def _is_nohup(number: int) -> bool:
     return number == signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN
 
 
-def _clash(plans: Sequence[Plan]) -> str:
+def _duplicate_id(plans: Sequence[Plan]) -> str:
     ids = [plan.dag_id for plan in plans]
     return next((f"Two files define {each}. Rename one." for each in ids if ids.count(each) > 1), "")
 
 
-def unknown_key(conf: Mapping[str, Any], plans: Sequence[Plan]) -> str:
-    known = sorted({name for plan in plans for name in plan.params})
+def unknown_param(conf: Mapping[str, Any], params: Iterable[Iterable[str]]) -> str:
+    """Return an error message if `conf` has a key that is in no scenario's params, or else ""."""
+    known = sorted(set().union(*params))
     for key in conf:
         if key not in known:
             return f"--conf: there is no param {key!r}.{did_you_mean(key, known)} The params are: {', '.join(known)}."
     return ""
 
 
-def _insist_on_writable(out: Path) -> None:
+def _require_writable(out: Path) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()

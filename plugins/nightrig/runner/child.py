@@ -1,4 +1,8 @@
-"""The process in which Airflow runs one file's scenarios. Its only argument is the descriptor for its news."""
+"""The process in which Airflow runs one file's scenarios. Its only argument is the descriptor for its messages.
+
+It reads two lines of JSON: a RunRequest, then the extras of the default connection, on which it starts. The end of
+its input interrupts it.
+"""
 
 import contextlib
 import datetime
@@ -7,84 +11,91 @@ import importlib
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from airflow.sdk import DAG
 
+from nightrig.compat import execution
 from nightrig.errors import SetupError
-from nightrig.reports import store
+from nightrig.reports import judging, store
 from nightrig.reports.record import Record, Step
-from nightrig.runner import database, import_errors, interruption, loading, task_api
-from nightrig.runner.messages import Go, News, Order, Plan
-from nightrig.runner.tally import Tally
-from nightrig.runtime import attempt, connection, scenario_spec
+from nightrig.runner import airflow_home, loading
+from nightrig.runner.interruption import Interruption
+from nightrig.runner.messages import ChildMessage, Plan, Progress, RunRequest
+from nightrig.runtime import scenario_spec
+
+# The closing tasks need these, so an interruption must not catch another task halfway through importing them.
+_CLUSTER_MODULES = ("airflow.providers.cncf.kubernetes.hooks.kubernetes", "nightrig.kube.waits.loop")
 
 
 def main() -> None:
-    channel = os.fdopen(int(sys.argv[1]), "wb")
-    orders = os.fdopen(os.dup(0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # A credential plugin must not read our orders.
+    to_parent = os.fdopen(int(sys.argv[1]), "wb")
+    from_parent = os.fdopen(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # A credential plugin must not read the parent's messages.
 
-    def tell(news: News) -> None:
+    def send(message: ChildMessage) -> None:
         with contextlib.suppress(BrokenPipeError):  # With the parent gone there is still a cluster to clean.
-            channel.write(news.model_dump_json().encode() + b"\n")
-            channel.flush()
+            to_parent.write(message.model_dump_json().encode() + b"\n")
+            to_parent.flush()
 
-    order = Order.model_validate_json(orders.readline())
+    request = RunRequest.model_validate_json(from_parent.readline())
     try:
-        dags = loading.scenarios_in(order.file, order.profile)
+        dags = loading.Loader().scenarios(request)
     except SetupError as error:
-        tell(News(plans=[Plan(dag_id=order.dag_id, problem=str(error))]))
+        send(ChildMessage(plans=[Plan(dag_id=request.dag_id, problem=str(error))]))
         return
-    plans = [loading.plan(dag, order.conf) for dag in dags]
-    tell(News(plans=plans))
-    _get_ready(plans)
-    if not (line := orders.readline()):
+    plans = [loading.plan(dag, request.conf) for dag in dags]
+    send(ChildMessage(plans=plans))
+    _prepare(dags)
+    if not (line := from_parent.readline()):
         return
-    if extras := Go.model_validate_json(line).connection:
-        os.environ[f"AIRFLOW_CONN_{connection.DEFAULT_ID.upper()}"] = json.dumps(
-            {"conn_type": "kubernetes", "extra": extras}
-        )
-    interrupted = interruption.on_end_of(orders)
-    for dag in dags:
-        if interrupted.is_set():
-            return
-        try:
-            _run(dag, order, tell)
-        except Exception:
-            if not (problem := import_errors.recorded_by_airflow(order.file)):
-                raise
-            tell(News(plans=[each.model_copy(update={"problem": problem}) for each in plans]))
-            return
+    if extras := json.loads(line):
+        airflow_home.set_connection(extras)
+    interruption = Interruption()
+    interruption.install(dags)
+    interruption.request_at_end_of(from_parent)
+    try:
+        for dag in dags:
+            if not interruption.requested:
+                _run(dag, request, send)
+    except Exception:
+        if not (problem := loading.describe_airflows_error(request.file)):
+            raise
+        send(ChildMessage(plans=[each.model_copy(update={"problem": problem}) for each in plans]))
 
 
-def _get_ready(plans: list[Plan]) -> None:
-    """Use the time that the cluster takes to start."""
-    database.create(Path(os.environ["AIRFLOW_HOME"], "airflow.db"))
-    task_api.start()
-    if any(plan.uses_default_connection for plan in plans):
-        importlib.import_module("airflow.providers.cncf.kubernetes.hooks.kubernetes")
+def _prepare(dags: Sequence[DAG]) -> None:
+    """Do the slow set-up while the cluster starts."""
+    airflow_home.create_database(Path(os.environ["AIRFLOW_HOME"], "airflow.db"))
+    execution.start_task_api()
+    if any(loading.spec_of(dag).cluster for dag in dags):
+        for module in _CLUSTER_MODULES:
+            importlib.import_module(module)
     gc.freeze()  # What has been imported stays, so the collector need not scan it again and again.
 
 
-def _run(dag: DAG, order: Order, tell: Callable[[News], None]) -> None:
-    declared = scenario_spec.of(dag) or scenario_spec.ScenarioSpec()
-    tally = Tally(dag.dag_id, declared.checks, scenario_spec.tasks_of(dag))
+def _run(dag: DAG, request: RunRequest, send: Callable[[ChildMessage], None]) -> None:
+    titles, tasks = loading.spec_of(dag).checks, scenario_spec.tasks_of(dag)
+    steps: list[Step] = []
 
-    def listen(result: Step | Record) -> None:
+    def on_result(result: Step | Record) -> None:
         if isinstance(result, Record):
-            store.export(result, order.out / dag.dag_id)
-            tell(News(record=result))
-        elif finished := tally.add(result):
-            tell(News(finished=finished))
+            store.export(result, request.out / dag.dag_id)
+            send(ChildMessage(record=result))
+            return
+        steps.append(result)
+        check = judging.check_ended_by(result, steps, tasks, titles)
+        problem = result if result.status.is_problem else None
+        if check or problem:
+            send(ChildMessage(progress=Progress(dag_id=dag.dag_id, check=check, problem=problem)))
 
-    attempt.listeners[:] = [listen]
-    conf = {key: value for key, value in order.conf.items() if key in dag.params}
+    scenario_spec.listen(dag, on_result)
+    conf = {key: value for key, value in request.conf.items() if key in dag.params}
     dag.test(logical_date=None, run_after=datetime.datetime.now(datetime.UTC), run_conf=conf)
 
 
 if __name__ == "__main__":
     main()
     sys.stdout.flush()
-    os._exit(0)  # Taking Airflow down in order costs seconds, and its database is about to be deleted.
+    os._exit(0)  # An orderly shutdown of Airflow costs seconds, and its database is about to be deleted.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nightrig.reports.record import Check, Record, Status, Step
 from nightrig.reports.run_page import duration
-from nightrig.runner.messages import Finished
+from nightrig.runner.messages import Progress
 
 _COLOURS = {Status.PASSED: 32, Status.FAILED: 31, Status.ERROR: 33, Status.INTERRUPTED: 33}
 _DIM = 2
@@ -21,43 +21,41 @@ class Console:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._checks: dict[tuple[str, str, str], Status] = {}
-        self._troubles: set[tuple[str, str, int]] = set()
+        self._problems: set[tuple[str, str, int]] = set()
 
-    def show(self, finished: Finished) -> None:
-        dag_id, check, trouble = finished.dag_id, finished.check, finished.trouble
-        if any(each and each.status is Status.INTERRUPTED for each in (check, trouble)):
+    def show(self, progress: Progress) -> None:
+        """Print a check or a problem, unless it has been printed."""
+        dag_id, check, step = progress.dag_id, progress.check, progress.problem
+        if any(each and each.status is Status.INTERRUPTED for each in (check, step)):
             return  # The summary says so once.
         with self._lock:
-            if trouble and (dag_id, trouble.task_id, trouble.map_index) not in self._troubles:
-                self._troubles.add((dag_id, trouble.task_id, trouble.map_index))
-                _print(
-                    _line(dag_id, check) if check else f"{_label(trouble.status)} {dag_id}  {plain(trouble.task_id)}"
-                )
-                _print(_explanation(trouble))
+            if step and (dag_id, step.task_id, step.map_index) not in self._problems:
+                self._problems.add((dag_id, step.task_id, step.map_index))
+                _print(_line(dag_id, check) if check else f"{_label(step.status)} {dag_id}  {plain(step.task_id)}")
+                _print(_explanation(step))
             elif check and self._checks.get((dag_id, check.id, check.subject)) is not check.status:
                 _print(_line(dag_id, check))
             if check:
                 self._checks[dag_id, check.id, check.subject] = check.status
 
-    def catch_up(self, record: Record) -> None:
-        """Show what was not known until the end, such as the checks that did not run."""
+    def show_remaining(self, record: Record) -> None:
+        """Print what was not known until the end, such as the checks that did not run."""
         checks = {(check.id, check.subject): check for check in record.checks}
         for step in record.problems:
-            self.show(Finished(dag_id=record.dag_id, check=checks.get((step.check, step.subject)), trouble=step))
-        if record.verdict is not Status.INTERRUPTED and any(
-            each.status is not Status.NOT_RUN for each in record.checks
-        ):
+            self.show(Progress(dag_id=record.dag_id, check=checks.get((step.check, step.subject)), problem=step))
+        any_ran = any(check.status is not Status.NOT_RUN for check in record.checks)
+        if any_ran and record.verdict is not Status.INTERRUPTED:
             for check in record.checks:
-                self.show(Finished(dag_id=record.dag_id, check=check))
+                self.show(Progress(dag_id=record.dag_id, check=check))
 
     def summarise(self, record: Record, report: Path) -> None:
         shown = report.relative_to(Path.cwd()) if report.is_relative_to(Path.cwd()) else report
         _print(
             f"{_label(record.verdict)} {record.dag_id}: {record.tally}, in {duration(record.ended - record.started)}"
         )
-        if record.verdict is not Status.INTERRUPTED:
-            for step in record.problems[:1]:
-                _print(_indented(f"{record.heading(step)}: {step.summary.splitlines()[0] if step.summary else ''}"))
+        if record.problems and record.verdict is not Status.INTERRUPTED:
+            step = record.problems[0]
+            _print(_indented(f"{record.heading(step)}: {step.summary.splitlines()[0] if step.summary else ''}"))
         _print(_indented(str(shown)))
 
     def say(self, text: str = "") -> None:
@@ -86,6 +84,7 @@ def _indented(text: str) -> str:
 
 
 def plain(text: str) -> str:
+    """Return the text without control characters, and with only characters that the terminal can encode."""
     encoding = sys.stdout.encoding or "utf-8"
     return _CONTROL.sub("", text).encode(encoding, errors="replace").decode(encoding)
 

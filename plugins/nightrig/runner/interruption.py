@@ -1,67 +1,92 @@
-"""Stop a scenario's own tasks, and let the closing ones clean up and report.
+"""Stop a scenario's own tasks, and let the closing tasks clean up and report.
 
-Under `DAG.test`, an interruption between two tasks abandons the run with no teardown. So it is only ever raised
-inside a task's `execute`, and is offered again and again until the run is over.
+Under `DAG.test`, a KeyboardInterrupt between two tasks abandons the run with no teardown. So an interruption is
+recorded when it arrives, and raised only inside the method that does a task's work: at once if one is running, or
+else when the next one starts.
 """
 
 import asyncio
 import contextlib
+import functools
 import signal
 import threading
 import time
-from types import FrameType
-from typing import IO
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from typing import IO, Any
 
-from airflow.sdk import BaseOperator
+from airflow.sdk import DAG
+from airflow.triggers.base import TriggerEvent
 
+from nightrig.compat import execution
+from nightrig.operators.base import StepOperator
 from nightrig.runtime import scenario_spec
-from nightrig.triggers import wait
-
-_EVERY_SECONDS = 0.02
+from nightrig.triggers.wait import WaitTrigger
 
 
-def on_end_of(stream: IO[str]) -> threading.Event:
-    """Interrupt once `stream` ends, which it also does if the parent is killed. The event is set at that moment."""
-    ended = threading.Event()
-    interrupted: list[BaseOperator] = []
+class Interruption:
+    def __init__(self) -> None:
+        self.requested = False
+        self._thread = threading.local()  # Its `may_raise` is true while that thread does a task's work.
 
-    def interrupt(_: int, frame: FrameType | None) -> None:
-        _end_inline_trigger()
-        task = _task_at_work(frame)
-        if task and task.task_id not in scenario_spec.CLOSING and not any(task is each for each in interrupted):
-            interrupted.append(task)  # Only once: it still has to report.
+    def install(self, dags: Sequence[DAG]) -> None:
+        """Wrap the classes of the DAGs' tasks, and the trigger, for the rest of this process."""
+        for owner, name in {_work_method(task.operator_class) for dag in dags for task in dag.tasks}:
+            setattr(owner, name, self._wrap_work(getattr(owner, name)))
+        WaitTrigger.run = self._wrap_trigger(WaitTrigger.run)  # type: ignore[method-assign]
+        execution.decorate_task_requests(self._raising(False))  # Half a request would break all later ones.
+
+    def request_at_end_of(self, stream: IO[str]) -> None:
+        """Interrupt once `stream` ends, which it also does if the parent is killed."""
+
+        def on_signal(*_: object) -> None:
+            self.requested = True
+            self._raise_if_due()
+
+        def watch(main_thread: int) -> None:
+            stream.read()
+            while not self.requested:  # Python can miss a signal that arrives just before a blocking call.
+                signal.pthread_kill(main_thread, signal.SIGUSR1)
+                time.sleep(1)
+
+        signal.signal(signal.SIGUSR1, on_signal)
+        threading.Thread(target=watch, args=(threading.get_ident(),), daemon=True).start()
+
+    def _wrap_work(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(method)
+        def wrapper(task: Any, *args: Any, **kwargs: Any) -> Any:
+            with self._raising(task.task_id not in scenario_spec.CLOSING):
+                return method(task, *args, **kwargs)
+
+        return wrapper
+
+    def _wrap_trigger(self, run: Callable[[WaitTrigger], AsyncIterator[TriggerEvent]]) -> Any:
+        async def wrapper(trigger: WaitTrigger) -> AsyncIterator[TriggerEvent]:
+            event = asyncio.ensure_future(anext(run(trigger)))
+            while not (event.done() or self.requested):
+                await asyncio.wait([event], timeout=0.1)
+            yield event.result() if event.done() else TriggerEvent([])  # To the sensor, no outcome is an interruption.
+
+        return wrapper
+
+    @contextlib.contextmanager
+    def _raising(self, allowed: bool) -> Iterator[None]:
+        """Allow or postpone the KeyboardInterrupt for the length of the block."""
+        before = getattr(self._thread, "may_raise", False)
+        try:
+            self._thread.may_raise = allowed
+            self._raise_if_due()
+            yield
+        finally:
+            self._thread.may_raise = before
+        self._raise_if_due()
+
+    def _raise_if_due(self) -> None:
+        if self.requested and getattr(self._thread, "may_raise", False):
+            self._thread.may_raise = False  # Only once: the task still has to report.
             raise KeyboardInterrupt
 
-    def watch() -> None:
-        stream.read()
-        ended.set()
-        while True:
-            signal.pthread_kill(main, signal.SIGUSR1)
-            time.sleep(_EVERY_SECONDS)
 
-    main = threading.get_ident()
-    signal.signal(signal.SIGUSR1, interrupt)
-    threading.Thread(target=watch, daemon=True).start()
-    return ended
-
-
-def _end_inline_trigger() -> None:
-    with contextlib.suppress(RuntimeError):  # No event loop is running.
-        for task in asyncio.all_tasks():
-            if task.get_name() == wait.TASK_NAME and not task.cancelling():
-                task.get_loop().call_soon_threadsafe(task.cancel)
-
-
-def _task_at_work(frame: FrameType | None) -> BaseOperator | None:
-    """None while Airflow's own code or an import runs, since neither survives being left halfway."""
-    while frame:
-        if frame.f_code.co_name in ("execute", "perform") and isinstance(
-            task := frame.f_locals.get("self"), BaseOperator
-        ):
-            return task if frame.f_code.co_name == "perform" or not hasattr(task, "perform") else None
-        if str(frame.f_globals.get("__name__")).startswith(
-            ("airflow.sdk.execution_time.supervisor", "importlib", "logging")
-        ):
-            return None
-        frame = frame.f_back
-    return None
+def _work_method(operator: type) -> tuple[type, str]:
+    """Return the class that defines an operator's work, and the method's name. Our own `execute` only reports."""
+    name = StepOperator.perform.__name__ if issubclass(operator, StepOperator) else "execute"
+    return next(each for each in operator.__mro__ if name in vars(each)), name

@@ -1,80 +1,98 @@
-"""Load a DAG file and vet its scenarios, with errors that name the line in place of a traceback."""
+"""Load a DAG file and validate its scenarios. An error names its file and line, in place of a traceback."""
 
 import importlib.util
 import pkgutil
+import re
 import sys
-from collections.abc import Mapping
+import sysconfig
+import traceback
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from airflow.sdk import DAG
 
 from nightrig.authoring import scenario_params
-from nightrig.errors import SetupError
+from nightrig.compat import execution
+from nightrig.errors import NightrigError, SetupError
 from nightrig.preflight import validation
 from nightrig.profiles import choosing
-from nightrig.profiles.model import Profile
-from nightrig.runner import import_errors
-from nightrig.runner.messages import Plan
-from nightrig.runtime import connection, scenario_spec
+from nightrig.profiles.model import DEFAULT_CONNECTION
+from nightrig.runner.messages import Plan, Source
+from nightrig.runtime import scenario_spec
 from nightrig.runtime.run import Run
 
-_added_folders: list[Path] = []
+_FRAME = re.compile(r'^  File "(.+)", line (\d+).*\n(?:    .*\n)*', re.MULTILINE)
+_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[1]))
 
 
-def scenarios_in(file: Path, profile: Profile | None = None) -> list[DAG]:
-    """Under that profile alone, also when Airflow reads the file again in this process."""
-    choosing.use_only(profile or Profile())
-    _import_from(file.parent)
-    spec = importlib.util.spec_from_file_location(f"unusual_prefix_{file.stem}", file)  # As Airflow names it.
-    if spec is None or spec.loader is None:
-        raise SetupError(f"{file} is not a Python file. Give a DAG id, or a file that ends in .py.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    scenario_spec.declared.clear()
-    try:
-        spec.loader.exec_module(module)
-        for dag in scenario_spec.declared.values():  # As Airflow does when it imports a file.
-            dag.fileloc = str(file)
-            dag.validate()
-            dag.check_cycle()
-    except (Exception, SystemExit) as error:
-        raise SetupError(import_errors.describe(file, error)) from None
-    if not scenario_spec.declared:
-        raise SetupError(f"{file} builds no scenario. Decorate a function with @scenario(...), and call it at the end.")
-    return list(scenario_spec.declared.values())
+class Loader:
+    """Imports DAG files into this process, each with the modules that lie beside it."""
+
+    def __init__(self) -> None:
+        self._folders: list[Path] = []  # Those that it added to `sys.path`, the latest first.
+
+    def scenarios(self, source: Source) -> list[DAG]:
+        """Return the file's scenarios under its profile, which also holds when Airflow imports the file again."""
+        file = source.file
+        choosing.use_only(source.profile)
+        self._import_from(file.parent)
+        spec = importlib.util.spec_from_file_location(execution.DAG_MODULE_PREFIX + file.stem, file)
+        if spec is None or spec.loader is None:
+            raise SetupError(f"{file} is not a Python file. Give a DAG id, or a file that ends in .py.")
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        try:
+            with scenario_spec.collect() as dags:
+                spec.loader.exec_module(module)
+            for dag in dags.values():  # As Airflow does when it imports a file.
+                dag.fileloc = str(file)
+                dag.validate()
+                dag.check_cycle()
+        except (Exception, SystemExit) as error:
+            raise SetupError(_describe_error(file, error)) from None
+        if not dags:
+            raise SetupError(
+                f"{file} builds no scenario. Decorate a function with @scenario(...), and call it at the end."
+            )
+        return list(dags.values())
+
+    def previews(self, source: Source, conf: Mapping[str, Any]) -> list[Run]:
+        """Return a made-up run of each of the file's scenarios, for a command that only inspects them."""
+        return [Run(dag, "preview", resolved_params(dag, conf)) for dag in self.scenarios(source)]
+
+    def _import_from(self, folder: Path) -> None:
+        """Make the modules in `folder` importable, in place of those with their names beside an earlier file."""
+        if folder in self._folders[:1] or (str(folder) in sys.path and folder not in self._folders):
+            return
+        shadowed = {each.name for each in pkgutil.iter_modules([str(folder)]) if self._has_imported(each.name)}
+        for name in [each for each in sys.modules if each.partition(".")[0] in shadowed]:
+            del sys.modules[name]
+        self._folders = list(dict.fromkeys([folder, *self._folders]))
+        sys.path[:] = [*(each for each in sys.path if Path(each) not in self._folders), *map(str, self._folders)]
+
+    def _has_imported(self, name: str) -> bool:
+        file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+        return (file.parent.parent if file.stem == "__init__" else file.parent) in self._folders
 
 
-def _import_from(folder: Path) -> None:
-    """Make the modules in `folder` importable, in place of their namesakes beside a file that was loaded earlier."""
-    if str(folder) in sys.path and folder not in _added_folders:
-        return
-    sys.path[:] = [each for each in sys.path if Path(each) not in _added_folders]
-    if folder not in _added_folders[:1]:
-        for name in [each.name for each in pkgutil.iter_modules([str(folder)]) if _is_from_added_folder(each.name)]:
-            for loaded in [each for each in sys.modules if each.partition(".")[0] == name]:
-                del sys.modules[loaded]
-    _added_folders[:] = dict.fromkeys([folder, *_added_folders])
-    sys.path.extend(map(str, _added_folders))
-
-
-def _is_from_added_folder(name: str) -> bool:
-    file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
-    return (file.parent.parent if file.stem == "__init__" else file.parent) in _added_folders
+def spec_of(dag: DAG) -> scenario_spec.ScenarioSpec:
+    return scenario_spec.of(dag) or scenario_spec.ScenarioSpec()
 
 
 def plan(dag: DAG, conf: Mapping[str, Any]) -> Plan:
-    declared = scenario_spec.of(dag) or scenario_spec.ScenarioSpec()
-    planned = Plan(dag_id=dag.dag_id, checks=dict(declared.checks), params=list(dag.params))
+    """Validate a scenario without a cluster, and return what it needs."""
+    planned = Plan(dag_id=dag.dag_id, checks=dict(spec_of(dag).checks), params=list(dag.params))
     try:
         run = Run(dag, "plan", resolved_params(dag, conf))
         planned.kinds = validation.validate_offline(run)
-        planned.uses_default_connection = declared.cluster and run.conn_id == connection.DEFAULT_ID
+        planned.uses_default_connection = run.scenario.cluster and run.conn_id == DEFAULT_CONNECTION
     except SetupError as error:
         planned.problem = str(error)
     return planned
 
 
 def resolved_params(dag: DAG, conf: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the value of each param, from `conf` or else its default."""
     values = {}
     for name in dag.params:
         param = dag.params.get_param(name)
@@ -84,3 +102,34 @@ def resolved_params(dag: DAG, conf: Mapping[str, Any]) -> dict[str, Any]:
         if problem := scenario_params.validation_error(param, values[name]):
             raise SetupError(f"--conf: {name}: {problem}")
     return values
+
+
+def describe_airflows_error(file: Path) -> str:
+    """Return why Airflow, which imports the file again to run it, refused it, or "" if it did not."""
+    if not (recorded := execution.recorded_import_error()):
+        return ""
+    frames = list(_FRAME.finditer(recorded))
+    problem = recorded[frames[-1].end() if frames else 0 :].strip()
+    return _with_location(file, [(each[1], int(each[2])) for each in frames], f"Airflow cannot load it: {problem}")
+
+
+def _describe_error(file: Path, error: BaseException) -> str:
+    frames = [(each.filename, each.lineno or 1) for each in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
+        frames.append((error.filename, error.lineno or 1))
+        return _with_location(file, frames, f"not valid Python: {error.msg}. Correct it.")
+    problem = str(error) if isinstance(error, NightrigError) else f"{type(error).__name__}: {error}"
+    return _with_location(file, frames, problem)
+
+
+def _with_location(file: Path, frames: Sequence[tuple[str, int]], problem: str) -> str:
+    """Name the innermost line of the user's own code and, if that is in another file, the line that led there."""
+    in_file = [f"{name}:{line}" for name, line in frames if name == str(file)]
+    own = [f"{name}:{line}" for name, line in frames if name == str(file) or _is_users_module(Path(name))]
+    if not own:
+        return f"{file}: {problem}"
+    return f"{own[-1]}: {problem}" + (f" (reached from {in_file[-1]})" if in_file and own[-1] != in_file[-1] else "")
+
+
+def _is_users_module(path: Path) -> bool:
+    return path.is_absolute() and "site-packages" not in path.parts and not any(map(path.is_relative_to, _LIBRARIES))

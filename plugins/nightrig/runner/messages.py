@@ -1,4 +1,4 @@
-"""What the command and its child processes tell each other, one line of JSON at a time."""
+"""The messages between `nightrig run` and its child processes, one line of JSON at a time."""
 
 from pathlib import Path
 from typing import Any
@@ -17,21 +17,15 @@ class Source(BaseModel):
 
     @property
     def dag_id(self) -> str:
-        """A guess, for as long as the file has not been read."""
+        """The likely id, for use until the file has been read."""
         return self.profile.dag_id(self.file.stem)
 
 
-class Order(Source):
-    """To the child, first."""
+class RunRequest(Source):
+    """The first message to a child."""
 
     conf: dict[str, Any]
     out: Path
-
-
-class Go(BaseModel):
-    """To the child, once the cluster is there. Closing the child's input afterwards interrupts it."""
-
-    connection: dict[str, Any] | None = None  # The extras of the default connection.
 
 
 class Plan(BaseModel):
@@ -45,17 +39,17 @@ class Plan(BaseModel):
     problem: str = ""
 
 
-class Finished(BaseModel):
+class Progress(BaseModel):
     """A check that has finished, or a step that went wrong, or both."""
 
     dag_id: str
     check: Check | None = None
-    trouble: Step | None = None
+    problem: Step | None = None
 
 
-class News(BaseModel):
-    """From the child."""
+class ChildMessage(BaseModel):
+    """A message from a child."""
 
     plans: list[Plan] = []
-    finished: Finished | None = None
+    progress: Progress | None = None
     record: Record | None = None  # Not read back from the file, which another run may have replaced by then.

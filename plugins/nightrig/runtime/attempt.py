@@ -9,16 +9,13 @@ from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.spec import EndReason, Observation, Outcome
 from nightrig.kube.writes.patching import Checkpoint
-from nightrig.reports.record import Platform, Record, Step
+from nightrig.reports.record import Platform, Step
 from nightrig.runtime import scenario_spec, shared_storage
 from nightrig.runtime.run import Run
 
 STEP_KEY = "step"
 
 _T = TypeVar("_T")
-
-listeners: list[Callable[[Step | Record], None]] = []
-"""Told of each finished step, and of the record, by the tasks that run in this process."""
 
 
 class StepResult(Step):
@@ -87,8 +84,8 @@ class Attempt:
     def report(self, *, final: bool = True) -> None:
         self.step.ended, self.step.storage = time.time(), shared_storage.current_location()
         self.context["ti"].xcom_push(STEP_KEY, self.step.model_dump(mode="json"))
-        for listener in listeners if final else []:
-            listener(self.step)
+        if final and self.run.scenario.on_result:
+            self.run.scenario.on_result(self.step)
 
 
 def task_states(context: Any) -> dict[tuple[str, int], str | None]:

@@ -1,7 +1,9 @@
 """What a scenario declares about itself, and how to find that again from its DAG."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from airflow.sdk import DAG
@@ -9,12 +11,12 @@ from airflow.sdk import DAG
 from nightrig.compat import tasks
 from nightrig.profiles.model import Profile
 from nightrig.reports import judging
+from nightrig.reports.record import Record, Step
 
 PREFLIGHT, NAMESPACE, EVIDENCE, CLEANUP, VERDICT = "preflight", "namespace", "evidence", "cleanup", "verdict"
 CLOSING = (EVIDENCE, CLEANUP, VERDICT)
 
-declared: dict[str, DAG] = {}
-"""The scenarios that this process has built, by DAG id."""
+_collected: ContextVar[dict[str, DAG]] = ContextVar("collected")
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,33 @@ class ScenarioSpec:
     profile: Profile = field(default_factory=Profile)
     dependant_kinds: Sequence[str] | None = None
     defined_in: str = ""  # The file of its function, which may be one that the DAG file imports.
+    on_result: Callable[[Step | Record], None] | None = None  # See `listen`.
 
 
 def of(dag: DAG) -> ScenarioSpec | None:
     """Return a DAG's declaration, or None if it uses our operators without being a scenario."""
     return getattr(dag.task_dict.get(VERDICT), "scenario", None)
+
+
+def listen(dag: DAG, on_result: Callable[[Step | Record], None]) -> None:
+    """Have the scenario's tasks that run in this process pass each finished step, and the record, to `on_result`."""
+    verdict: Any = dag.task_dict[VERDICT]
+    verdict.scenario = replace(verdict.scenario, on_result=on_result)
+
+
+@contextlib.contextmanager
+def collect() -> Iterator[dict[str, DAG]]:
+    """Yield a dict that receives, by DAG id, the scenarios that are built inside the block."""
+    token = _collected.set({})
+    try:
+        yield _collected.get()
+    finally:
+        _collected.reset(token)
+
+
+def register(dag: DAG) -> None:
+    """Hand a scenario to the enclosing `collect`, if there is one."""
+    _collected.get({})[dag.dag_id] = dag
 
 
 def tasks_of(dag: DAG) -> list[judging.Task]:

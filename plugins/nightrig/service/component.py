@@ -8,18 +8,19 @@ import gc
 import importlib
 import sys
 
-from airflow.__main__ import main
+from nightrig.compat import execution
 
 _FOR_PARSING = ("nightrig.authoring.scenario", "nightrig.sensors.condition", "nightrig.sensors.event")
 _FOR_TASKS = (
     "airflow.providers.cncf.kubernetes.hooks.kubernetes",
-    "airflow.sdk.execution_time.task_runner",
+    execution.TASK_RUNNER_MODULE,
     "nightrig.kube.waits.loop",
     "nightrig.reports.store",
 )
 _PRELOADED = {"scheduler": (*_FOR_PARSING, *_FOR_TASKS), "dag-processor": _FOR_PARSING}
 
 if __name__ == "__main__":
+    main = execution.load_command()
     for module in _PRELOADED.get(sys.argv[1], ()):
         importlib.import_module(module)
     gc.freeze()

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from nightrig import paths
 from nightrig.errors import SetupError
 from nightrig.service.layout import HOST, USER, Launch, Layout
+from nightrig.settings import PREFIX
 
 _Settings = Mapping[tuple[str, str], object]
 
@@ -19,7 +20,7 @@ _OWN_FILE = """\
 
 
 def prepare(layout: Layout) -> None:
-    """Without a file, Airflow would write one with all its defaults, which we would then take for the user's."""
+    """Write the passwords, and an empty airflow.cfg: Airflow's own would make every default look like the user's."""
     if not (layout.airflow / "airflow.cfg").exists():
         (layout.airflow / "airflow.cfg").write_text(_OWN_FILE)
     _users_settings(layout)
@@ -29,11 +30,11 @@ def prepare(layout: Layout) -> None:
 
 
 def environment(layout: Layout) -> dict[str, str]:
-    """Without the shell's Airflow settings, which may point at another deployment's database."""
+    """Return the service's environment, without the shell's Airflow settings, which may name another database."""
     launch, users = layout.launch(), _users_settings(layout)
     settings = {key: value for key, value in _defaults(launch).items() if not users.has_option(*key)}
     settings |= _fixed(layout, launch)
-    foreign = ("AIRFLOW__", "AIRFLOW_CONFIG", "NIGHTRIG_", "PG")
+    foreign = ("AIRFLOW__", "AIRFLOW_CONFIG", PREFIX, "PG")
     connection = {"kube_config_path": launch.kubeconfig, "cluster_context": launch.context}
     return {
         **{key: value for key, value in os.environ.items() if not key.startswith(foreign)},

@@ -8,21 +8,24 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import psutil
+import urllib3
 
 from nightrig import disk
 from nightrig.errors import SetupError
-from nightrig.service import configuration, health
+from nightrig.service import configuration
 from nightrig.service.layout import HOST, Launch, Layout
 
 _START_SECONDS = 900  # Half a minute is usual; a machine that is busy building may need far more.
 _STOP_SECONDS = 90
+_PARTS = ("metadatabase", "scheduler", "dag_processor", "triggerer")
 
 
 @contextlib.contextmanager
-def exclusively(layout: Layout) -> Iterator[None]:
-    """One `up` or `down` at a time."""
+def command_lock(layout: Layout) -> Iterator[None]:
+    """Hold the lock that lets one `up` or `down` run at a time."""
     layout.create()
     notice = "Waiting for another `nightrig up` or `nightrig down` to end."
     with disk.lock(layout.command_lock, on_wait=lambda: print(notice, file=sys.stderr)):
@@ -30,7 +33,7 @@ def exclusively(layout: Layout) -> Iterator[None]:
 
 
 def is_running(layout: Layout) -> bool:
-    """The supervisor holds the lock, and the kernel lets go of it however that ends."""
+    """Return whether the supervisor is alive: it holds a lock, which the kernel releases when it dies."""
     return disk.is_locked(layout.alive_lock)
 
 
@@ -46,14 +49,14 @@ def free_port(wanted: int = 0) -> int:
 def start(layout: Layout, launch: Launch) -> None:
     """Return once every part is healthy. On any failure nothing is left running."""
     stop(layout)  # Whatever a crash has left.
-    layout.remember(launch)
+    layout.save_launch(launch)
     configuration.prepare(layout)
     layout.failure.unlink(missing_ok=True)
     began = datetime.datetime.now(datetime.UTC).isoformat()
     try:
         supervisor = _launch(layout)
         deadline = time.monotonic() + _START_SECONDS
-        while waiting := health.unhealthy_parts(launch, began):
+        while waiting := unhealthy_parts(launch, began):
             if supervisor.poll() is not None:
                 reason = layout.failure.read_text() if layout.failure.exists() else f"See the logs in {layout.logs}."
                 raise SetupError(f"The service did not start. {reason}")
@@ -86,6 +89,17 @@ def stop(layout: Layout) -> None:
     layout.session.unlink()
 
 
+def unhealthy_parts(launch: Launch, since: str = "") -> list[str]:
+    """Return the parts that are not healthy. A heartbeat from before `since`, an ISO time in UTC, does not count."""
+    try:
+        # The first request to the tasks' API makes the server build it, and answer nobody else for many seconds.
+        _get_json(f"{launch.address}/execution/health")
+        health = _get_json(f"{launch.address}/api/v2/monitor/health")
+    except (urllib3.exceptions.HTTPError, ValueError):
+        return ["api-server"]
+    return [name.replace("_", "-") for name in _PARTS if not _is_healthy(name, health.get(name) or {}, since)]
+
+
 def _launch(layout: Layout) -> subprocess.Popen[bytes]:
     with disk.lock(layout.alive_lock) as alive, layout.log("supervisor").open("ab") as log:
         supervisor = subprocess.Popen(
@@ -102,9 +116,20 @@ def _launch(layout: Layout) -> subprocess.Popen[bytes]:
 
 
 def _processes(layout: Layout, session: int) -> Iterator[psutil.Process]:
-    """After a reboot the session's number may be a stranger's, so the working folder must be ours too."""
+    """Yield the service's processes. A session's id may be reused after a reboot, so the folder must match too."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
             if os.getsid(process.pid) == session and f"{process.cwd()}/".startswith(f"{layout.root}/"):
                 yield process
                 yield from process.children(recursive=True)  # Some have sessions of their own.
+
+
+def _get_json(url: str) -> Any:
+    reply = urllib3.request("GET", url, headers={"Connection": "close"}, timeout=30, retries=False)  # Never by proxy.
+    if reply.status != 200:
+        raise urllib3.exceptions.HTTPError(reply.status)
+    return reply.json()
+
+
+def _is_healthy(name: str, part: dict[str, Any], since: str) -> bool:
+    return part.get("status") == "healthy" and str(part.get(f"latest_{name}_heartbeat", since)) >= since

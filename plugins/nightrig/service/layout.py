@@ -1,4 +1,4 @@
-"""The service's folder, and what it remembers there."""
+"""The service's folder, and the state that it keeps there."""
 
 import base64
 import json
@@ -19,7 +19,7 @@ USER = "admin"
 
 @dataclass(frozen=True)
 class Secrets:
-    """Made at the first start. The database is of no use without them."""
+    """Generated at the first start. The database cannot be used without them."""
 
     password: str = field(default_factory=lambda: secrets.token_hex(12))
     database: str = field(default_factory=lambda: secrets.token_hex(24))
@@ -29,7 +29,7 @@ class Secrets:
 
 @dataclass(frozen=True)
 class Launch:
-    """What one `nightrig up` asked for and chose."""
+    """The options, ports and settings of one `nightrig up`."""
 
     port: int
     database_port: int
@@ -80,20 +80,20 @@ class Layout:
     def launch(self) -> Launch:
         return Launch(**self._read("launch.json", Launch))
 
-    def remember(self, launch: Launch) -> None:
+    def save_launch(self, launch: Launch) -> None:
         self._write("launch.json", launch)
 
     def _write(self, name: str, content: Any) -> None:
         disk.write(self.root / name, json.dumps({"format": FORMAT, **asdict(content)}, indent=1).encode())
         (self.root / name).chmod(0o600)
 
-    def _read(self, name: str, shape: Any) -> dict[str, Any]:
+    def _read(self, name: str, model: Any) -> dict[str, Any]:
         file = self.root / name
         try:
             fields = json.loads(file.read_bytes())
             if fields["format"] > FORMAT:
                 raise SetupError(f"{file} is from a later nightrig. Upgrade to use it.")
-            return {key: fields[key] for key in shape.__dataclass_fields__}
+            return {key: fields[key] for key in model.__dataclass_fields__}
         except (OSError, ValueError, KeyError, TypeError):
             raise SetupError(
                 f"{file} is missing or damaged. Restore it, or move {self.root} away to start with an empty Airflow; "

@@ -16,7 +16,7 @@ _AS_NOBODY = ("unshare", "--user", "--map-user=65534", "--map-group=65534")
 
 
 def create(layout: Layout, launch: Launch) -> None:
-    """The folder gets its name only once it is whole."""
+    """Create the database's folder atomically, unless it exists."""
     if layout.database.exists():
         return
     with disk.drafting(layout.database) as draft, tempfile.NamedTemporaryFile("w", dir=layout.root) as password:
@@ -25,10 +25,10 @@ def create(layout: Layout, launch: Launch) -> None:
         command = [*_program(launch, "initdb"), *options, f"--pwfile={password.name}", str(draft)]
         done = subprocess.run(command, capture_output=True, text=True, cwd=layout.root)
         if done.returncode:
-            cure = (
+            fix = (
                 "Run nightrig as another user than root." if "unshare" in done.stderr else "Check the free disk space."
             )
-            raise SetupError(f"PostgreSQL could not create its database: {done.stderr.strip()}\n{cure}")
+            raise SetupError(f"PostgreSQL could not create its database: {done.stderr.strip()}\n{fix}")
 
 
 def command(layout: Layout, launch: Launch) -> list[str]:
@@ -37,8 +37,8 @@ def command(layout: Layout, launch: Launch) -> list[str]:
 
 
 def is_ready(launch: Launch) -> bool:
-    asked = [*_program(launch, "pg_isready"), "--quiet", f"--host={HOST}", f"--port={launch.database_port}"]
-    return subprocess.run([*asked, "--username=airflow", "--dbname=postgres"]).returncode == 0
+    probe = [*_program(launch, "pg_isready"), "--quiet", f"--host={HOST}", f"--port={launch.database_port}"]
+    return subprocess.run([*probe, "--username=airflow", "--dbname=postgres"]).returncode == 0
 
 
 def _program(launch: Launch, name: str) -> list[str]:

@@ -23,7 +23,7 @@ _COMPONENTS = {  # Their log servers would listen on every interface.
     "dag-processor": [],
     "triggerer": ["--skip-serve-logs"],
 }
-_LARGEST_LOG = 20 << 20
+_MAX_LOG_BYTES = 20 << 20
 _GRACE_SECONDS = 20
 _RESTART_SECONDS = 10
 
@@ -41,20 +41,21 @@ class Part:
                 self._command, stdout=log, stderr=log, env=self._environment, cwd=self._root, process_group=0
             )
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
+        """Restart the process if it has ended, and rotate its log."""
         if self.process.poll() is not None and time.monotonic() > self.started + _RESTART_SECONDS:
             print(f"{time.ctime()}: {self.name} ended with {self.process.returncode}; starting it again", flush=True)
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.start()
         with contextlib.suppress(OSError):  # A full disk is no reason to stop supervising.
-            if self.log.stat().st_size > _LARGEST_LOG:
+            if self.log.stat().st_size > _MAX_LOG_BYTES:
                 shutil.copyfile(self.log, self.log.with_suffix(".log.1"))
                 os.truncate(self.log, 0)
 
-    def last_words(self) -> SetupError:
-        said = "\n".join(self.log.read_text(errors="replace").strip().splitlines()[-3:])
-        return SetupError(f"{self.name} ended: {said[-1000:]}\nIts log is {self.log}.")
+    def exit_error(self) -> SetupError:
+        tail = "\n".join(self.log.read_text(errors="replace").strip().splitlines()[-3:])
+        return SetupError(f"{self.name} ended: {tail[-1000:]}\nIts log is {self.log}.")
 
 
 class Supervisor:
@@ -90,15 +91,15 @@ class Supervisor:
         server = self._start("postgres", postgres.command(self._layout, launch))
         while not (postgres.is_ready(launch) or self._stopping.wait(0.2)):
             if server.process.poll() is not None:
-                raise server.last_words()
+                raise server.exit_error()
 
     def _migrate(self) -> None:
         current = f"{version('apache-airflow-core')} {self._layout.database.stat().st_ino}"
         if self._layout.migrated.exists() and self._layout.migrated.read_text() == current:
             return
         migration = self._start("migrate", [*_AIRFLOW, "db", "migrate"])
-        if migration.process.wait():  # It is not interrupted, since half a schema helps nobody.
-            raise migration.last_words()
+        if migration.process.wait():  # It is not interrupted, since that would leave half a schema.
+            raise migration.exit_error()
         self._parts.remove(migration)
         self._layout.migrated.write_text(current)
 
@@ -106,11 +107,11 @@ class Supervisor:
         while not self._stopping.wait(1):
             for part in self._parts:
                 if part.process.poll() is not None and not self._layout.ready.exists():
-                    raise part.last_words()
-                part.tend()
+                    raise part.exit_error()
+                part.maintain()
 
     def _stop(self) -> None:
-        """Tasks report to the API server, and all write to the database."""
+        """Stop the parts in order: tasks report to the API server, and all write to the database."""
         rounds = [("scheduler", "dag-processor", "triggerer"), ("api-server",), ("postgres",)]
         for names in rounds:
             processes = [part.process for part in self._parts if part.name in names]

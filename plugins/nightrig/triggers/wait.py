@@ -1,6 +1,5 @@
 """The wait loop, in the triggerer."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -8,8 +7,6 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from nightrig.kube.waits.spec import Wait
 from nightrig.runtime import connection
-
-TASK_NAME = "nightrig-wait"  # Cancelling this task alone ends the trigger with no outcome: it was interrupted.
 
 
 class WaitTrigger(BaseTrigger):
@@ -28,10 +25,5 @@ class WaitTrigger(BaseTrigger):
 
         connect = await connection.async_connector(self.conn_id)
         waits = [Wait.model_validate_json(each) for each in self.waits]
-        try:
-            outcomes = await asyncio.create_task(loop.wait_for(waits, connect), name=TASK_NAME)
-        except asyncio.CancelledError:
-            if (own := asyncio.current_task()) and own.cancelling():
-                raise
-            outcomes = []
+        outcomes = await loop.wait_for(waits, connect)
         yield TriggerEvent([each.model_dump_json() for each in outcomes])

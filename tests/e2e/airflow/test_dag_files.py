@@ -15,10 +15,11 @@ DESCRIBE = """
 import json, sys
 import nightrig
 from nightrig.runtime import scenario_spec
-nightrig.airflow_dags()
+with scenario_spec.collect() as built:
+    nightrig.airflow_dags()
 imported = sorted({"numpy", "numba", "sklearn", "kubernetes"} & sys.modules.keys())
 from airflow.serialization.serialized_objects import DagSerialization
-dags = {name: DagSerialization.to_dict(dag)["dag"] for name, dag in scenario_spec.declared.items()}
+dags = {name: DagSerialization.to_dict(dag)["dag"] for name, dag in built.items()}
 print(json.dumps({"imported": imported, "dags": dags}))
 """
 

@@ -5,8 +5,8 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from nightrig.cli import job_summary
 from nightrig.kube.evidence import Controller
+from nightrig.reports import job_summary
 from nightrig.reports.record import Check, Platform, Record, Status, Step
 
 AWKWARD = "`` a | b \\| <img src=x> ![c](d) **e** @f #1\n````\n# g\r\n</details>\x1b[31m\ud800"

@@ -34,8 +34,9 @@ def dag_run(sweep):
     def run(run_type="manual", date=None, **params):
         from nightrig.operators.sweep import MergeSweepOperator, PlanSweepOperator, SimulateOperator
         from nightrig.runner import loading
+        from nightrig.runner.messages import Source
 
-        (dag,) = loading.scenarios_in(paths.dags() / "simulator_sweep.py")
+        (dag,) = loading.Loader().scenarios(Source(file=paths.dags() / "simulator_sweep.py"))
         events = defaultdict(SimpleNamespace)
         context = {"dag": dag, "dag_run": SimpleNamespace(run_type=run_type), "outlet_events": events}
         context |= {"logical_date": pendulum.parse(date)} if date else {}

@@ -13,7 +13,7 @@ from nightrig.operators import links
 from nightrig.reports import judging
 from nightrig.reports.judging import Instance
 from nightrig.reports.record import Platform, Record, Status, Step
-from nightrig.runtime import attempt, scenario_spec, shared_storage
+from nightrig.runtime import scenario_spec, shared_storage
 from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult, task_states
 from nightrig.runtime.run import Run
 from nightrig.settings import Settings
@@ -47,8 +47,8 @@ class VerdictOperator(BaseOperator):
                 Step(task_id=self.task_id, status=Status.ERROR, summary=str(error), started=now, ended=now)
             )
             record.verdict = judging.verdict_from(record.checks, record.steps)
-        for listener in attempt.listeners:
-            listener(record)
+        if self.scenario.on_result:
+            self.scenario.on_result(record)
         self._notify_and_prune(record, context)
         if record.verdict is not Status.PASSED:
             first = [f"{record.heading(step)}: {step.summary}" for step in record.problems[:1]]

@@ -1,7 +1,10 @@
-"""Run records as GitHub's Markdown: the verdicts first, then each failure with its causes."""
+"""Run records on the summary page of a GitHub Actions job: the verdicts first, then each failure with its causes."""
 
+import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from nightrig.kube.objects import shortened
 from nightrig.reports.record import Record, Status, Step
@@ -11,10 +14,27 @@ _MARKS = {Status.PASSED: "✅", Status.FAILED: "❌"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LINE_LENGTH, _PART_LENGTH = 300, 3000
 _CUT_SHORT = b"\nThere is no room here for the rest. The reports have it all.\n"
+_MAX_BYTES = 2**20  # For all that one step writes. GitHub shows nothing of a larger summary.
+_OUR_SHARE = _MAX_BYTES // 4  # The step may have more to say, or run us again.
 
 
-def render(records: Sequence[Record], max_bytes: int) -> bytes:
-    """As many whole blocks as fit, so that none is left open."""
+def append(records: Sequence[Record]) -> None:
+    """Add to the summary, if there is one. A failure is only a warning."""
+    if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    try:
+        with Path(name).open("ab") as file:
+            text = _render(records, min(_OUR_SHARE, _MAX_BYTES - os.fstat(file.fileno()).st_size))
+            file.write(text)
+        problem = "" if text else "it is at GitHub's limit of 1 MiB"
+    except OSError as error:
+        problem = error.strerror or str(error)
+    if problem:
+        print(f"warning: no job summary was written to {name}: {problem}.", file=sys.stderr)
+
+
+def _render(records: Sequence[Record], max_bytes: int) -> bytes:
+    """Return as many whole blocks as fit, so that none is left open."""
     text = b""
     for block in _blocks(records):
         encoded = f"\n{block}\n".encode(errors="replace")
@@ -28,14 +48,14 @@ def _blocks(records: Sequence[Record]) -> Iterator[str]:
     rows = [_row(each) for each in records]
     yield "\n".join(["## nightrig", "", "| Scenario | Verdict | Checks | Time | Against |", "| --- " * 5 + "|", *rows])
     # In turns, so that one scenario's many failures do not crowd out another's first.
-    troubles = [(turn, record, step) for record in records for turn, step in enumerate(record.problems)]
-    for _, record, step in sorted(troubles, key=lambda each: each[0]):
-        yield _trouble(record, step)
+    problems = [(turn, record, step) for record in records for turn, step in enumerate(record.problems)]
+    for _, record, step in sorted(problems, key=lambda each: each[0]):
+        yield _problem(record, step)
 
 
 def _row(record: Record) -> str:
     platform = record.platform
-    against = [f"Kubernetes {platform.kubernetes}"] * bool(platform.kubernetes)
+    against = [f"Kubernetes {platform.kubernetes}"] if platform.kubernetes else []
     against += [image for controller in platform.controllers for image in controller.images]
     cells = [
         _literal(record.dag_id),
@@ -47,7 +67,7 @@ def _row(record: Record) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
-def _trouble(record: Record, step: Step) -> str:
+def _problem(record: Record, step: Step) -> str:
     parts = [shortened(_CONTROL.sub("", each), _PART_LENGTH) for each in (step.summary, *step.explanation)]
     text = "\n".join([parts[0], *(each.replace("\n", "\n  ") for each in parts[1:])])
     fence = _backticks_around(text, at_least=3)
@@ -60,7 +80,7 @@ def _status(status: Status) -> str:
 
 
 def _literal(text: str) -> str:
-    """A code span. Escaping would not keep GitHub from making links, mentions and emoji."""
+    """Return a code span. Escaping would not keep GitHub from making links, mentions and emoji."""
     line = shortened(_CONTROL.sub("", " ".join(text.split())), _LINE_LENGTH)
     fence = _backticks_around(line, at_least=1)
     return f"{fence} {line} {fence}"

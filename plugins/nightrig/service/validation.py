@@ -1,4 +1,4 @@
-"""The settings that the service takes from the shell, checked now and not at two in the morning."""
+"""Validate the settings that the service takes from the shell, before a nightly run needs them."""
 
 import os
 import subprocess
@@ -13,13 +13,13 @@ from nightrig.settings import SCHEDULE, Settings
 
 def validate(settings: Settings, own_dags: Path) -> None:
     settings.validate("timezone", "retention", "defer_waits")
-    _vet_schedules(settings, own_dags)
-    _vet_storage(settings)
+    _validate_schedules(settings, own_dags)
+    _validate_storage(settings)
     if settings.notify:
-        _vet_notifiers(settings, own_dags)
+        _validate_notifiers(settings, own_dags)
 
 
-def _vet_schedules(settings: Settings, own_dags: Path) -> None:
+def _validate_schedules(settings: Settings, own_dags: Path) -> None:
     files = [*paths.dags().glob("*.py"), *own_dags.rglob("*.py")]
     known = [SCHEDULE, *(schedules.variable_for(file.stem) for file in files)]
     for name, text in settings.schedules.items():
@@ -28,15 +28,15 @@ def _vet_schedules(settings: Settings, own_dags: Path) -> None:
             print(f"warning: {name} matches no DAG file's name.{did_you_mean(name, known)}", file=sys.stderr)
 
 
-def _vet_storage(settings: Settings) -> None:
+def _validate_storage(settings: Settings) -> None:
     probe = f"{settings.storage.rstrip('/')}/probe"
     with storage.translate_errors():
         storage.write(probe, b"")
     storage.remove(probe)
 
 
-def _vet_notifiers(settings: Settings, own_dags: Path) -> None:
-    """In a process with an empty Airflow home, since importing Airflow reads the user's own and writes there."""
+def _validate_notifiers(settings: Settings, own_dags: Path) -> None:
+    """Build them in a process with an empty Airflow home, since importing Airflow would write into the user's."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
     with tempfile.TemporaryDirectory() as home:
         done = subprocess.run(
