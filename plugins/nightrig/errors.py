@@ -15,7 +15,7 @@ class NightrigError(Exception):
 
 
 class SetupError(NightrigError):
-    """Bad input or a missing part. The message names the cause and the cure; commands exit with 2."""
+    """Bad input or a missing part. The message names the problem and the fix; commands exit with 2."""
 
 
 class CheckFailed(NightrigError):
@@ -31,6 +31,6 @@ class NotApplicable(NightrigError):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error, or nothing if no known word is close."""
+    """Return a sentence to append to an error, or "" if no known word is close."""
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.7)
     return f" Did you mean {close[0]!r}?" if close else ""

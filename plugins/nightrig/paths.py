@@ -22,7 +22,7 @@ def dags() -> Path:
 def user_file(text: str, default_folder: Path) -> Path:
     """Return the file or folder that a param names, under `default_folder` or a folder in `NIGHTRIG_FOLDERS`.
 
-    Whoever may trigger a DAG need not be someone who may read the worker's disk.
+    Other paths are refused, because the right to trigger a DAG must not give access to the worker's disk.
     """
     folders = [*Settings().folders, default_folder.resolve()]
     candidates = [] if "\0" in text else [Path(os.path.realpath(folder / text)) for folder in folders]

@@ -38,7 +38,7 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 
 for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_scalar(node))
-# So does 12:30, as for kubectl. PyYAML would read it in base 60, and take minutes over a long one.
+# 12:30 stays text too, as for kubectl. PyYAML would read it in base 60, and take minutes over a long one.
 for _tag in ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float"):
     _Loader.add_constructor(
         _tag,
@@ -124,7 +124,7 @@ def _as_setup_errors(text: str, source: str) -> Iterator[None]:
         raise SetupError(f"{source}:{line + 1}: not valid YAML: {error.problem}. {advice}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise SetupError(f"{source}: not valid YAML: {str(error).splitlines()[0]}. Save it as plain text.") from None
-    except LookupError:  # PyYAML's answer to `!!bool maybe`.
+    except LookupError:  # PyYAML raises it for `!!bool maybe`.
         raise SetupError(f"{source}: a value does not fit its !! tag. Remove the tag.") from None
 
 

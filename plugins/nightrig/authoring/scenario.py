@@ -40,7 +40,7 @@ def scenario(
     dependant_kinds: Sequence[str] | None = None,
     **dag_arguments: Any,
 ) -> Callable[[Callable[[], Any]], Callable[[], DAG]]:
-    """Make a function that creates tasks into one that builds a scenario's DAG, named after it.
+    """Turn a function that creates tasks into one that builds a scenario's DAG, named after the function.
 
     It also builds `<scenario>__<cluster>` for each profile that lists the scenario.
 
@@ -57,7 +57,7 @@ def scenario(
         that look for dependants list no other custom kind. The closing cleanup always lists them all.
     :param dag_arguments: anything else that Airflow's `DAG` takes.
     """
-    declared = ScenarioSpec(
+    spec = ScenarioSpec(
         checks=dict(checks),
         needs=tuple(needs),
         controllers=dict(controllers or {}),
@@ -75,26 +75,25 @@ def scenario(
             running = get_parsing_context().dag_id  # A task need not build the other clusters' DAGs.
             for profile in wanted:
                 if profile != plain and running in (None, profile.dag_id(arguments["dag_id"])):
-                    _build_dag(body, replace(declared, profile=profile), cleanup_check, arguments)
-            is_wanted: dict[str, Any] = {} if plain in wanted else {"auto_register": False}
-            return _build_dag(body, replace(declared, profile=plain), cleanup_check, arguments | is_wanted)
+                    _build_dag(body, replace(spec, profile=profile), cleanup_check, arguments)
+            if plain not in wanted:  # The caller still gets this DAG, but Airflow does not.
+                arguments["auto_register"] = False
+            return _build_dag(body, replace(spec, profile=plain), cleanup_check, arguments)
 
         return build
 
     return decorate
 
 
-def _build_dag(body: Callable[[], Any], declared: ScenarioSpec, cleanup_check: str, given: Mapping[str, Any]) -> DAG:
-    name, profile, arguments = given["dag_id"], declared.profile, dict(given)
-    if declared.cluster:
-        common = scenario_params.common(creates=declared.creates)
-        arguments["params"] = given["params"] | {
-            key: each for key, each in common.items() if key not in given["params"]
-        }
+def _build_dag(body: Callable[[], Any], spec: ScenarioSpec, cleanup_check: str, given: Mapping[str, Any]) -> DAG:
+    name, profile, arguments = given["dag_id"], spec.profile, dict(given)
+    if spec.cluster:
+        own = given["params"]
+        arguments["params"] = own | scenario_params.common(creates=spec.creates) | own  # Its own come first, and win.
         try:
             arguments["params"] = scenario_params.with_profile_defaults(profile, name, arguments["params"])
         except SetupError as error:
-            declared = replace(declared, profile=profile.model_copy(update={"problem": str(error)}))
+            spec = replace(spec, profile=profile.model_copy(update={"problem": str(error)}))
     if profile.name != DEFAULT_NAME:
         arguments |= {"dag_id": profile.dag_id(name), "tags": [*(given["tags"] or []), profile.name]}
         arguments.pop("dag_display_name", None)
@@ -105,23 +104,23 @@ def _build_dag(body: Callable[[], Any], declared: ScenarioSpec, cleanup_check: s
         arguments["dag_id"], given["schedule"], None if name == JANITOR else profile.settings.schedule
     )
     arguments |= {"schedule": timing.when, "start_date": _localize_start_date(given["start_date"], timing.zone.key)}
-    declared = replace(declared, defined_in=inspect.getfile(body))
+    spec = replace(spec, defined_in=inspect.getfile(body))
     with DAG(**arguments) as dag:
-        dag.fileloc = declared.defined_in
+        dag.fileloc = spec.defined_in
         body()
-        _add_lifecycle_tasks(dag, declared, cleanup_check)
-    _validate_checks(dag, declared)
+        _add_lifecycle_tasks(dag, spec, cleanup_check)
+    _validate_checks(dag, spec)
     if given.get("auto_register", True):
         scenario_spec.register(dag)
     return dag
 
 
 def _defaults(body: Callable[[], Any]) -> dict[str, Any]:
-    story = inspect.getdoc(body) or ""
+    docstring = inspect.getdoc(body) or ""
     return {
         "dag_id": body.__name__,
-        "description": story.partition("\n")[0] or None,
-        "doc_md": story or None,
+        "description": docstring.partition("\n")[0] or None,
+        "doc_md": docstring or None,
         "start_date": _START_DATE,
         "catchup": False,
         "max_active_runs": 1,
@@ -130,41 +129,38 @@ def _defaults(body: Callable[[], Any]) -> dict[str, Any]:
 
 
 def _localize_start_date(start: datetime.datetime | None, zone: str) -> datetime.datetime | None:
-    """Airflow reads a schedule in the zone of the start date. One that the author put in another than UTC stays."""
+    """Move a naive or UTC start date into `zone`, since Airflow reads the schedule in the start date's zone."""
     if start is None or start.tzname() not in (None, "UTC"):
         return start
     return pendulum.datetime(*start.timetuple()[:6], tz=zone)
 
 
-def _add_lifecycle_tasks(dag: DAG, declared: ScenarioSpec, cleanup_check: str) -> None:
+def _add_lifecycle_tasks(dag: DAG, spec: ScenarioSpec, cleanup_check: str) -> None:
     body = list(dag.tasks)
     if taken := {scenario_spec.PREFLIGHT, scenario_spec.NAMESPACE, *scenario_spec.CLOSING} & dag.task_dict.keys():
         raise SetupError(f"Every scenario has a task {min(taken)!r} of its own. Give yours another task_id.")
-    last = verdict.VerdictOperator(task_id=scenario_spec.VERDICT, scenario=declared, retries=2, retry_delay=3)
+    last = verdict.VerdictOperator(task_id=scenario_spec.VERDICT, scenario=spec, retries=2, retry_delay=3)
     first_closing: Any = last.as_teardown(on_failure_fail_dagrun=True)
     roots = [task for task in body if not task.upstream_task_ids]
-    if declared.cluster and not declared.creates:
+    if spec.cluster and not spec.creates:
         PreflightOperator(task_id=scenario_spec.PREFLIGHT) >> roots
-    elif declared.cluster:
-        (
-            PreflightOperator(task_id=scenario_spec.PREFLIGHT)
-            >> NamespaceOperator(task_id=scenario_spec.NAMESPACE)
-            >> roots
-        )
+    elif spec.cluster:
+        preflight = PreflightOperator(task_id=scenario_spec.PREFLIGHT)
+        preflight >> NamespaceOperator(task_id=scenario_spec.NAMESPACE) >> roots
         first_closing = EvidenceOperator(task_id=scenario_spec.EVIDENCE).as_teardown()
         first_closing >> CleanupOperator(task_id=scenario_spec.CLEANUP, check=cleanup_check).as_teardown() >> last
     # From every task, not only the leaves: one failed branch would start the cleanup while others still ran.
     first_closing.set_upstream(body)
 
 
-def _validate_checks(dag: DAG, declared: ScenarioSpec) -> None:
+def _validate_checks(dag: DAG, spec: ScenarioSpec) -> None:
     tasks = scenario_spec.tasks_of(dag)
     for task in tasks:
-        if task.check and task.check not in declared.checks:
-            hint = did_you_mean(task.check, declared.checks)
+        if task.check and task.check not in spec.checks:
+            hint = did_you_mean(task.check, spec.checks)
             raise SetupError(f"Task {task.task_id} serves {task.check!r}, which is not in checks=.{hint} Add it there.")
-    if not declared.checks:
+    if not spec.checks:
         raise SetupError(f"{dag.dag_id} has no checks, so a green run would prove nothing. Add one to checks=.")
-    if unserved := declared.checks.keys() - {task.check for task in tasks}:
+    if unserved := spec.checks.keys() - {task.check for task in tasks}:
         check = min(unserved)
         raise SetupError(f"No task serves the check {check!r}, so it could never pass. Give a task check={check!r}.")

@@ -12,6 +12,7 @@ from nightrig.runtime import connection
 
 
 def common(*, creates: bool) -> dict[str, Param]:
+    """Return the params that every cluster scenario has."""
     when_empty = "Leave it empty for a new one." if creates else "Leave it empty for all."
     params = {
         "kubernetes_conn_id": Param(
@@ -73,6 +74,7 @@ def with_profile_defaults(profile: Profile, scenario: str, params: Mapping[str, 
 
 
 def validation_error(param: Param, value: Any) -> str:
+    """Return why the param refuses the value, or "" if it accepts it."""
     from jsonschema import Draft202012Validator, FormatChecker
     from jsonschema.exceptions import best_match
 

@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if arguments[:1] == [name]:  # Only the chosen command pays for its imports.
+        if arguments[:1] == [name]:  # Import only the chosen command, for a quick start.
             command = importlib.import_module(f"{__name__}.{name}")
             command.configure(subparser)
             subparser.set_defaults(_execute=command.execute)

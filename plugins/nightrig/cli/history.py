@@ -1,4 +1,4 @@
-"""`nightrig history`: the overview, in a terminal."""
+"""`nightrig history`: print the overview of past runs."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""`nightrig run`: scenarios to their end, with no server."""
+"""`nightrig run`: run scenarios and write their reports, with no Airflow server."""
 
 import argparse
 import contextlib

@@ -43,12 +43,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    with terminated_as_by_ctrl_c():
+    with signals_as_ctrl_c():
         return int(args.action(Sandbox(), args))
 
 
 @contextmanager
-def terminated_as_by_ctrl_c() -> Iterator[None]:
+def signals_as_ctrl_c() -> Iterator[None]:
     """Treat SIGTERM and SIGHUP like Ctrl-C, so that the cleanup runs."""
 
     def interrupt(*_: object) -> None:
@@ -56,9 +56,9 @@ def terminated_as_by_ctrl_c() -> Iterator[None]:
 
     # A shell starts its background jobs with SIGINT ignored, so that one needs its handler back.
     before = {signal.SIGINT: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
-            before[ending] = signal.signal(ending, interrupt)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            before[number] = signal.signal(number, interrupt)
     try:
         yield
     finally:

@@ -36,11 +36,12 @@ def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def scenarios() -> list[str]:
-    """The janitor runs only when it is named."""
+    """Return the scenarios that run by default. The janitor runs only when it is named."""
     return [name for name in _bundled() if name != JANITOR]
 
 
 def sources(names: Sequence[str], args: argparse.Namespace) -> list[Source]:
+    """Return each DAG file to run with its profile, from the names on the command line or else the defaults."""
     file = args.profiles or Settings().profiles
     if args.profile:
         profiles = [_profile(args.profile, file)]
@@ -84,10 +85,8 @@ def with_connection(source: Source, args: argparse.Namespace) -> Source:
     if args.kubeconfig:
         connection = DEFAULT_CONNECTION
     elif variable in os.environ and connection == DEFAULT_CONNECTION:
-        connection, os.environ[f"AIRFLOW_CONN_{_RENAMED_CONNECTION.upper()}"] = (
-            _RENAMED_CONNECTION,
-            os.environ[variable],
-        )
+        connection = _RENAMED_CONNECTION
+        os.environ[f"AIRFLOW_CONN_{connection.upper()}"] = os.environ[variable]
     elif variable not in os.environ and connection != DEFAULT_CONNECTION:
         raise SetupError(
             f"The cluster {profile.name} has the connection {connection!r}, which only your Airflow knows. "

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path, PurePosixPath
 
 from nightrig import paths
-from nightrig.cli.sandbox import terminated_as_by_ctrl_c
+from nightrig.cli import selection
+from nightrig.cli.sandbox import signals_as_ctrl_c
 from nightrig.errors import SetupError
 from nightrig.kube.api import kubeconfig
 from nightrig.profiles import reading
@@ -24,8 +25,7 @@ _CONNECT_SECONDS = 10
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It keeps running until `nightrig down`. Run it again to see the address and the password."
-    parser.add_argument("--kubeconfig", type=Path, metavar="FILE", help="use this cluster, not the sandbox")
-    parser.add_argument("--context", default="", metavar="NAME", help="the kubeconfig's, if not its current one")
+    selection.add_cluster_arguments(parser)
     parser.add_argument(
         "--with",
         dest="addons",
@@ -43,7 +43,7 @@ def execute(args: argparse.Namespace) -> int:
     Settings().validate("expiry")
     _warn_of_broken_profiles()
     layout = Layout()
-    with terminated_as_by_ctrl_c(), control.command_lock(layout):
+    with signals_as_ctrl_c(), control.command_lock(layout):
         if control.is_running(layout):
             _resume(args, layout.launch())
         else:
@@ -53,6 +53,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def postgres_programs() -> Path:
+    """Return the folder of PostgreSQL's programs, which are installed on first use."""
     packages = (f"postgresql={postgres.VERSION}",)
     environment = conda.Environment(
         "database", "40 MB, about 10 s", packages, cache_seen_at=PurePosixPath(cache.root())
@@ -65,8 +66,7 @@ def _validate_arguments(args: argparse.Namespace) -> None:
         raise SetupError("`nightrig up` needs Linux. Elsewhere use docker-compose.yaml.")
     if args.kubeconfig and args.addons:
         raise SetupError("--with installs into the sandbox only. Install the operator in your cluster, and drop it.")
-    if args.context and not args.kubeconfig:
-        raise SetupError("--context names a context of a kubeconfig. Add --kubeconfig FILE.")
+    selection.validate_cluster_arguments([], args)
     if args.dags and not args.dags.expanduser().is_dir():
         raise SetupError(f"--dags: there is no folder {args.dags}. Give the folder that holds your DAG files.")
     if args.dags and _absolute(args.dags) == str(paths.dags()):
@@ -81,7 +81,7 @@ def _warn_of_broken_profiles() -> None:
 
 
 def _start(args: argparse.Namespace, layout: Layout) -> None:
-    control.stop(layout)  # What a crash has left may still hold the port.
+    control.stop(layout)  # Processes left by a crash may still hold the port.
     addons = registry.merge_requests(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
     own_dags = Path(_absolute(args.dags)) if args.dags else layout.airflow / "dags"
     validation.validate(Settings(), own_dags)
@@ -120,7 +120,7 @@ def _resume(args: argparse.Namespace, running: Launch) -> None:
     }
     if name := next(filter(differences.get, differences), None):
         raise SetupError(f"nightrig is already up, with another {name}. Run `nightrig down` first.")
-    if running.on_sandbox:  # It may have been stopped by itself.
+    if running.on_sandbox:  # The sandbox may have been stopped separately.
         Sandbox().up(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
     if unhealthy := control.unhealthy_parts(running):
         print(f"warning: not healthy: {', '.join(unhealthy)}. See the logs in {Layout().logs}.", file=sys.stderr)

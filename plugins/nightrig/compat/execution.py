@@ -8,8 +8,7 @@ from typing import Any
 
 DAG_MODULE_PREFIX = "unusual_prefix_"  # Of the name under which Airflow imports a DAG file.
 TASK_RUNNER_MODULE = "airflow.sdk.execution_time.task_runner"
-
-_TASK_API_RELEASES = (("apache-airflow-core", "3.3.2"), ("cadwyn", "7.0.0"))
+TASK_API_RELEASES = (("apache-airflow-core", "3.3.2"), ("cadwyn", "7.0.0"))
 
 
 def load_command() -> Callable[[], None]:
@@ -35,14 +34,14 @@ def recorded_import_error() -> str:
         return session.query(ParseImportError.stacktrace).limit(1).scalar() or ""
 
 
-def start_task_api() -> bool:
-    """Start the in-process task API early, without the routes for its past versions. Return whether it was started.
+def start_task_api() -> None:
+    """Start the in-process task API early, without the routes for its past versions.
 
     Building those routes takes longer than most scenarios' tasks together. With any release but the locked one this
     does nothing, and the first task starts the API as usual.
     """
-    if any(version(name) != release for name, release in _TASK_API_RELEASES):
-        return False
+    if any(version(name) != release for name, release in TASK_API_RELEASES):
+        return
     from airflow.api_fastapi.execution_api.routes import execution_api_router as router
     from airflow.sdk.execution_time import supervisor
     from cadwyn import Version, VersionBundle
@@ -54,7 +53,6 @@ def start_task_api() -> bool:
     vars(versions)["bundle"] = VersionBundle(every.head_version, current, api_version_var=every.api_version_var)
     router.routes[:] = [each for each in router.routes if _DELETED_ROUTE_TAG not in getattr(each, "tags", ())]
     supervisor.in_process_api_server().app  # noqa: B018 (reading it starts it)
-    return True
 
 
 def decorate_task_requests(decorator: Callable[[Any], Any]) -> None:

@@ -1,4 +1,4 @@
-"""Register the pages. Every Airflow process loads plugins, tasks too, so this imports next to nothing."""
+"""Register the pages. Every Airflow process loads plugins, so the routes are imported on first use."""
 
 from typing import Any
 from urllib.parse import quote

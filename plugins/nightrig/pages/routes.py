@@ -1,4 +1,4 @@
-"""The routes. Airflow guards none of a plugin's, so the login is a dependency of the whole application."""
+"""The pages' routes. Airflow does not protect a plugin's routes, so the whole application requires its login."""
 
 import re
 import socket

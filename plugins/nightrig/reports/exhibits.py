@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 
 class Table(BaseModel):
-    """Rows under column headings. `highlight` is the index of a row to stand out."""
+    """Rows under column headings. `highlight` is the index of a row to emphasise."""
 
     type: Literal["table"] = "table"
     title: str

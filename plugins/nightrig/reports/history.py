@@ -40,7 +40,7 @@ class Cause(BaseModel):
 
 
 class Conditions(BaseModel):
-    """All that may differ between two runs and explain why their verdicts do."""
+    """The versions, params and manifests of a run. The overview compares them to show what changed."""
 
     server: str = ""
     kubernetes: str = ""
@@ -51,6 +51,8 @@ class Conditions(BaseModel):
 
 
 class Entry(BaseModel):
+    """The content of one file of the history."""
+
     format: int = FORMAT
     run_id: str
     tally: str = ""
@@ -99,7 +101,7 @@ class Verdict(NamedTuple):
 
     @property
     def is_red(self) -> bool:
-        """An interrupted run is neither red nor green."""
+        """Whether the run failed or had an error. An interrupted run is neither red nor green."""
         return self.status in (Status.FAILED, Status.ERROR)
 
 
@@ -161,7 +163,7 @@ def prune(dag_id: str, older_than: datetime.timedelta) -> int:
 
 
 def _is_abandoned(dag_id: str, folder: str, horizon: datetime.datetime) -> bool:
-    """A kill or a full disk leaves a folder with no entry. The date in its name may be a backfill's."""
+    """Return whether a folder that a kill left with no entry is old. The date in its name may be a backfill's."""
     with storage.translate_errors(), contextlib.suppress(FileNotFoundError):
         return storage.last_written(storage.url("runs", dag_id, folder)) < horizon.timestamp()
     return False
@@ -185,11 +187,9 @@ def _cause(record: Record) -> Cause:
         likely = "".join(step.causes[:1])
         return Cause(check=record.heading(step), summary=step.summary[:_MAX_CAUSE], likely=likely[:_MAX_CAUSE])
     not_run = next((check for check in record.checks if check.status is Status.NOT_RUN), None)
-    return (
-        Cause(check=not_run.name, summary=f"Not run. {not_run.summary}".strip())
-        if not_run
-        else Cause(summary=record.tally)
-    )
+    if not_run:
+        return Cause(check=not_run.name, summary=f"Not run. {not_run.summary}".strip())
+    return Cause(summary=record.tally)
 
 
 @functools.lru_cache(maxsize=20_000)

@@ -15,7 +15,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LINE_LENGTH, _PART_LENGTH = 300, 3000
 _CUT_SHORT = b"\nThere is no room here for the rest. The reports have it all.\n"
 _MAX_BYTES = 2**20  # For all that one step writes. GitHub shows nothing of a larger summary.
-_OUR_SHARE = _MAX_BYTES // 4  # The step may have more to say, or run us again.
+_MAX_OWN_BYTES = _MAX_BYTES // 4  # Leave room for the rest of the step, which may run nightrig again.
 
 
 def append(records: Sequence[Record]) -> None:
@@ -24,7 +24,7 @@ def append(records: Sequence[Record]) -> None:
         return
     try:
         with Path(name).open("ab") as file:
-            text = _render(records, min(_OUR_SHARE, _MAX_BYTES - os.fstat(file.fileno()).st_size))
+            text = _render(records, min(_MAX_OWN_BYTES, _MAX_BYTES - os.fstat(file.fileno()).st_size))
             file.write(text)
         problem = "" if text else "it is at GitHub's limit of 1 MiB"
     except OSError as error:
@@ -47,7 +47,7 @@ def _render(records: Sequence[Record], max_bytes: int) -> bytes:
 def _blocks(records: Sequence[Record]) -> Iterator[str]:
     rows = [_row(each) for each in records]
     yield "\n".join(["## nightrig", "", "| Scenario | Verdict | Checks | Time | Against |", "| --- " * 5 + "|", *rows])
-    # In turns, so that one scenario's many failures do not crowd out another's first.
+    # Take the scenarios in turn, so that one scenario's many failures do not crowd out another's first.
     problems = [(turn, record, step) for record in records for turn, step in enumerate(record.problems)]
     for _, record, step in sorted(problems, key=lambda each: each[0]):
         yield _problem(record, step)

@@ -12,7 +12,7 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 def render(record: Record) -> bytes:
     suites = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(suites, "testsuite", name=record.dag_id)
-    # "Not run" may pass for a skip only beside the failure that caused it.
+    # "Not run" counts as a skip only if the failure that caused it is reported too.
     not_run = "skipped" if record.problems else "error"
     for check in record.checks:
         case = _case(suite, record, check.name, check.seconds)

@@ -4,7 +4,7 @@ import json
 from enum import StrEnum
 from typing import Any
 
-from pydantic import BaseModel, ValidationError, field_serializer
+from pydantic import BaseModel, field_serializer
 
 from nightrig.errors import NightrigError, SetupError
 from nightrig.kube.evidence import Controller, Evidence, shorten_middle
@@ -15,8 +15,8 @@ FORMAT = 1
 
 _MAX_TEXT = 4000
 _MAX_CAUSES = 10
-_MAX_SIGHTINGS = 200
-_MAX_SIGHTING_TEXT = 400
+_MAX_OBSERVATIONS = 200
+_MAX_OBSERVATION_TEXT = 400
 
 
 class Status(StrEnum):
@@ -65,8 +65,8 @@ class Step(BaseModel):
 
     @field_serializer("timeline")
     def _bounded_timeline(self, timeline: list[Observation]) -> list[Observation]:
-        latest = sorted(timeline, key=lambda each: each.time)[-_MAX_SIGHTINGS:]
-        return [each.model_copy(update={"text": shorten_middle(each.text, _MAX_SIGHTING_TEXT)}) for each in latest]
+        latest = sorted(timeline, key=lambda each: each.time)[-_MAX_OBSERVATIONS:]
+        return [each.model_copy(update={"text": shorten_middle(each.text, _MAX_OBSERVATION_TEXT)}) for each in latest]
 
     def end_with(self, status: Status, error: NightrigError) -> None:
         self.status, self.summary = status, str(error)
@@ -96,7 +96,7 @@ class Check(BaseModel):
 
 
 class Platform(BaseModel):
-    """What the run was made against."""
+    """The cluster and the controllers that the run tested."""
 
     server: str = ""
     kubernetes: str = ""
@@ -126,6 +126,7 @@ class Record(BaseModel):
 
     @property
     def tally(self) -> str:
+        """The number of checks with each status, as in "3 passed, 1 failed"."""
         counts = {status: sum(check.status is status for check in self.checks) for status in Status}
         return ", ".join(f"{count} {status.words}" for status, count in counts.items() if count) or "no checks ran"
 
@@ -139,10 +140,11 @@ class Record(BaseModel):
 
 
 def parse(content: bytes, source: str) -> Record:
+    """Return the record in a `record.json`. An error names `source`."""
     try:
         fields = json.loads(content)
         if fields["format"] > FORMAT:
             raise SetupError(f"{source} has format {fields['format']}, from a later nightrig. Upgrade to read it.")
         return Record.model_validate(fields)
-    except (ValueError, ValidationError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         raise SetupError(f"{source} is not a run record. Restore it or remove it.") from None

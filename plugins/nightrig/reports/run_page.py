@@ -36,6 +36,7 @@ def render(record: Record) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Return a length of time as text, as in "2 min 5 s"."""
     if seconds < 9.95:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)

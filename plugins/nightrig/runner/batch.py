@@ -25,6 +25,8 @@ _EXIT_CODES = {Status.PASSED: 0, Status.FAILED: 1}
 
 
 class Batch:
+    """One `nightrig run`: a child process for each source, and the records of their scenarios."""
+
     def __init__(self, sources: Sequence[Source], conf: Mapping[str, Any], out: Path, *, verbose: bool = False) -> None:
         self.records: list[Record] = []
         self._requests = [RunRequest(**dict(each), conf=dict(conf), out=out.resolve()) for each in sources]
@@ -35,7 +37,7 @@ class Batch:
         self._children: list[ChildProcess] = []
         self._signal = 0
         self._signalled = 0.0
-        self._can_stop_at_once = False
+        self._is_starting = False  # While it is true, a signal raises KeyboardInterrupt.
         self._started = time.time()
 
     def run(self, provide: ClusterProvider) -> int:
@@ -55,16 +57,16 @@ class Batch:
 
     def _start(self, provide: ClusterProvider, cluster: contextlib.ExitStack) -> None:
         try:
-            self._can_stop_at_once = True
+            self._is_starting = True
             if not self._signal and self._validate():
                 for child in self._children:
                     if not _needs_cluster(child):
                         child.start()
                 if waiting := list(filter(_needs_cluster, self._children)):
                     cluster.enter_context(provide(waiting))
-            self._can_stop_at_once = False
+            self._is_starting = False
         except SetupError as error:
-            self._can_stop_at_once = False
+            self._is_starting = False
             for child in filter(_needs_cluster, self._children):
                 child.interrupt(str(error))
         except KeyboardInterrupt:
@@ -134,8 +136,8 @@ class Batch:
     def _on_signal(self, number: int, _: FrameType | None) -> None:
         if not self._signal:
             self._signal, self._signalled = number, time.monotonic()
-            self._console.say("Stopping: cleaning up and writing the report. Press Ctrl-C again to leave that undone.")
-            if self._can_stop_at_once:
+            self._console.say("Stopping: cleaning up and writing the report. Press Ctrl-C again to skip that.")
+            if self._is_starting:
                 raise KeyboardInterrupt
             for child in self._children:
                 child.interrupt()

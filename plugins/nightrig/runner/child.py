@@ -18,6 +18,7 @@ from airflow.sdk import DAG
 
 from nightrig.compat import execution
 from nightrig.errors import SetupError
+from nightrig.profiles import choosing
 from nightrig.reports import judging, store
 from nightrig.reports.record import Record, Step
 from nightrig.runner import airflow_home, loading
@@ -26,7 +27,7 @@ from nightrig.runner.messages import ChildMessage, Plan, Progress, RunRequest
 from nightrig.runtime import scenario_spec
 
 # The closing tasks need these, so an interruption must not catch another task halfway through importing them.
-_CLUSTER_MODULES = ("airflow.providers.cncf.kubernetes.hooks.kubernetes", "nightrig.kube.waits.loop")
+_CLUSTER_MODULES = ("nightrig.compat.kubernetes_hook", "nightrig.kube.waits.loop")
 
 
 def main() -> None:
@@ -72,7 +73,7 @@ def _prepare(dags: Sequence[DAG]) -> None:
     if any(loading.spec_of(dag).cluster for dag in dags):
         for module in _CLUSTER_MODULES:
             importlib.import_module(module)
-    gc.freeze()  # What has been imported stays, so the collector need not scan it again and again.
+    gc.freeze()  # The imported modules are never freed, so the garbage collector can skip them.
 
 
 def _run(dag: DAG, request: RunRequest, send: Callable[[ChildMessage], None]) -> None:
@@ -92,7 +93,8 @@ def _run(dag: DAG, request: RunRequest, send: Callable[[ChildMessage], None]) ->
 
     scenario_spec.listen(dag, on_result)
     conf = {key: value for key, value in request.conf.items() if key in dag.params}
-    dag.test(logical_date=None, run_after=datetime.datetime.now(datetime.UTC), run_conf=conf)
+    with choosing.only(request.profile):  # Airflow imports the file again.
+        dag.test(logical_date=None, run_after=datetime.datetime.now(datetime.UTC), run_conf=conf)
 
 
 if __name__ == "__main__":

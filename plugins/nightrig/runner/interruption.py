@@ -24,6 +24,8 @@ from nightrig.triggers.wait import WaitTrigger
 
 
 class Interruption:
+    """Turns the end of the parent's messages into one KeyboardInterrupt in each task that is not a closing task."""
+
     def __init__(self) -> None:
         self.requested = False
         self._thread = threading.local()  # Its `may_raise` is true while that thread does a task's work.

@@ -33,16 +33,15 @@ class Loader:
         self._folders: list[Path] = []  # Those that it added to `sys.path`, the latest first.
 
     def scenarios(self, source: Source) -> list[DAG]:
-        """Return the file's scenarios under its profile, which also holds when Airflow imports the file again."""
+        """Return the file's scenarios under its profile."""
         file = source.file
-        choosing.use_only(source.profile)
         self._import_from(file.parent)
         spec = importlib.util.spec_from_file_location(execution.DAG_MODULE_PREFIX + file.stem, file)
         if spec is None or spec.loader is None:
             raise SetupError(f"{file} is not a Python file. Give a DAG id, or a file that ends in .py.")
         module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         try:
-            with scenario_spec.collect() as dags:
+            with choosing.only(source.profile), scenario_spec.collect() as dags:
                 spec.loader.exec_module(module)
             for dag in dags.values():  # As Airflow does when it imports a file.
                 dag.fileloc = str(file)

@@ -1,4 +1,4 @@
-"""The command's handle on one child process."""
+"""Start, message and stop one child process of `nightrig run`."""
 
 import contextlib
 import json

@@ -37,8 +37,9 @@ async def async_connector(conn_id: str) -> Connect:
 
 
 def _endpoint(conn_id: str, extras: Mapping[str, Any]) -> Endpoint:
-    from airflow.providers.cncf.kubernetes.hooks.kubernetes import KubernetesHook
     from kubernetes.config import load_incluster_config
+
+    from nightrig.compat import kubernetes_hook
 
     given = {key.removeprefix("extra__kubernetes__"): value for key, value in extras.items() if value}
     if sum(source in given for source in _SOURCES) != 1:  # With none, the hook would take kubectl's current context.
@@ -55,8 +56,6 @@ def _endpoint(conn_id: str, extras: Mapping[str, Any]) -> Endpoint:
         configuration = kubeconfig.new_configuration()
         if "in_cluster" in given:  # In this case the hook fills only that default.
             load_incluster_config(configuration)
-        hook = KubernetesHook(conn_id=conn_id, client_configuration=configuration)
-        hook.conn_extras = given
-        return hook.get_conn().configuration
+        return kubernetes_hook.load_configuration(conn_id, given, configuration)
 
     return kubeconfig.load_endpoint(source, load, context)

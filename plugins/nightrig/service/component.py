@@ -12,7 +12,7 @@ from nightrig.compat import execution
 
 _FOR_PARSING = ("nightrig.authoring.scenario", "nightrig.sensors.condition", "nightrig.sensors.event")
 _FOR_TASKS = (
-    "airflow.providers.cncf.kubernetes.hooks.kubernetes",
+    "nightrig.compat.kubernetes_hook",
     execution.TASK_RUNNER_MODULE,
     "nightrig.kube.waits.loop",
     "nightrig.reports.store",

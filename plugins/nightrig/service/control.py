@@ -1,4 +1,4 @@
-"""Start, find and stop the service, from outside."""
+"""Start and stop the service's supervisor, and check the service's health."""
 
 import contextlib
 import datetime
@@ -38,6 +38,7 @@ def is_running(layout: Layout) -> bool:
 
 
 def free_port(wanted: int = 0) -> int:
+    """Return `wanted` if it is free, or any free port for 0."""
     try:
         with socket.create_server((HOST, wanted)) as probe:
             return int(probe.getsockname()[1])
@@ -47,8 +48,8 @@ def free_port(wanted: int = 0) -> int:
 
 
 def start(layout: Layout, launch: Launch) -> None:
-    """Return once every part is healthy. On any failure nothing is left running."""
-    stop(layout)  # Whatever a crash has left.
+    """Start the service and wait until every part is healthy. On any failure nothing is left running."""
+    stop(layout)  # A crash may have left processes.
     layout.save_launch(launch)
     configuration.prepare(layout)
     layout.failure.unlink(missing_ok=True)
@@ -70,7 +71,7 @@ def start(layout: Layout, launch: Launch) -> None:
 
 
 def stop(layout: Layout) -> None:
-    """Return once no process of the service is left."""
+    """Stop the service and wait until none of its processes is left."""
     layout.ready.unlink(missing_ok=True)
     if not layout.session.exists():
         return
@@ -92,7 +93,7 @@ def stop(layout: Layout) -> None:
 def unhealthy_parts(launch: Launch, since: str = "") -> list[str]:
     """Return the parts that are not healthy. A heartbeat from before `since`, an ISO time in UTC, does not count."""
     try:
-        # The first request to the tasks' API makes the server build it, and answer nobody else for many seconds.
+        # The first request to the tasks' API makes the server build it, which blocks it for many seconds.
         _get_json(f"{launch.address}/execution/health")
         health = _get_json(f"{launch.address}/api/v2/monitor/health")
     except (urllib3.exceptions.HTTPError, ValueError):

@@ -46,6 +46,8 @@ class Launch:
 
 
 class Layout:
+    """The paths in the service's folder."""
+
     def __init__(self, root: Path | None = None) -> None:
         self.root = root or Settings().home / "service"
         self.airflow = self.root / "airflow"

@@ -1,4 +1,4 @@
-"""Airflow's database. SQLite would lock under backfills."""
+"""Create and run PostgreSQL as Airflow's database. SQLite would lock under backfills."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from nightrig.service.layout import HOST, Launch, Layout
 
 VERSION = "17.10"
 
-# PostgreSQL refuses to be root, and another user could not reach root's home. In a user namespace it is nobody.
+# PostgreSQL refuses to run as root, and other users cannot reach root's home. So root runs it in a user namespace.
 _AS_NOBODY = ("unshare", "--user", "--map-user=65534", "--map-group=65534")
 
 

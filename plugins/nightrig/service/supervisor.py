@@ -29,6 +29,8 @@ _RESTART_SECONDS = 10
 
 
 class Part:
+    """One process of the service, with its log."""
+
     def __init__(self, layout: Layout, name: str, command: Sequence[str], environment: dict[str, str]) -> None:
         self.name, self.log = name, layout.log(name)
         self._root, self._command, self._environment = layout.root, command, environment
@@ -87,7 +89,7 @@ class Supervisor:
     def _start_database(self) -> None:
         launch = self._layout.launch()
         postgres.create(self._layout, launch)
-        (self._layout.database / "postmaster.pid").unlink(missing_ok=True)  # Its number may be another's by now.
+        (self._layout.database / "postmaster.pid").unlink(missing_ok=True)  # Another process may have its id now.
         server = self._start("postgres", postgres.command(self._layout, launch))
         while not (postgres.is_ready(launch) or self._stopping.wait(0.2)):
             if server.process.poll() is not None:

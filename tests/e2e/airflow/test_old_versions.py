@@ -133,4 +133,5 @@ def test_the_fast_tests_and_those_of_kubeconfigs_pass_with_the_oldest_versions(t
     install(environment, "--constraints", pins, "--editable", plain.CHECKOUT, *PROJECT["dependency-groups"]["dev"])
     pytest_command = [environment / "bin/pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/tests"]
     plain.run(*pytest_command, "-m", "not cluster and not slow and not soak", cwd=plain.CHECKOUT)
+    plain.run(*pytest_command, "tests/unit/compat", "tests/unit/runner", cwd=plain.CHECKOUT)
     plain.run(*pytest_command, "tests/cluster/kube/test_kubeconfigs.py", cwd=plain.CHECKOUT)

@@ -5,7 +5,8 @@ import re
 
 from tests.support.folders import CHECKOUT
 
-PUBLIC = re.compile(r"airflow\.(sdk(\.exceptions|\.plugins_manager)?|triggers\.base|providers\..+)")
+PUBLIC = re.compile(r"airflow\.(sdk(\.exceptions|\.plugins_manager)?|triggers\.base)")
+BUNDLE = "airflow.dag_processing.bundles.local.LocalDagBundle"  # Airflow's documentation gives it as a setting.
 
 
 def imported_by(file):
@@ -14,6 +15,8 @@ def imported_by(file):
             yield from (each.name for each in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield node.module or ""
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"airflow(\.\w+){2,}", str(node.value)):
+            yield node.value  # For importlib.
 
 
 def test_only_compat_imports_airflows_private_modules():
@@ -23,7 +26,7 @@ def test_only_compat_imports_airflows_private_modules():
         for file in files
         for module in imported_by(file)
         if module.partition(".")[0] in ("airflow", "cadwyn") and not PUBLIC.fullmatch(module)
-        if file.parent.name != "compat"
+        if file.parent.name != "compat" and module != BUNDLE
     ]
     assert files
     assert private == []

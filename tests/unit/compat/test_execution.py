@@ -6,7 +6,9 @@ import textwrap
 
 import pytest
 
+from nightrig.compat import execution
 from nightrig.runner import airflow_home
+from tests.support.folders import CHECKOUT
 
 pytestmark = pytest.mark.slow
 
@@ -46,6 +48,12 @@ def test_a_dag_file_is_imported_under_the_prefix_and_its_error_is_recorded(in_ai
     """)
 
 
+def test_the_task_api_starts_early_with_the_locked_releases():
+    locked = (CHECKOUT / "constraints.txt").read_text().split()
+    stale = [name for name, release in execution.TASK_API_RELEASES if f"{name}=={release}" not in locked]
+    assert not stale, "Check start_task_api with the locked releases, and list them in TASK_API_RELEASES."
+
+
 def test_a_task_runs_on_the_early_task_api_and_its_requests_are_decorated(in_airflow, tmp_path):
     (tmp_path / "dag.py").write_text(
         "from airflow.sdk import DAG, task\nwith DAG('one') as dag:\n    task(task_id='a')(lambda: 1)()\n"
@@ -54,7 +62,7 @@ def test_a_task_runs_on_the_early_task_api_and_its_requests_are_decorated(in_air
         import pathlib, runpy
         from nightrig.runner import airflow_home
         airflow_home.create_database(pathlib.Path("airflow.db"))
-        assert execution.start_task_api(), "Check start_task_api with the locked releases, and list them there."
+        execution.start_task_api()
         sent = []
         execution.decorate_task_requests(lambda send: lambda self, msg: sent.append(msg) or send(self, msg))
         assert runpy.run_path("dag.py")["dag"].test().state == "success"
