@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nightrig.cli import selection
+from nightrig.cli.sandbox import add_addon_argument
 from nightrig.errors import SetupError
 from nightrig.kube.api import kubeconfig
 from nightrig.profiles.model import DEFAULT_CONNECTION
@@ -26,14 +27,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scenarios", nargs="*", metavar="DAG_ID|FILE", help=default)
     selection.add_arguments(parser)
     selection.add_cluster_arguments(parser)
-    parser.add_argument(
-        "--with",
-        dest="addons",
-        action="append",
-        default=[],
-        metavar="ADDON",
-        help="an operator to install, on the sandbox or on a throwaway cluster given by --kubeconfig: "
-        "NAME, NAME@VERSION for a release, NAME=PATH for a checkout (repeatable)",
+    add_addon_argument(
+        parser,
+        "an operator to install, on the sandbox or on a throwaway cluster given by --kubeconfig: "
+        "NAME, NAME@VERSION for a release, NAME=PATH for a checkout",
     )
     parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="for the reports (default: out)")
     parser.add_argument("--verbose", action="store_true", help="show Airflow's log too")

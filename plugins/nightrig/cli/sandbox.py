@@ -16,14 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
 
     up = actions.add_parser("up", help="start the cluster and leave it running")
-    up.add_argument(
-        "--with",
-        dest="addons",
-        action="append",
-        default=[],
-        metavar="ADDON",
-        help=f"{', '.join(registry.ADDONS)}; NAME@VERSION for a release, NAME=PATH for a checkout (repeatable)",
-    )
+    add_addon_argument(up, f"{', '.join(registry.ADDONS)}; NAME@VERSION for a release, NAME=PATH for a checkout")
     up.set_defaults(action=_up)
 
     down = actions.add_parser("down", help="stop the cluster; its objects are lost and its images kept")
@@ -40,6 +33,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     load = actions.add_parser("load", help="import an image of your own; it stays across restarts")
     load.add_argument("source", metavar="IMAGE|ARCHIVE", help="a name in a registry, or a file from `docker save`")
     load.set_defaults(action=_load)
+
+
+def add_addon_argument(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument(
+        "--with", dest="addons", action="append", default=[], metavar="ADDON", help=f"{text} (repeatable)"
+    )
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from nightrig import paths
 from nightrig.cli import selection
-from nightrig.cli.sandbox import signals_as_ctrl_c
+from nightrig.cli.sandbox import add_addon_argument, signals_as_ctrl_c
 from nightrig.errors import SetupError
 from nightrig.kube.api import kubeconfig
 from nightrig.profiles import reading
@@ -26,14 +26,7 @@ _CONNECT_SECONDS = 10
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It keeps running until `nightrig down`. Run it again to see the address and the password."
     selection.add_cluster_arguments(parser)
-    parser.add_argument(
-        "--with",
-        dest="addons",
-        action="append",
-        default=[],
-        metavar="ADDON",
-        help="another version of one of the sandbox's operators: NAME@VERSION or NAME=PATH (repeatable)",
-    )
+    add_addon_argument(parser, "another version of one of the sandbox's operators: NAME@VERSION or NAME=PATH")
     parser.add_argument("--dags", type=Path, metavar="DIR", help="a folder with scenarios of your own")
     parser.add_argument("--port", type=int, help=f"on 127.0.0.1 (default: {_PORT}; 0 for any free one)")
 
