@@ -8,42 +8,26 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nightrig.authoring.bundled import airflow_dags
-    from nightrig.authoring.scenario import scenario
-    from nightrig.errors import CheckFailed, NotApplicable, SetupError
-    from nightrig.operators.apply import ApplyOperator
-    from nightrig.operators.delete import DeleteOperator
-    from nightrig.operators.patch import PatchOperator
-    from nightrig.operators.prepare import PrepareOperator
-    from nightrig.operators.search import SearchOperator
-    from nightrig.operators.verify import VerifyOperator
-    from nightrig.reports.exhibits import Mark, Passed, Plot, Series, Table, Text
-    from nightrig.sensors.condition import ConditionSensor
-    from nightrig.sensors.event import EventSensor
-    from nightrig.sensors.search import SearchSensor
-
-__all__ = [
-    "ApplyOperator",
-    "CheckFailed",
-    "ConditionSensor",
-    "DeleteOperator",
-    "EventSensor",
-    "Mark",
-    "NotApplicable",
-    "Passed",
-    "PatchOperator",
-    "Plot",
-    "PrepareOperator",
-    "SearchOperator",
-    "SearchSensor",
-    "Series",
-    "SetupError",
-    "Table",
-    "Text",
-    "VerifyOperator",
-    "airflow_dags",
-    "scenario",
-]
+    from nightrig.authoring.bundled import airflow_dags as airflow_dags
+    from nightrig.authoring.scenario import scenario as scenario
+    from nightrig.errors import CheckFailed as CheckFailed
+    from nightrig.errors import NotApplicable as NotApplicable
+    from nightrig.errors import SetupError as SetupError
+    from nightrig.operators.apply import ApplyOperator as ApplyOperator
+    from nightrig.operators.delete import DeleteOperator as DeleteOperator
+    from nightrig.operators.patch import PatchOperator as PatchOperator
+    from nightrig.operators.prepare import PrepareOperator as PrepareOperator
+    from nightrig.operators.search import SearchOperator as SearchOperator
+    from nightrig.operators.verify import VerifyOperator as VerifyOperator
+    from nightrig.reports.exhibits import Mark as Mark
+    from nightrig.reports.exhibits import Passed as Passed
+    from nightrig.reports.exhibits import Plot as Plot
+    from nightrig.reports.exhibits import Series as Series
+    from nightrig.reports.exhibits import Table as Table
+    from nightrig.reports.exhibits import Text as Text
+    from nightrig.sensors.condition import ConditionSensor as ConditionSensor
+    from nightrig.sensors.event import EventSensor as EventSensor
+    from nightrig.sensors.search import SearchSensor as SearchSensor
 
 _MODULES = {
     "authoring.bundled": ("airflow_dags",),
@@ -60,6 +44,8 @@ _MODULES = {
     "sensors.event": ("EventSensor",),
     "sensors.search": ("SearchSensor",),
 }
+if not TYPE_CHECKING:
+    __all__ = sorted(name for names in _MODULES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:

@@ -36,9 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_addon_argument(parser: argparse.ArgumentParser, text: str) -> None:
-    parser.add_argument(
-        "--with", dest="addons", action="append", default=[], metavar="ADDON", help=f"{text} (repeatable)"
-    )
+    text += " (repeatable)"
+    parser.add_argument("--with", dest="addons", action="append", default=[], metavar="ADDON", help=text)
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -1,9 +1,9 @@
-"""Derive checks and a verdict from the steps that tasks reported, and their states in Airflow. Pure functions."""
+"""Derive checks and a verdict from the steps that tasks reported, and their states in Airflow."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from nightrig.reports.record import Check, Status, Step
+from nightrig.reports.record import Check, Record, Status, Step
 
 Instance = tuple[str, int]  # A task's id and map index.
 
@@ -87,6 +87,12 @@ def verdict_from(checks: Sequence[Check], steps: Sequence[Step]) -> Status:
         return Status.INTERRUPTED
     worst = _worst(statuses or [Status.ERROR])
     return {Status.NOT_RUN: Status.ERROR, Status.NOT_APPLICABLE: Status.PASSED}.get(worst, worst)
+
+
+def add_error(record: Record, task_id: str, summary: str, now: float) -> None:
+    """Add a step that went wrong after the record was made, and update the verdict."""
+    record.steps.append(Step(task_id=task_id, status=Status.ERROR, summary=summary, started=now, ended=now))
+    record.verdict = verdict_from(record.checks, record.steps)
 
 
 def _reconcile(state: str | None, reported: Step | None, blank: Step) -> Step | None:

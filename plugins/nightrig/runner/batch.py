@@ -93,9 +93,7 @@ class Batch:
         try:
             store.export(record, self._out / plan.dag_id, child.log)
         except SetupError as error:
-            now = time.time()
-            record.steps.append(Step(task_id="--out", status=Status.ERROR, summary=str(error), started=now, ended=now))
-            record.verdict = judging.verdict_from(record.checks, record.steps)
+            judging.add_error(record, "--out", str(error), time.time())
         return record
 
     def _record_without_verdict(self, child: ChildProcess, plan: Plan) -> Record:

@@ -42,11 +42,7 @@ class VerdictOperator(BaseOperator):
             context["ti"].xcom_push(FOLDER_KEY, storage.shown() + folder.removeprefix(storage.url()))
             self.log.info("The report is %s", links.report_url(record.dag_id, record.run_id))
         except SetupError as error:
-            now = time.time()
-            record.steps.append(
-                Step(task_id=self.task_id, status=Status.ERROR, summary=str(error), started=now, ended=now)
-            )
-            record.verdict = judging.verdict_from(record.checks, record.steps)
+            judging.add_error(record, self.task_id, str(error), time.time())
         if self.scenario.on_result:
             self.scenario.on_result(record)
         self._notify_and_prune(record, context)
