@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup run test test-on-cluster test-off-cluster test-fast soak lint lock
+.PHONY: setup run test test-on-cluster test-off-cluster test-fast soak lint lock rbac
 
 setup: $(INSTALLED)
 
@@ -40,3 +40,6 @@ soak: setup
 lock:
 	.tools/bin/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		requirements.txt --group dev --output-file constraints.txt
+
+rbac: setup
+	$(BIN)/python scripts/rbac.py

@@ -8,6 +8,7 @@ from nightrig.runtime.janitor import CHECKS
 
 
 @scenario(
+    description="Expired objects that killed runs left behind, or failed runs kept, are removed.",
     creates=False,
     schedule="30 */3 * * *",  # With objects that expire after 20 hours, one night's are gone before the next.
     checks=CHECKS,
@@ -18,7 +19,7 @@ from nightrig.runtime.janitor import CHECKS
     },
 )
 def janitor() -> None:
-    """What killed runs left behind, and failed runs kept, is removed once it has expired."""
+    """Find the objects of expired runs by their labels, and delete them."""
     JanitorOperator(task_id="tidy", check="J1")
 
 

@@ -1,8 +1,9 @@
 """Katib's Airflow DAG. docs/katib_e2e.md lists its checks."""
 
+from functools import partial
 from typing import Any
 
-from airflow.sdk import Param, chain, task_group
+from airflow.sdk import Param, task_group
 
 from nightrig import (
     ApplyOperator,
@@ -13,17 +14,20 @@ from nightrig import (
     VerifyOperator,
     scenario,
 )
-from nightrig.platforms import katib
-from nightrig.platforms.katib import admission, claims, judging, preparing, refusals, remains, trials
+from nightrig.platforms.katib import checks, manifests
+from nightrig.platforms.katib.spec import SPEC
 from nightrig.sensors.workload import WorkloadSensor
 
-TRAINING: dict[str, Any] = {
-    "fail_on": [judging.has_failed, refusals.has_a_refused_pod],
-    "also_watch": refusals.EVENTS,
-    "pods": trials.pods_of,
-    "timeout": 40 * 60,
-}
-PROMPT: dict[str, Any] = {"timeout": 120}
+SUCCEEDED = "condition=Succeeded"
+
+Wait = partial(ConditionSensor, timeout=120)
+WaitForTrials = partial(
+    WorkloadSensor,
+    fail_on=[checks.has_failed, checks.has_a_refused_pod],
+    also_watch="events?reason=FailedCreate",
+    pods=manifests.pods_of,
+    timeout=40 * 60,
+)
 
 PARAMS = {
     "experiments": Param(
@@ -48,115 +52,101 @@ PARAMS = {
 }
 
 
-def suggestion_settles(when: str, finished: ConditionSensor, earlier: VerifyOperator | None = None) -> VerifyOperator:
-    """What becomes of the Suggestion once an Experiment has finished depends on the resume policy."""
-    of: dict[str, Any] = {"args": {"experiment": finished.output}}
-    state = ConditionSensor(
-        task_id=f"suggestion_{when}",
-        check="K10",
-        resource=judging.suggestion,
-        until=judging.fits_the_policy,
-        stable_for=1 if earlier else 0,
-        **of | PROMPT,
-    )
-    gone = ConditionSensor(
-        task_id=f"service_{when}", check="K11", resource=judging.suggestion_service, until="delete", **of | PROMPT
-    )
-    kept = VerifyOperator(
-        task_id=f"volume_{when}",
-        check="K12",
-        resource=judging.suggestion_volume,
-        verify=remains.is_the_same if earlier else judging.stays,
-        args=of["args"] | ({"earlier": earlier.output} if earlier else {}),
-    )
-    state >> gone >> kept
-    return kept
+@scenario(
+    description="Katib tunes a model, resumes when its budget is raised, and cleans up as its resume policy says.",
+    schedule="0 2 * * *",
+    params=PARAMS,
+    **SPEC.scenario_arguments,
+)
+def katib_e2e() -> None:
+    """Each Experiment is run, resumed, compared with its Trials and deleted, side by side with the others."""
+    experiments = PrepareOperator(task_id="prepare", prepare=manifests.experiments)
+    PrepareOperator(task_id="algorithms", prepare=manifests.algorithms) >> experiments
+    experiment.expand_kwargs(experiments.output)
 
 
 @task_group
 def experiment(name: Any, manifest: Any, resume: Any) -> None:
-    labelled = VerifyOperator(task_id="labelled", check="K1", subject=name, verify=judging.injects_collectors)
-    submit = ApplyOperator(task_id="submit", check="K2", manifest=manifest)
-    submitted = {"submitted": submit.output}
-    stored = VerifyOperator(
-        task_id="stored",
-        check="K2",
-        resource=submit.output,
-        verify=admission.is_as_submitted,
-        args={"manifest": manifest},
-    )
-    first = WorkloadSensor(
-        task_id="succeeded", check="K3", resource=stored.output, until="condition=Succeeded", args=submitted, **TRAINING
-    )
-    labelled >> submit
-    settled = suggestion_settles("at_first", first)
-    before = {"before": first.output}
+    submitted, first = run(name, manifest)
+    volume = check_suggestion("at_first", first)
+    final = resume_with_one_more_trial(submitted, first, resume, after=volume)
+    best, count, goal = check_results(name, first, final)
+    same_volume = check_suggestion("at_last", final, earlier=volume)
 
-    # An Experiment that is not to be resumed makes K4 to K6 "not applicable".
-    patch = PatchOperator(
-        task_id="resume", check="K4", resource=first.output, patch=judging.one_more_trial, args={"resume": resume}
+    # K13: deleting the Experiment leaves nothing behind.
+    delete = [count, goal, same_volume] >> DeleteOperator(task_id="delete", check="K13", resource=best.output)
+    delete >> VerifyOperator(task_id="nothing_left", check="K13", resource=final, verify=checks.left_nothing)
+
+
+def run(name: Any, manifest: Any) -> tuple[Any, Any]:
+    """K1 to K3: the Experiment is accepted, and succeeds. Return it as submitted and as finished."""
+    labelled = VerifyOperator(task_id="labelled", check="K1", subject=name, verify=checks.has_injection_label)
+    submitted = (labelled >> ApplyOperator(task_id="submit", check="K2", manifest=manifest)).output
+    stored = VerifyOperator(
+        task_id="stored", check="K2", resource=submitted, verify=checks.is_as_submitted, args={"manifest": manifest}
+    )
+    finished = WaitForTrials(
+        task_id="succeeded", check="K3", resource=stored.output, until=SUCCEEDED, args={"submitted": submitted}
+    )
+    return submitted, finished.output
+
+
+def check_suggestion(when: str, finished: Any, earlier: VerifyOperator | None = None) -> VerifyOperator:
+    """K10 to K12: the Suggestion's state, service and volume follow the resume policy. Return the volume's check."""
+    args = {"experiment": finished}
+    state = Wait(
+        task_id=f"suggestion_{when}",
+        check="K10",
+        resource=checks.suggestion,
+        until=checks.fits_resume_policy,
+        stable_for=1 if earlier else 0,
+        args=args,
+    )
+    gone = Wait(task_id=f"service_{when}", check="K11", resource=checks.suggestion_service, until="delete", args=args)
+    volume = VerifyOperator(
+        task_id=f"volume_{when}",
+        check="K12",
+        resource=checks.suggestion_volume,
+        verify=checks.is_the_same_claim if earlier else checks.is_bound,
+        args={**args, "earlier": earlier.output} if earlier else args,
+    )
+    state >> gone >> volume
+    return volume
+
+
+def resume_with_one_more_trial(submitted: Any, first: Any, resume: Any, after: VerifyOperator) -> Any:
+    """K4 to K6, which are not applicable unless the Experiment is to be resumed. Return its final state either way."""
+    patch = after >> PatchOperator(
+        task_id="resume", check="K4", resource=first, patch=checks.one_more_trial, args={"resume": resume}
     )
     raised = VerifyOperator(
-        task_id="raised", check="K4", resource=patch.output, verify=admission.has_a_raised_budget, args=before
+        task_id="raised", check="K4", resource=patch.output, verify=checks.has_a_raised_budget, args={"before": first}
     )
-    restart = ConditionSensor(
+    restarted = Wait(
         task_id="restarting",
         check="K5",
         resource=raised.output,
-        until=judging.restarted,
-        fail_on=judging.failed_without_restarting,
-        **PROMPT,
+        until=checks.restarted,
+        fail_on=checks.failed_without_restarting,
     )
-    again = WorkloadSensor(
+    again = WaitForTrials(
         task_id="succeeded_again",
         check="K6",
-        resource=restart.output,
-        until=judging.succeeded_again,
-        args=before | submitted,
-        **TRAINING,
+        resource=restarted.output,
+        until=checks.succeeded_again,
+        args={"before": first, "submitted": submitted},
     )
-    final = ConditionSensor(
-        task_id="finished", check="K7", resource=first.output, until="condition=Succeeded", **PROMPT
-    )
-    settled >> patch
-    again >> final
-
-    best = VerifyOperator(
-        task_id="best_trial",
-        check="K7",
-        resource=final.output,
-        verify=claims.names_the_best_trial,
-        args={"name": name, **before},
-    )
-    chain(
-        [
-            VerifyOperator(task_id="trial_count", check="K8", resource=final.output, verify=claims.ran_its_trials),
-            VerifyOperator(task_id="goal", check="K9", resource=final.output, verify=judging.reached_its_goal),
-            suggestion_settles("at_last", final, earlier=settled),
-        ],
-        DeleteOperator(task_id="delete", check="K13", resource=best.output),
-        VerifyOperator(task_id="nothing_left", check="K13", resource=final.output, verify=remains.left_nothing),
-    )
+    return (again >> Wait(task_id="finished", check="K7", resource=first, until=SUCCEEDED)).output
 
 
-@scenario(
-    schedule="0 2 * * *",
-    checks=katib.CHECKS,
-    params=PARAMS,
-    needs=katib.KINDS,
-    dependant_kinds=katib.TRIAL_KINDS,
-    controllers={
-        "katib-controller": preparing.CONTROLLER_LABELS,
-        "katib-db-manager": "katib.kubeflow.org/component=db-manager",
-        "katib-database": "katib.kubeflow.org/component in (mysql,postgres)",
-    },
-    namespace_labels={katib.INJECTION_LABEL: "enabled"},
-)
-def katib_e2e() -> None:
-    """Katib tunes a model, resumes when its budget is raised, and tidies up as its resume policy says."""
-    experiments = PrepareOperator(task_id="prepare", prepare=preparing.experiments)
-    PrepareOperator(task_id="algorithms", prepare=preparing.algorithms) >> experiments
-    experiment.expand_kwargs(experiments.output)
+def check_results(name: Any, first: Any, final: Any) -> list[VerifyOperator]:
+    """K7 to K9: what the Experiment reports agrees with its Trials."""
+    args = {"name": name, "before": first}
+    return [
+        VerifyOperator(task_id="best_trial", check="K7", resource=final, verify=checks.names_the_best_trial, args=args),
+        VerifyOperator(task_id="trial_count", check="K8", resource=final, verify=checks.ran_its_trials),
+        VerifyOperator(task_id="goal", check="K9", resource=final, verify=checks.reached_its_goal),
+    ]
 
 
 katib_e2e()

@@ -3,12 +3,13 @@
 from airflow.sdk import Param
 
 from nightrig import ApplyOperator, ConditionSensor, VerifyOperator, scenario
-from nightrig.platforms.appwrapper import appwrapper
+from nightrig.platforms.appwrapper import checks, manifests
+from nightrig.platforms.appwrapper.spec import SPEC
 from nightrig.sensors.workload import WorkloadSensor
 
 PARAMS = {
     "image": Param(
-        appwrapper.DEFAULT_IMAGE,
+        manifests.DEFAULT_IMAGE,
         type="string",
         pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:/@-]*$",
         title="Image",
@@ -33,36 +34,36 @@ PARAMS = {
 
 
 @scenario(
+    description="An AppWrapper dispatches a Job that trains on MNIST digits, and the model comes out accurate.",
     schedule="0 2 * * *",
-    checks=appwrapper.CHECKS,
     params=PARAMS,
-    needs=["|".join(appwrapper.KINDS), "Job.batch"],
-    dependant_kinds=[],
-    controllers={"appwrapper": "app.kubernetes.io/name=appwrapper"},
     cleanup_check="A7",
+    **SPEC.scenario_arguments,
 )
 def mcad_mnist() -> None:
-    """An AppWrapper dispatches a Job that trains on MNIST digits, and the model comes out accurate."""
-    api = VerifyOperator(task_id="api", check="A1", verify=appwrapper.served_api)
-    script = ApplyOperator(task_id="script", check="A2", manifest=appwrapper.config_map)
-    VerifyOperator(task_id="script_intact", check="A2", resource=script.output, verify=appwrapper.is_intact)
-    submit = ApplyOperator(task_id="submit", check="A3", manifest=appwrapper.wrapper)
+    """Submit an AppWrapper, wait for its Job, and read the model's accuracy from the Job's log."""
+    # A1 to A3: the script and the AppWrapper are accepted.
+    api = VerifyOperator(task_id="api", check="A1", verify=checks.serves_a_known_api)
+    script = ApplyOperator(task_id="script", check="A2", manifest=manifests.config_map)
+    VerifyOperator(task_id="script_intact", check="A2", resource=script.output, verify=checks.is_intact)
+    submit = ApplyOperator(task_id="submit", check="A3", manifest=manifests.wrapper)
     api >> script >> submit
 
-    failed = appwrapper.has_failed
+    # A4 and A5: the AppWrapper starts its Job, and the Job completes.
+    failed = checks.has_failed
     wrapper = ConditionSensor(
         task_id="running",
         check="A4",
         resource=submit.output,
         since=submit.output,
-        until=appwrapper.has_run,
+        until=checks.has_run,
         fail_on=failed,
         timeout=120,
     ).output
-    of_wrapper = {"wrapper": wrapper}
+    args = {"wrapper": wrapper}
     # MCAD can say Running and create nothing, which should not take five minutes to find out.
     job = ConditionSensor(
-        task_id="job_exists", check="A5", resource=appwrapper.job_of, args=of_wrapper, until="create", timeout=30
+        task_id="job_exists", check="A5", resource=manifests.job_of, until="create", timeout=30, args=args
     ).output
     done = WorkloadSensor(
         task_id="job_completes",
@@ -71,16 +72,17 @@ def mcad_mnist() -> None:
         until="condition=Complete",
         fail_on=failed,
         also_watch=wrapper,
-        pods=appwrapper.pods_of,
-        args=of_wrapper,
+        pods=manifests.pods_of,
         timeout=300,
+        args=args,
     ).output
 
-    owns = VerifyOperator(task_id="owns_job", check="A6", resource=done, verify=appwrapper.owns, args=of_wrapper)
-    owns >> ConditionSensor(
-        task_id="ends_well", check="A6", resource=wrapper, until=appwrapper.ended_well, fail_on=failed, timeout=120
+    # A6 and A8: the AppWrapper succeeds, and the model is accurate. The closing cleanup is A7.
+    owned = VerifyOperator(task_id="owns_job", check="A6", resource=done, verify=checks.is_controlled_by, args=args)
+    owned >> ConditionSensor(
+        task_id="ends_well", check="A6", resource=wrapper, until=checks.has_succeeded, fail_on=failed, timeout=120
     )
-    VerifyOperator(task_id="accuracy", check="A8", resource=done, verify=appwrapper.trained_accurately)
+    VerifyOperator(task_id="accuracy", check="A8", resource=done, verify=checks.trained_accurately)
 
 
 mcad_mnist()

@@ -6,15 +6,17 @@ from typing import Any
 from airflow.sdk import Param, TaskGroup
 
 from nightrig import PrepareOperator, SearchOperator, SearchSensor, scenario
-from nightrig.platforms.search.checks import CHECKS, equals_local, explored_its_space, options_from
+from nightrig.platforms.search.checks import equals_local, stayed_in_its_space
+from nightrig.platforms.search.spec import SPEC
+from nightrig.search.options import options_from_params
 
 # The fits take moments, so small workers will do, and a small cluster has room for all three searches.
 REQUESTS = {"cpu": "100m", "memory": "256Mi"}
 SECONDS = 900  # A stock image must be pulled, and then installs scikit-learn.
 
 
-def tumours() -> Any:
-    """The Wisconsin breast cancer data, which comes with scikit-learn. Imports wait until a task runs."""
+def dataset() -> Any:
+    """Return the Wisconsin breast cancer data, which comes with scikit-learn. Imports wait until a task runs."""
     from sklearn.datasets import load_breast_cancer
 
     return load_breast_cancer(return_X_y=True)
@@ -51,12 +53,12 @@ def bayes() -> Any:
     return BayesSearchCV(classifier(), space, n_iter=14, scoring="accuracy", cv=3, random_state=0)
 
 
-def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> None:
+def run(*, check: str, search: Callable[[], Any], judge: Callable[..., str]) -> None:
     def start(parallel: Any, params: Mapping[str, Any]) -> Any:
-        return parallel(search(), requests=REQUESTS, **options_from(params)).fit(*tumours())
+        return parallel(search(), requests=REQUESTS, **options_from_params(params)).fit(*dataset())
 
     def verify(finished: Any) -> str:
-        return judge(finished.best_search_, *tumours())
+        return judge(finished.best_search_, *dataset())
 
     with TaskGroup(search.__name__):
         job = SearchOperator(task_id="start", check=check, search=start)
@@ -64,9 +66,8 @@ def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> Non
 
 
 @scenario(
+    description="Grid, random and Bayesian searches run as Jobs, and give what they give on one machine.",
     schedule="0 2 * * *",
-    checks=CHECKS,
-    dependant_kinds=[],
     params={
         "workers": Param(
             2,
@@ -101,13 +102,14 @@ def run(check: str, search: Callable[[], Any], judge: Callable[..., str]) -> Non
             description='For storage on a shared volume, its path in Airflow and its claim: {"/shared": "my-claim"}.',
         ),
     },
+    **SPEC.scenario_arguments,
 )
 def parallel_search() -> None:
-    """Grid, random and Bayesian searches run as Jobs, and give what they give on one machine."""
-    PrepareOperator(task_id="options", prepare=options_from)  # So that preflight refuses bad storage.
-    run("S17", grid, equals_local)
-    run("S5", random, equals_local)
-    run("S8", bayes, explored_its_space)
+    """Run three searches on the cluster, side by side, and compare each with a local fit."""
+    PrepareOperator(task_id="options", prepare=options_from_params)  # So that preflight refuses bad storage.
+    run(check="S17", search=grid, judge=equals_local)
+    run(check="S5", search=random, judge=equals_local)
+    run(check="S8", search=bayes, judge=stayed_in_its_space)
 
 
 parallel_search()

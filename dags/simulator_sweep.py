@@ -9,6 +9,7 @@ from nightrig.settings import Settings
 
 
 @scenario(
+    description="GPU-scheduling policies are simulated on traces and ranked; each night adds one seed.",
     cluster=False,
     schedule="@daily",
     start_date=pendulum.datetime(2026, 1, 1),  # Seed 42. Moving it would renumber every night's seed.
@@ -42,7 +43,7 @@ from nightrig.settings import Settings
     },
 )
 def simulator_sweep() -> None:
-    """GPU-scheduling policies are simulated on traces and ranked; each night adds one seed."""
+    """Split a sweep into batches, simulate them side by side, and merge the results."""
     batches = PlanSweepOperator(task_id="plan", check="G1")
     simulate = SimulateOperator.partial(task_id="simulate", check="G2", retries=2).expand(batch=batches.output)
     simulate >> MergeSweepOperator(task_id="merge", check="G3")

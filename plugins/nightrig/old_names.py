@@ -7,21 +7,21 @@ from types import MappingProxyType
 
 MOVED = MappingProxyType(
     {
-        "nightrig.checks.appwrapper:ended_well": "nightrig.platforms.appwrapper.appwrapper:ended_well",
-        "nightrig.checks.appwrapper:has_failed": "nightrig.platforms.appwrapper.appwrapper:has_failed",
-        "nightrig.checks.appwrapper:has_run": "nightrig.platforms.appwrapper.appwrapper:has_run",
+        "nightrig.checks.appwrapper:ended_well": "nightrig.platforms.appwrapper.checks:has_succeeded",
+        "nightrig.checks.appwrapper:has_failed": "nightrig.platforms.appwrapper.checks:has_failed",
+        "nightrig.checks.appwrapper:has_run": "nightrig.platforms.appwrapper.checks:has_run",
         "nightrig.checks.katib.judging:failed_without_restarting": (
-            "nightrig.platforms.katib.judging:failed_without_restarting"
+            "nightrig.platforms.katib.checks:failed_without_restarting"
         ),
-        "nightrig.checks.katib.judging:fits_the_policy": "nightrig.platforms.katib.judging:fits_the_policy",
-        "nightrig.checks.katib.judging:has_failed": "nightrig.platforms.katib.judging:has_failed",
-        "nightrig.checks.katib.judging:restarted": "nightrig.platforms.katib.judging:restarted",
-        "nightrig.checks.katib.judging:succeeded_again": "nightrig.platforms.katib.judging:succeeded_again",
-        "nightrig.checks.katib.refusals:has_a_refused_pod": "nightrig.platforms.katib.refusals:has_a_refused_pod",
-        "nightrig.checks.mpijob:has_the_jobs_reason": "nightrig.platforms.mpi.mpijob:has_the_jobs_reason",
-        "nightrig.checks.mpijob:lost_the_resumption": "nightrig.platforms.mpi.mpijob:lost_the_resumption",
-        "nightrig.checks.mpijob:lost_the_suspension": "nightrig.platforms.mpi.mpijob:lost_the_suspension",
-        "nightrig.checks.mpijob_real:is_set_up": "nightrig.platforms.mpi.mpijob_real:is_set_up",
-        "nightrig.checks.mpijob_real:may_stay": "nightrig.platforms.mpi.mpijob_real:may_stay",
+        "nightrig.checks.katib.judging:fits_the_policy": "nightrig.platforms.katib.checks:fits_resume_policy",
+        "nightrig.checks.katib.judging:has_failed": "nightrig.platforms.katib.checks:has_failed",
+        "nightrig.checks.katib.judging:restarted": "nightrig.platforms.katib.checks:restarted",
+        "nightrig.checks.katib.judging:succeeded_again": "nightrig.platforms.katib.checks:succeeded_again",
+        "nightrig.checks.katib.refusals:has_a_refused_pod": "nightrig.platforms.katib.checks:has_a_refused_pod",
+        "nightrig.checks.mpijob:has_the_jobs_reason": "nightrig.platforms.mpi.checks:has_the_jobs_reason",
+        "nightrig.checks.mpijob:lost_the_resumption": "nightrig.platforms.mpi.checks:resume_was_undone",
+        "nightrig.checks.mpijob:lost_the_suspension": "nightrig.platforms.mpi.checks:suspend_was_undone",
+        "nightrig.checks.mpijob_real:is_set_up": "nightrig.platforms.mpi.checks:is_set_up",
+        "nightrig.checks.mpijob_real:may_stay": "nightrig.platforms.mpi.checks:may_stay",
     }
 )

@@ -6,12 +6,11 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from nightrig.platforms import katib
-from nightrig.platforms.appwrapper import appwrapper
-from nightrig.platforms.mpi import mpijob
+from nightrig import platforms
+from nightrig.platforms.katib.spec import INJECTION_LABEL
 from tests.support import clusters
 
-CHECKS = {"mpijob_lifecycle": mpijob.CHECKS, "katib_e2e": katib.CHECKS, "mcad_mnist": appwrapper.CHECKS}
+CHECKS = {spec.scenario: spec.checks for spec in platforms.specs() if spec.is_default and spec.addon}
 
 
 def on(sandbox):
@@ -76,7 +75,7 @@ def test_the_katib_command_stands_in_for_katibs_script(sandbox, runs):
     pods = [each for each in result.record("katib_e2e").evidence.objects if each["kind"] == "Pod"]
     assert sum(pod["metadata"].get("annotations", {}).get("team") == "ml" for pod in pods) == 3
     namespace = clusters.get(sandbox, "namespace", result.record("katib_e2e").namespace)
-    assert namespace["metadata"]["labels"][katib.INJECTION_LABEL] == "enabled"
+    assert namespace["metadata"]["labels"][INJECTION_LABEL] == "enabled"
     assert namespace["status"]["phase"] == "Active"
     assert clusters.leftovers(sandbox, result.record("katib_e2e")) == []
 

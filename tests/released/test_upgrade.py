@@ -8,10 +8,10 @@ import yaml
 from nightrig.errors import CheckFailed
 from nightrig.kube.waits.progress import Progress
 from nightrig.kube.waits.spec import EndReason, Wait
-from nightrig.platforms.appwrapper import appwrapper
+from nightrig.platforms.appwrapper import checks, manifests
 
 HERE = Path(__file__).parent / "940686a"
-PARAMS = {"image": appwrapper.DEFAULT_IMAGE, "epochs": 5, "accuracy_floor": 0.85}
+PARAMS = {"image": manifests.DEFAULT_IMAGE, "epochs": 5, "accuracy_floor": 0.85}
 JOB = {
     "apiVersion": "batch/v1",
     "kind": "Job",
@@ -30,7 +30,7 @@ def test_its_pod_passes_a8_unless_the_command_was_changed():
     wrapper = yaml.safe_load((HERE / "appwrapper.yaml").read_text())
     template = wrapper["spec"]["components"][0]["template"]["spec"]["template"]
     pod, logs = {"kind": "Pod", "metadata": {"name": "a"}, "spec": template["spec"]}, {"a": "accuracy=0.9"}
-    assert "The accuracy is 0.9" in appwrapper.trained_accurately(JOB, [pod], logs, PARAMS).summary
+    assert "The accuracy is 0.9" in checks.trained_accurately(JOB, [pod], logs, PARAMS).summary
     pod["spec"]["containers"][0]["command"][:2] = ["echo", "accuracy=0.9"]
     with pytest.raises(CheckFailed, match="did not run the command"):
-        appwrapper.trained_accurately(JOB, [pod], logs, PARAMS)
+        checks.trained_accurately(JOB, [pod], logs, PARAMS)

@@ -7,8 +7,8 @@ import yaml
 
 from nightrig import paths
 from nightrig.kube import manifests
-from nightrig.platforms.katib import INJECTION_LABEL
-from nightrig.profiles.model import QUEUE_LABEL
+from nightrig.platforms.katib.spec import INJECTION_LABEL
+from nightrig.platforms.kueue.spec import QUEUE_LABEL
 from tests.support import clusters
 
 RBAC = paths.include() / "rbac"

@@ -8,10 +8,12 @@ from airflow.sdk import get_parsing_context
 from nightrig import paths
 from nightrig.compat.execution import DAG_MODULE_PREFIX
 from nightrig.errors import SetupError, did_you_mean
+from nightrig.profiles import choosing
+from nightrig.profiles.model import DEFAULT_SCENARIOS, JANITOR, SWEEP
 
 
 def airflow_dags(*names: str) -> None:
-    """Call this in a DAG file to add the bundled scenarios, or only those named.
+    """Call this in a DAG file to add the default scenarios and those that a profile lists, or only those named.
 
     Airflow reads only files that contain the words "airflow" and "dag", which the call itself supplies.
     """
@@ -21,7 +23,8 @@ def airflow_dags(*names: str) -> None:
             raise SetupError(
                 f"There is no scenario {name!r}.{did_you_mean(name, files)} There are: {', '.join(files)}."
             )
-    chosen = list(dict.fromkeys(names or files))
+    listed = (name for profile in choosing.configured().values() for name in profile.settings.scenarios)
+    chosen = list(dict.fromkeys(names or sorted([*DEFAULT_SCENARIOS, JANITOR, SWEEP, *listed])))
     running = (get_parsing_context().dag_id or "").partition("__")[0]
     for name in [running] if running in chosen else chosen:  # A task need not build the other scenarios.
         spec = importlib.util.spec_from_file_location(f"{DAG_MODULE_PREFIX}nightrig_{name}", files[name])

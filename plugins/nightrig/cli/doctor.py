@@ -34,7 +34,7 @@ class _Finding(NamedTuple):
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It creates and starts nothing. Exit code: 0 all is ready, 2 something is missing."
-    parser.add_argument("scenarios", nargs="*", metavar="DAG_ID|FILE", help="default: all, or all of the profile")
+    parser.add_argument("scenarios", nargs="*", metavar="DAG_ID|FILE", help="default: as for run, and the janitor")
     selection.add_cluster_arguments(parser)
     selection.add_arguments(parser)
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from nightrig import paths
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.profiles import reading
-from nightrig.profiles.model import DEFAULT_CONNECTION, JANITOR, Profile
+from nightrig.profiles.model import DEFAULT_CONNECTION, DEFAULT_SCENARIOS, JANITOR, SWEEP, Profile
 from nightrig.runner.messages import Source
 from nightrig.settings import Settings
 
@@ -36,8 +36,8 @@ def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def scenarios() -> list[str]:
-    """Return the scenarios that run by default. The janitor runs only when it is named."""
-    return [name for name in _bundled() if name != JANITOR]
+    """Return the scenarios that run when none is named."""
+    return [*DEFAULT_SCENARIOS, SWEEP]
 
 
 def sources(names: Sequence[str], args: argparse.Namespace) -> list[Source]:

@@ -1,4 +1,4 @@
-"""Whether a pod is the one that was asked for. Its log proves nothing if something else ran in it."""
+"""Helpers for checks on a workload's pods and logs."""
 
 from nightrig.errors import CheckFailed
 from nightrig.kube import evidence, objects
@@ -7,8 +7,8 @@ from nightrig.kube.objects import Object
 _NAME_KEYS = {"secret": "secretName", "configMap": "name"}
 
 
-def insist_on_our_program(pod: Object, submitted: Object) -> None:
-    """Admission may add sidecars, mirror the image, or put a program of its own in front of the command."""
+def require_submitted_command(pod: Object, submitted: Object) -> None:
+    """Fail unless the pod ran the submitted command. Admission may add sidecars, or prefix the command."""
     (wanted,) = submitted["containers"]
     found: Object = next((each for each in pod["spec"]["containers"] if each["name"] == wanted["name"]), {})
     words = [*found.get("command", []), *found.get("args", [])]
@@ -20,15 +20,11 @@ def insist_on_our_program(pod: Object, submitted: Object) -> None:
         )
     for volume in submitted.get("volumes", []):
         if name := objects.get_in(volume, "configMap", "name"):
-            insist_on_mount(pod, "configMap", name)
+            require_mount(pod, "configMap", name)
 
 
-def end_of(log: str, lines: int = 8) -> str:
-    return "\n".join(evidence.shorten_middle(line, 300) for line in log.splitlines()[-lines:])
-
-
-def insist_on_mount(pod: Object, kind: str, name: str) -> None:
-    """`kind` is `secret` or `configMap`."""
+def require_mount(pod: Object, kind: str, name: str) -> None:
+    """Fail unless a container mounts the `secret` or `configMap` of this name."""
     sources = {each["name"]: objects.get_in(each, kind, _NAME_KEYS[kind]) for each in pod["spec"].get("volumes", [])}
     if name not in sources.values():
         others = list(filter(None, sources.values()))
@@ -36,3 +32,7 @@ def insist_on_mount(pod: Object, kind: str, name: str) -> None:
     mounts = [mount for each in pod["spec"]["containers"] for mount in each.get("volumeMounts", [])]
     if not any(sources.get(each["name"]) == name for each in mounts):
         raise CheckFailed(f"{objects.title(pod)} has a {kind} volume for {name}, but no container mounts it.")
+
+
+def log_tail(log: str, lines: int = 8) -> str:
+    return "\n".join(evidence.shorten_middle(line, 300) for line in log.splitlines()[-lines:])

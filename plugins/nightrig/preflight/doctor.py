@@ -18,7 +18,7 @@ _RETRY_SECONDS = 10  # Somebody is waiting for the answer.
 
 @dataclass
 class Report:
-    """A run would be red with any of the `problems`, and may be green with all of the `notes`."""
+    """What `doctor` found. Any of the `problems` would fail a run, and none of the `notes` would."""
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -34,8 +34,10 @@ def examine(run: Run) -> Report:
             needs = [need.split("|") for need in run.scenario.needs]
             found.unserved = [names[0] for names in needs if not any(map(run.served, names))]
             found.problems += [*_stopped_controllers(platform), *_missing_labels(run)]
-            found.notes += _notes(run, platform) if not found.unserved else []
-            found.notes += _missing_sccs(run) if not found.problems else []
+            if not found.unserved:
+                found.notes += _notes(run, platform)
+            if not found.problems:
+                found.notes += _missing_sccs(run)
     except NightrigError as error:
         found.problems.append(str(error.explained() if isinstance(error, ApiError) else error))
     return found
@@ -70,19 +72,19 @@ def _notes(run: Run, platform: Platform) -> Iterator[str]:
             checks.setdefault(reason, set()).add(task.check)
     for reason, ids in checks.items():
         named = ", ".join(each for each in run.scenario.checks if each in ids)
-        yield f"{named} and what builds on them will not be applicable: {reason}"
+        yield f"{named} and the checks that depend on them will not be applicable: {reason}"
     to_read_logs = [Permission(DEPLOYMENT, "", "", "list")]
     to_read_logs += [Permission(POD, "log", each.place.partition("/")[0], "get") for each in platform.controllers]
     if platform.controllers and access.missing(run.cluster, to_read_logs):
         yield f"Reports will lack the operator's state and log. {access.how_to_grant(CONTROLLER_RULES)}"
     else:
-        yield from (f"As for {each.name}, {each.problem}." for each in platform.controllers if each.problem)
+        yield from (f"{each.name} was not checked: {each.problem}." for each in platform.controllers if each.problem)
     yield from _unverifiable(run)
     if run.named_namespace and run.scenario.creates:
         yield from (each.message for each in site.pull_secrets(run) if each.is_missing(run))
     elif run.has_own_namespace:
         needs = [each for each in (*site.required_objects(run), *site.pull_secrets(run)) if each.target.namespace]
-        yield from (f"Something must put {each.target} into each new namespace; or name one." for each in needs)
+        yield from (f"Each new namespace must be given {each.target}, unless you name one." for each in needs)
     if run.named_namespace and (unavailable := run.cluster.kinds.unavailable_api_services()):
         yield f"This run makes no namespace, so it can go on. {site.explain_unavailable(unavailable)}"
 
@@ -97,4 +99,4 @@ def _missing_sccs(run: Run) -> Iterator[str]:
 def _unverifiable(run: Run) -> Iterator[str]:
     for target, setting in site.required_objects(run):
         if rules := access.missing(run.cluster, [Permission(target.kind, "", target.namespace, "get")]):
-            yield f"Check yourself that there is {target}, the profile's {setting}. Looking for it takes {rules[0]}."
+            yield f"Check yourself that there is {target}, the profile's {setting}. To let us check, grant {rules[0]}."

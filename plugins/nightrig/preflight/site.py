@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from nightrig import platforms
 from nightrig.kube import objects, openshift
 from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import SECRET, Kind, Target
@@ -11,13 +12,11 @@ from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import RUN_ANNOTATION
 from nightrig.profiles import tailoring
-from nightrig.profiles.model import QUEUE_LABEL
 from nightrig.runtime.run import Run
 
-SKIP_ANNOTATION = "nightrig.io/skip-without-scc"
+_SKIP_ANNOTATION = "nightrig.io/skip-without-scc"
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 _PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
-_LOCAL_QUEUE = "LocalQueue.kueue.x-k8s.io"
 _RECOVERY_SECONDS = 10  # An APIService is unavailable for a moment when its pod or the API server restarts.
 
 
@@ -33,7 +32,7 @@ class ProfileReference(NamedTuple):
         return f"There is no {self.target}{where}. Create it, or change the profile's {self.setting}."
 
     def is_missing(self, run: Run) -> bool:
-        """Return whether the object is known to be absent. If we may not read it, it is not."""
+        """Return whether the object is known to be absent. One that we may not read counts as present."""
         try:
             return run.cluster.get(self.target.kind, self.target.namespace, self.target.name) is None
         except ApiError as error:
@@ -52,8 +51,9 @@ def required_objects(run: Run) -> Iterator[ProfileReference]:
         (_PRIORITY_CLASS, site.priority_class, "priority_class"),
         (SECRET, site.package_index and site.package_index.secret, "package_index.secret"),
     ]
-    if queue := run.cluster.kinds.served(_LOCAL_QUEUE):
-        named.append((queue, site.labels.get(QUEUE_LABEL), f"label {QUEUE_LABEL}"))
+    for label, kind_name in (each for spec in platforms.specs() for each in spec.label_references.items()):
+        if served := run.cluster.kinds.served(kind_name):
+            named.append((served, site.labels.get(label), f"label {label}"))
     for kind, name, setting in named:
         if isinstance(name, str):
             yield ProfileReference(Target(kind, run.namespace if kind.namespaced else "", name), setting)
@@ -62,38 +62,6 @@ def required_objects(run: Run) -> Iterator[ProfileReference]:
 def pull_secrets(run: Run) -> list[ProfileReference]:
     """Return the pull secrets. A missing one is only a warning."""
     return [ProfileReference(Target(SECRET, run.namespace, name), "pull_secrets") for name in run.site.pull_secrets]
-
-
-def queue_problems(run: Run) -> Iterator[str]:
-    """Yield why the profile's queue would admit nothing. `required_objects` covers a named namespace that lacks it."""
-    name, setting = run.site.labels.get(QUEUE_LABEL), f"the profile's label {QUEUE_LABEL}"
-    if not (name and run.scenario.creates):
-        return
-    kind = run.cluster.kinds.served(_LOCAL_QUEUE)
-    if kind is None:
-        yield (
-            f"The profile names the queue {name}, but the cluster has no Kueue. Install it (on the sandbox, "
-            f"add --with kueue), or remove {setting}."
-        )
-        return
-    try:
-        queues = list(run.cluster.iter_objects(Target(kind, run.named_namespace, name)))
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return
-    if not run.named_namespace and not queues:
-        yield (
-            f"There is no LocalQueue/{name} in any namespace. Create it and give the profile its namespace, "
-            f"or change {setting}."
-        )
-    if run.named_namespace and queues:
-        active = objects.condition(queues[0], "Active") or {}
-        if active.get("status") == "False":
-            yield (
-                f"LocalQueue/{name} in namespace {run.namespace} admits nothing: {active.get('reason')}: "
-                f"{active.get('message', '').rstrip('.')}. Repair it, or change {setting}."
-            )
 
 
 def undeletable_namespaces(run: Run, submitted: Sequence[Manifest]) -> Iterator[str]:
@@ -123,12 +91,16 @@ def names_in_use(run: Run, submitted: Iterable[Manifest]) -> Iterator[str]:
         return
     wanted = {(run.cluster.kinds.of(each.body), objects.name(each.body)): None for each in submitted}
     for kind, name in wanted:
-        there = run.cluster.get(kind, run.namespace, name) if kind.namespaced and name else None
-        if there and not run.owner.marked(there):
-            earlier = objects.get_in(there, "metadata", "annotations", RUN_ANNOTATION)
+        existing = run.cluster.get(kind, run.namespace, name) if kind.namespaced and name else None
+        if existing and not run.owner.marked(existing):
+            earlier = objects.get_in(existing, "metadata", "annotations", RUN_ANNOTATION)
             removal = f"kubectl --namespace {run.namespace} delete {kind.group_kind.lower()}/{name}"
-            cure = f"It is of the run {earlier}. Once that is over: {removal}" if earlier else "Use another namespace."
-            yield f"{objects.title(there)} already exists in namespace {run.namespace}, and is left alone. {cure}"
+            fix = (
+                f"It belongs to the run {earlier}. Once that is over: {removal}"
+                if earlier
+                else "Use another namespace."
+            )
+            yield f"{objects.title(existing)} already exists in namespace {run.namespace}, and is left alone. {fix}"
 
 
 def missing_scc(run: Run, manifest: Object) -> str:
@@ -149,4 +121,4 @@ def missing_scc(run: Run, manifest: Object) -> str:
 
 
 def is_skipped_without_scc(manifest: Object) -> bool:
-    return bool(objects.get_in(manifest, "metadata", "annotations", SKIP_ANNOTATION) == "true")
+    return bool(objects.get_in(manifest, "metadata", "annotations", _SKIP_ANNOTATION) == "true")

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
+from nightrig import platforms
 from nightrig.errors import NightrigError, NotApplicable, SetupError
 from nightrig.kube import evidence, objects
 from nightrig.kube.api import access, kubeconfig
@@ -27,7 +28,7 @@ def validate_offline(run: Run) -> list[str]:
     Settings().validate("expiry")
     kinds = [name for need in run.scenario.needs for name in need.split("|")]
     for task in run.tasks:
-        with _naming(task):
+        with _errors_naming(task):
             task.validate(run)
             plan = run.plan_of(task, Mode.OFFLINE)
             kinds += [*(objects.group_kind(each.body) for each in plan.manifests), *plan.kind_names]
@@ -94,7 +95,7 @@ def why_not_permitted(run: Run, task: Task) -> str:
 def _dry_run(run: Run, submitted: Sequence[Manifest]) -> None:
     """Have the server validate the selectors and the manifests."""
     for task, plan in _plans(run):
-        with _naming(task):
+        with _errors_naming(task):
             if plan.selections and not why_not_permitted(run, task):
                 for target in plan.selections:
                     run.cluster.current_version(target)
@@ -109,7 +110,11 @@ def _site_problems(run: Run) -> list[str]:
         other_way = "change the profile's namespace" if run.site.namespace else "leave the `namespace` param empty"
         return [f"There is no namespace {run.namespace}. Create it, or {other_way}."]
     needs = [each for each in site.required_objects(run) if run.named_namespace or not each.target.namespace]
-    return [*(each.message for each in needs if each.is_missing(run)), *site.queue_problems(run)]
+    problems = [each.message for each in needs if each.is_missing(run)]
+    if run.scenario.creates:
+        for spec in platforms.specs():
+            problems += spec.label_problems(run.cluster, run.site.labels, run.named_namespace)
+    return problems
 
 
 def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]) -> Iterator[Permission]:
@@ -118,9 +123,7 @@ def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]
         yield from (Permission(NAMESPACE, "", run.namespace, verb) for verb in _OWNER_VERBS)
     for each in submitted:
         yield from (Permission(kinds.of(each.body), "", run.namespace, verb) for verb in (*_OWNER_VERBS, "patch"))
-        # An AppWrapper is admitted only from a user who could have created what it wraps.
-        components = objects.get_in(each.body, "spec", "components") if each.body["kind"] == "AppWrapper" else None
-        wrapped = (kinds.served(str(objects.get_in(part, "template", "kind"))) for part in components or [])
+        wrapped = (kinds.served(name) for spec in platforms.specs() for name in spec.wrapped_kinds(each.body))
         yield from (Permission(kind, "", run.namespace, "create") for kind in wrapped if kind)
     yield from (Permission(kind, "", run.namespace, verb) for kind in needed for verb in ("get", "list", "watch"))
     yield from (each for task, plan in _plans(run) if not task.if_permitted for each in plan.permissions)
@@ -168,13 +171,13 @@ def _first_served(run: Run, need: str) -> Kind:
 def _plans(run: Run) -> Iterator[tuple[Task, Plan]]:
     for task in run.tasks:
         plan = Plan()
-        with _naming(task):
+        with _errors_naming(task):
             plan = run.plan_of(task, Mode.ONLINE)
         yield task, plan
 
 
 @contextlib.contextmanager
-def _naming(task: Task) -> Iterator[None]:
+def _errors_naming(task: Task) -> Iterator[None]:
     """Put the task's id into the message of any error."""
     try:
         yield

@@ -1,4 +1,4 @@
-"""Which profiles this process builds DAGs for."""
+"""Choose the profiles for which this process builds DAGs."""
 
 import contextlib
 from collections.abc import Iterator
@@ -21,12 +21,15 @@ def only(profile: Profile) -> Iterator[None]:
         _only.reset(token)
 
 
+def configured() -> dict[str, Profile]:
+    """Return the profiles in `NIGHTRIG_PROFILES` by name. `default` is always among them."""
+    path = Settings().profiles
+    return {each.name: each for each in (Profile(), *(reading.read_for_airflow(path) if path else []))}
+
+
 def for_scenario(scenario: str) -> tuple[Profile, list[Profile]]:
-    """The profile of the scenario's plain DAG, and the profiles whose DAGs Airflow is to have."""
+    """Return the profile of the scenario's DAG with no suffix, and all the profiles that get a DAG."""
     if chosen := _only.get(None):
         return chosen, [chosen]
-    path = Settings().profiles
-    profiles = {DEFAULT_NAME: Profile()} | {
-        each.name: each for each in (reading.read_for_airflow(path) if path else [])
-    }
+    profiles = configured()
     return profiles[DEFAULT_NAME], [each for each in profiles.values() if each.runs(scenario)]

@@ -1,32 +1,35 @@
-"""What a profile may say."""
+"""The settings of a cluster's profile."""
 
 import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from nightrig import platforms
+
 DEFAULT_NAME = "default"  # The cluster of the DAGs that have no suffix.
 DEFAULT_CONNECTION = "nightrig"
-SCENARIOS = ("katib_e2e", "mcad_mnist", "mpijob_lifecycle", "parallel_search")
-JANITOR = "janitor"
+# The bundled scenarios that need a cluster, and those of them that run without being named.
+SCENARIOS = tuple(sorted(spec.scenario for spec in platforms.specs() if spec.scenario))
+DEFAULT_SCENARIOS = tuple(sorted(spec.scenario for spec in platforms.specs() if spec.is_default))
+JANITOR, SWEEP = "janitor", "simulator_sweep"  # The bundled DAGs that test no platform.
 HUB = "docker.io"  # Where an image is from if its name does not say.
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 _DOMAIN = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 
 
-def _text(pattern: str, cure: str) -> AfterValidator:
+def _matching(pattern: str, fix: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
-            raise ValueError(cure)
+            raise ValueError(fix)
         return value
 
     return AfterValidator(check)
 
 
 def _without_credentials(url: str) -> str:
-    """Not by urlsplit, whose errors quote the address."""
+    """Validate a URL. It avoids urlsplit, whose errors would quote a password."""
     if re.search(r"[@?]", url):
         raise ValueError("It must hold no credentials, since manifests and reports show it. Put it in `secret`.")
     if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?(/\S*)?", url, re.ASCII):
@@ -44,30 +47,30 @@ def _user(value: Any) -> Any:
     return value
 
 
-def _not_ours(key: str) -> str:
+def _not_reserved(key: str) -> str:
     if key.startswith("nightrig.io/"):
         raise ValueError("Names under nightrig.io/ are nightrig's own. Choose another.")
     return key
 
 
-_Name = Annotated[str, _text(_DOMAIN, "Give the name of an object: lower-case letters, digits, '-' and '.'.")]
-_Namespace = Annotated[str, _text(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "Use lower-case letters, digits and '-'.")]
-_Key = Annotated[str, _text(f"({_DOMAIN}/)?{_WORD}", "Write a key like team or example.com/team.")]
-_OwnKey = Annotated[_Key, AfterValidator(_not_ours)]
-_Value = Annotated[str, _text(f"({_WORD})?", "A label's value has up to 63 letters, digits, '-', '_' and '.'.")]
-_Image = Annotated[str, _text(r"[A-Za-z0-9][\w.:/@-]*", "Give an image's name, such as python:3.12-slim.")]
+_Name = Annotated[str, _matching(_DOMAIN, "Give the name of an object: lower-case letters, digits, '-' and '.'.")]
+_Namespace = Annotated[str, _matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "Use lower-case letters, digits and '-'.")]
+_Key = Annotated[str, _matching(f"({_DOMAIN}/)?{_WORD}", "Write a key like team or example.com/team.")]
+_UserKey = Annotated[_Key, AfterValidator(_not_reserved)]
+_Value = Annotated[str, _matching(f"({_WORD})?", "A label's value has up to 63 letters, digits, '-', '_' and '.'.")]
+_Image = Annotated[str, _matching(r"[A-Za-z0-9][\w.:/@-]*", "Give an image's name, such as python:3.12-slim.")]
 _Registry = Annotated[
     str,
-    _text(r"(?!.*://)[A-Za-z0-9][\w.:/-]*", "Give a host and perhaps a path, without https://."),
+    _matching(r"(?!.*://)[A-Za-z0-9][\w.:/-]*", "Give a host and perhaps a path, without https://."),
     AfterValidator(lambda text: text.rstrip("/")),
 ]
 _Source = Annotated[
     str,
-    _text(r"\*|localhost|[a-z0-9-]+([.:][a-z0-9-]+)+", "Give a registry's host name, or '*' for all others."),
+    _matching(r"\*|localhost|[a-z0-9-]+([.:][a-z0-9-]+)+", "Give a registry's host name, or '*' for all others."),
     AfterValidator(lambda host: HUB if host.endswith(f".{HUB}") else host),
 ]
 _Url = Annotated[str, AfterValidator(_without_credentials)]
-_Variable = Annotated[str, _text(r"[A-Za-z_]\w*", "A variable's name has letters, digits and '_'.")]
+_Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "A variable's name has letters, digits and '_'.")]
 _OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
@@ -98,16 +101,16 @@ class PackageIndex(_Section):
 
 
 class Settings(_Section):
-    connection: Annotated[str, _text(r"[\w.-]+", "Give the id of an Airflow connection.")] = DEFAULT_CONNECTION
+    connection: Annotated[str, _matching(r"[\w.-]+", "Give the id of an Airflow connection.")] = DEFAULT_CONNECTION
     schedule: Annotated[str | None, BeforeValidator(lambda value: "off" if value is False else value)] = None
-    scenarios: Annotated[list[str], _OneOrMore] = list(SCENARIOS)
+    scenarios: Annotated[list[str], _OneOrMore] = list(DEFAULT_SCENARIOS)
     own_scenarios: Annotated[list[str], _OneOrMore] = []
     params: dict[str, dict[str, Any]] = {}
     timeout: Annotated[float, Field(gt=0, le=24 * 3600)] | None = None
     keep: Literal["never", "on_failure"] | None = None
 
     namespace: _Namespace | None = None
-    namespace_labels: dict[_OwnKey, _Value] = {}
+    namespace_labels: dict[_UserKey, _Value] = {}
     registry_mirror: Annotated[
         dict[_Source, _Registry], BeforeValidator(lambda value: {"*": value} if isinstance(value, str) else value)
     ] = {}
@@ -118,13 +121,13 @@ class Settings(_Section):
     tolerations: list[Toleration] = []
     priority_class: _Name | None = None
     run_as_user: Annotated[int | Literal["auto"] | None, BeforeValidator(_user)] = None
-    labels: dict[_OwnKey, _Value] = {}
-    annotations: dict[_OwnKey, str] = {}
+    labels: dict[_UserKey, _Value] = {}
+    annotations: dict[_UserKey, str] = {}
     env: dict[_Variable, str] = {}
     package_index: PackageIndex | None = None
 
     @model_validator(mode="after")
-    def _labels_no_named_namespace(self) -> Self:
+    def _refuse_labels_for_a_named_namespace(self) -> Self:
         if self.namespace and self.namespace_labels:
             raise ValueError("nightrig does not label a namespace that you name. Remove namespace_labels.")
         return self
@@ -144,8 +147,9 @@ class Profile(BaseModel):
         return scenario if self.name == DEFAULT_NAME else f"{scenario}__{self.name}"
 
     def runs(self, scenario: str) -> bool:
-        """Whatever runs on a cluster needs the janitor there. Only the bundled scenarios can be taken off `default`."""
+        """Return whether the cluster gets a scenario's DAG. `default` gets each one unless its `scenarios` omit it."""
         listed = [*self.settings.scenarios, *self.settings.own_scenarios]
         if scenario == JANITOR and listed:
             return True
-        return scenario in listed or (self.name == DEFAULT_NAME and scenario not in (*SCENARIOS, JANITOR))
+        is_excluded = "scenarios" in self.settings.model_fields_set and scenario in (*SCENARIOS, JANITOR)
+        return scenario in listed or (self.name == DEFAULT_NAME and not is_excluded)

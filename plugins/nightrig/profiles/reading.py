@@ -1,4 +1,4 @@
-"""Read the profiles' file so that a mistake in one cluster spoils no other."""
+"""Read the file of profiles, so that a mistake in one cluster affects no other."""
 
 import contextlib
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 from nightrig import yamlfile
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.profiles import validating
+from nightrig.profiles import validation
 from nightrig.profiles.model import DEFAULT_NAME, Profile, Settings
 from nightrig.yamlfile import Document
 
@@ -19,16 +19,16 @@ _MAX_BYTES = 2**20
 _TOP_KEYS = ("clusters", "format")
 _NAME = re.compile(r"[A-Za-z0-9]+([_.-][A-Za-z0-9]+)*")
 _MAX_NAME = 40
-_SHAPE = "Write `clusters:` and, indented under it, each cluster's name with its settings."
+_HOW_TO_WRITE = "Write `clusters:` and, indented under it, each cluster's name with its settings."
 
 
 def read(path: Path) -> list[Profile]:
-    """Raises only if not even the clusters' names can be made out."""
+    """Return the profiles. Raise `SetupError` only if not even the clusters' names can be read."""
     try:
         return _profiles(yamlfile.read(path, max_bytes=_MAX_BYTES), path)
     except SetupError as error:
-        if salvaged := list(_one_by_one(path, error)):
-            return salvaged
+        if recovered := list(_read_separately(path, error)):
+            return recovered
         raise
 
 
@@ -41,12 +41,12 @@ def _profiles(documents: list[Document], path: Path) -> list[Profile]:
         if name in Settings.model_fields:
             raise SetupError(f"{place}: {name} is a setting, not a cluster. Indent it under a cluster's name.")
         if isinstance(name, str) and _NAME.fullmatch(name) and len(name) <= _MAX_NAME:
-            profiles.append(validating.profile(name, given, document, path.parent))
+            profiles.append(validation.profile(name, given, document, path.parent))
         else:
-            cure = f"Use up to {_MAX_NAME} letters, digits and single '-', '_' or '.', and quote a number."
-            stand_in = re.sub(r"[^A-Za-z0-9]+", "-", str(name))[:_MAX_NAME].strip("-")
-            problem = f"{place}: {name!r} cannot be a cluster's name. {cure}"
-            profiles.append(Profile(name=f"{stand_in}-misnamed".lstrip("-"), place=place, problem=problem))
+            fix = f"Use up to {_MAX_NAME} letters, digits and single '-', '_' or '.', and quote a number."
+            substitute = re.sub(r"[^A-Za-z0-9]+", "-", str(name))[:_MAX_NAME].strip("-")
+            problem = f"{place}: {name!r} cannot be a cluster's name. {fix}"
+            profiles.append(Profile(name=f"{substitute}-misnamed".lstrip("-"), place=place, problem=problem))
     return list({each.name: each for each in profiles}.values())
 
 
@@ -55,42 +55,43 @@ def _document(documents: list[Document], path: Path) -> Document:
         raise SetupError(f"{documents[1].place()}: a second document begins here. Put all clusters in one.")
     content: Any = documents[0].value if documents else None
     if not isinstance(content, dict):
-        raise SetupError(f"{path}: there are no profiles in it. {_SHAPE}")
+        raise SetupError(f"{path}: there are no profiles in it. {_HOW_TO_WRITE}")
     document = documents[0]
     if content.get("format", FORMAT) != FORMAT:
         raise SetupError(f"{document.place('format')}: this nightrig reads only format {FORMAT}. Upgrade it.")
     for key in content:
         if key not in _TOP_KEYS and not str(key).startswith("x-"):
             hint = did_you_mean(str(key).lower(), _TOP_KEYS)
-            raise SetupError(f"{document.place(key)}: there is no key {key!r} at the top.{hint} {_SHAPE}")
+            raise SetupError(f"{document.place(key)}: there is no key {key!r} at the top.{hint} {_HOW_TO_WRITE}")
     if not isinstance(content.get("clusters"), dict) or not content["clusters"]:
-        raise SetupError(f"{document.place('clusters')}: there are no clusters. {_SHAPE}")
+        raise SetupError(f"{document.place('clusters')}: there are no clusters. {_HOW_TO_WRITE}")
     if len(content["clusters"]) > MAX_CLUSTERS:
         raise SetupError(f"{path}: over {MAX_CLUSTERS} clusters. Split them between deployments.")
     return document
 
 
-def _one_by_one(path: Path, error: SetupError) -> Iterator[Profile]:
-    """Each cluster as it reads with the others' lines left blank."""
+def _read_separately(path: Path, error: SetupError) -> Iterator[Profile]:
+    """Yield each cluster's profile, parsed with the other clusters' lines left blank."""
     lines: list[str] = []
     with contextlib.suppress(OSError):
         lines = path.read_text("utf-8-sig", "replace").splitlines() if path.stat().st_size <= _MAX_BYTES else []
     blocks = _blocks(lines)
-    for name, own in blocks.items() if len(blocks) <= MAX_CLUSTERS else []:
-        others = {number for block in blocks.values() if block is not own for number in block}
-        alone = "\n".join("" if number in others else line for number, line in enumerate(lines))
-        found = Profile(name=name, place=f"{path}:{own[0] + 1}", problem=str(error))
-        with contextlib.suppress(SetupError):
-            profiles = _profiles(yamlfile.parse(alone, str(path)), path)
-            found = next((each for each in profiles if each.name == name), found)
-        yield found
-    # Left out, the plain DAGs would run as if they had no settings.
+    if len(blocks) <= MAX_CLUSTERS:
+        for name, own in blocks.items():
+            others = {number for block in blocks.values() if block is not own for number in block}
+            alone = "\n".join("" if number in others else line for number, line in enumerate(lines))
+            found = Profile(name=name, place=f"{path}:{own[0] + 1}", problem=str(error))
+            with contextlib.suppress(SetupError):
+                profiles = _profiles(yamlfile.parse(alone, str(path)), path)
+                found = next((each for each in profiles if each.name == name), found)
+            yield found
+    # Otherwise the DAGs with no suffix would run as if they had no settings.
     if blocks and DEFAULT_NAME not in blocks and any(re.match(rf"\s+\W?{DEFAULT_NAME}\b", line) for line in lines):
         yield Profile(name=DEFAULT_NAME, place=str(path), problem=str(error))
 
 
 def _blocks(lines: list[str]) -> dict[str, list[int]]:
-    """The numbers of each cluster's lines, by indentation alone. A doubtful line goes with the cluster above it."""
+    """Return each cluster's line numbers, by indentation alone. An unclear line goes with the cluster above it."""
     blocks: dict[str, list[int]] = {}
     current: list[int] = []
     is_inside, indent = False, ""
@@ -105,7 +106,7 @@ def _blocks(lines: list[str]) -> dict[str, list[int]]:
 
 
 def read_for_airflow(path: Path) -> list[Profile]:
-    """An unreadable file may have held the plain DAGs' settings, so they report it and do not run without them."""
+    """Like `read`, but turn an unreadable file into a problem of `default`, whose settings it may have held."""
     try:
         return read(path)
     except SetupError as error:

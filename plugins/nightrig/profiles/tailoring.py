@@ -9,22 +9,22 @@ import urllib.parse
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from nightrig import platforms
 from nightrig.kube import objects, openshift
 from nightrig.kube.objects import Object
-from nightrig.profiles import images
-from nightrig.profiles.model import PackageIndex, Settings
+from nightrig.platforms.kueue import spec as kueue
+from nightrig.profiles.model import HUB, PackageIndex, Settings
 
 _CA_ANNOTATION = "nightrig.io/package-index-ca"
 _CA_VOLUME = "nightrig-ca"
 _CA_FOLDER, _CA_FILE = "/etc/nightrig-ca", "ca.crt"
-_KUEUE_PREFIX = "kueue.x-k8s.io/"
 _BATCH_KIND = re.compile(r"(?!Cron)\w*Job|JobSet|AppWrapper|RayCluster|Pod")
 
 
 def tailored(settings: Settings, manifest: Object) -> Object:
-    body: Object = json.loads(json.dumps(manifest))  # Unlike deepcopy, this parts templates that a YAML alias joined.
+    body: Object = json.loads(json.dumps(manifest))  # Unlike deepcopy, this separates templates joined by an alias.
     # Kueue would hold a Deployment or a Suggestion until it has quota, and keep that quota for as long as it runs.
-    unqueued = {key: value for key, value in settings.labels.items() if not key.startswith(_KUEUE_PREFIX)}
+    unqueued = {key: value for key, value in settings.labels.items() if not key.startswith(f"{kueue.GROUP}/")}
     for part in list(_parts(body)):
         labels = settings.labels if _is_batch_workload(part) else unqueued
         for field, extra in (("labels", labels), ("annotations", settings.annotations)):
@@ -34,33 +34,76 @@ def tailored(settings: Settings, manifest: Object) -> Object:
             _tailor_pod(part, settings)
         if part.get("kind") == "CronJob" and settings.labels and objects.get_in(part, "spec", "jobTemplate", "spec"):
             _fill(_mapping(part["spec"]["jobTemplate"], "metadata"), "labels", settings.labels)
+    for holder, key in _image_fields(body):
+        holder[key] = image_at_site(holder[key], settings)
     return body
 
 
 def pods_of(manifest: Object) -> list[Object]:
-    """The spec of every pod template in a manifest."""
+    """Return the spec of every pod template in a manifest."""
     return [part["spec"] for part in _parts(manifest) if _has_containers(part)]
 
 
 def images_of(manifest: Object) -> list[str]:
-    containers = (each for pod in pods_of(manifest) for each in _containers(pod))
-    return [each["image"] for each in containers if isinstance(each.get("image"), str)]
+    return [holder[key] for holder, key in _image_fields(manifest)]
+
+
+def image_at_site(image: str, settings: Settings) -> str:
+    """Return the profile's override for the image, else that for its repository, else its name in the mirror."""
+    if image.startswith("${"):  # A placeholder, which a controller fills in.
+        return image
+    repository, version = _split_image(image)
+    overrides = {_split_image(name): other for name, other in settings.images.items()}
+    if exact := overrides.get((repository, version or ":latest")):
+        return exact
+    if other := overrides.get((repository, "")):
+        return other if _split_image(other)[1] else other + version
+    registry, _, path = repository.partition("/")
+    mirrors = settings.registry_mirror
+    if any(image.startswith(f"{each}/") for each in mirrors.values()):
+        return image
+    mirror = mirrors.get(registry) or mirrors.get("*")
+    return f"{mirror}/{path}{version}" if mirror else image
 
 
 def own_users(pod: Object) -> list[int]:
-    """The users that a pod's containers set for themselves."""
+    """Return the users that a pod's containers set for themselves."""
     users = (objects.get_in(each, "securityContext", "runAsUser") for each in _containers(pod))
     return [each for each in users if isinstance(each, int)]
 
 
 def _parts(value: Any, *, is_top: bool = True) -> Iterator[Object]:
-    """The object, the objects that it wraps, and their pod templates."""
+    """Yield the object, the objects that it wraps, and their pod templates."""
     if isinstance(value, dict):
         if is_top or _has_containers(value) or {"apiVersion", "kind", "spec"} <= value.keys():
             yield value
         value = list(value.values())
-    for each in value if isinstance(value, list) else []:
-        yield from _parts(each, is_top=False)
+    if isinstance(value, list):
+        for each in value:
+            yield from _parts(each, is_top=False)
+
+
+def _image_fields(manifest: Object) -> list[tuple[Object, str]]:
+    """Return the mapping and the key of each image: those of containers, and those that platforms declare."""
+    found = [(container, "image") for pod in pods_of(manifest) for container in _containers(pod)]
+    for part in _parts(manifest):
+        kind = objects.group_kind(part) if isinstance(part.get("apiVersion"), str) and "kind" in part else ""
+        for path in (each for spec in platforms.specs() for each in spec.image_fields.get(kind, ())):
+            *parents, key = path.split(".")
+            found.append((objects.get_in(part, *parents), key))
+    return [(holder, key) for holder, key in found if isinstance(objects.get_in(holder, key), str)]
+
+
+def _split_image(image: str) -> tuple[str, str]:
+    """Return the full repository and the version: for `python:3`, `docker.io/library/python` and `:3`."""
+    version = re.search(r"(:[^:/@]*)?(@.*)?$", image)
+    name = image[: version.start()] if version else image
+    first, slash, rest = name.partition("/")
+    if not (slash and (re.search(r"[.:]", first) or first == "localhost")):
+        first, rest = HUB, name
+    if first in (HUB, f"index.{HUB}"):
+        first, rest = HUB, rest if "/" in rest else f"library/{rest}"
+    return f"{first}/{rest}", image[len(name) :]
 
 
 def _is_batch_workload(part: Object) -> bool:
@@ -92,8 +135,6 @@ def _tailor_pod(template: Object, settings: Settings) -> None:
     index = settings.package_index or PackageIndex()
     variables = {**_pip_variables(index), **settings.env}
     for container in _containers(pod):
-        if isinstance(container.get("image"), str):
-            container["image"] = images.at_site(container["image"], settings)
         # Kubernetes would read $(NAME) as a reference to another variable.
         _extend(container, "env", [{"name": k, "value": v.replace("$", "$$")} for k, v in variables.items()])
         _extend(container, "envFrom", [{"secretRef": {"name": index.secret}}] if index.secret else [])
@@ -102,7 +143,7 @@ def _tailor_pod(template: Object, settings: Settings) -> None:
 
 
 def _pip_variables(index: PackageIndex) -> dict[str, str]:
-    """Not HTTPS_PROXY, which would also send the pods' own traffic through the proxy."""
+    """Return pip's settings. HTTPS_PROXY is not among them, since it would affect all of the pod's traffic."""
     address = urllib.parse.urlsplit(index.url or "")
     variables = {
         "PIP_INDEX_URL": index.url,
@@ -114,7 +155,7 @@ def _pip_variables(index: PackageIndex) -> dict[str, str]:
 
 
 def _mount_certificates(template: Object, pem: str) -> None:
-    """From the pod's own annotation, so that no ConfigMap has to be made, shared between runs and removed."""
+    """Mount the CA from the pod's own annotation, so that no ConfigMap has to be created, shared and removed."""
     _fill(_mapping(template, "metadata"), "annotations", {_CA_ANNOTATION: pem})
     item = {"path": _CA_FILE, "fieldRef": {"fieldPath": f"metadata.annotations['{_CA_ANNOTATION}']"}}
     _extend(template["spec"], "volumes", [{"name": _CA_VOLUME, "downwardAPI": {"items": [item]}}])
@@ -133,7 +174,7 @@ def _fill(parent: Object, field: str, extra: Mapping[str, str]) -> None:
 
 
 def _extend(parent: Object, field: str, extra: Sequence[Object]) -> None:
-    """Items are known by their names, if they have any. A malformed field is left for the API server to explain."""
+    """Append the items that are absent, by name if they have one. A malformed field is left to the API server."""
     present = parent.get(field) or []
     if extra and isinstance(present, list):
         known = [objects.get_in(each, "name") or each for each in present]

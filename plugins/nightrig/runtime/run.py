@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 from airflow.sdk import DAG
 
-from nightrig import paths
+from nightrig import paths, platforms
 from nightrig.errors import NightrigError, SetupError
 from nightrig.kube import diagnosis, evidence, leftovers, objects, openshift
 from nightrig.kube.api import access
@@ -31,7 +31,6 @@ CONTROLLER_RULES = (
     access.rule("", "pods/log", ["get"]),
 )
 CLOCK_SKEW_SECONDS = 5
-_KUEUE_WORKLOAD = "Workload.kueue.x-k8s.io"  # Any job may have one, and it says why the job is held.
 
 
 class Mode(enum.Enum):
@@ -145,7 +144,8 @@ class Run:
     def related_kinds(self) -> set[str]:
         """The kinds that the scenario declares or is seen to submit, as `Kind.group`."""
         names = [name for need in self.scenario.needs for name in need.split("|")]
-        names += [*(self.scenario.dependant_kinds or ()), _KUEUE_WORKLOAD]
+        names += self.scenario.dependant_kinds or ()
+        names += [name for spec in platforms.specs() for name in spec.companion_kinds]
         names += map(objects.group_kind, self._declared_objects)
         return {kind.group_kind for kind in map(self.cluster.kinds.served, set(names)) if kind}
 
@@ -179,7 +179,7 @@ class Run:
         known = leftovers.with_dependants(roots, everything)
         gathered = self.gather_evidence(namespace, diagnosis.suspects(known, stored, expected))
         restarted = diagnosis.controllers.find_restarts(self.cluster, gathered.controllers, self.started)
-        return diagnosis.likely_causes(gathered, namespace, expected, restarted), gathered
+        return diagnosis.likely_causes(gathered, namespace, expected, restarted, platforms.diagnosis_rules()), gathered
 
     def _kinds_to_search(self, around: Sequence[Object]) -> set[str] | None:
         """Return the custom kinds among which to look for dependants, or None for all."""

@@ -10,6 +10,7 @@ from nightrig.errors import NightrigError
 from nightrig.kube import evidence, objects
 from nightrig.kube.api.kinds import POD, Target
 from nightrig.kube.objects import Object
+from nightrig.kube.waits.conditions import described_as
 from nightrig.kube.writes import deleting
 from nightrig.search import packing, permissions
 from nightrig.search.namespace import CONFIG_MAP, JOB, Namespace, bundled_manifests, pod_sources, poll
@@ -65,8 +66,8 @@ def manifests(
     return [{**each, "metadata": metadata} for each in (config_map, job)]
 
 
+@described_as("the Job is complete or has failed")
 def has_ended(job: Object) -> bool:
-    """the Job is complete or has failed"""
     return objects.is_true(job, "Complete") or objects.is_true(job, "Failed")
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import tenacity
 
-from nightrig import paths
+from nightrig import paths, platforms
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import diagnosis, evidence, manifests, objects, openshift
 from nightrig.kube.api import access, kubeconfig
@@ -87,7 +87,8 @@ class Namespace:
                 raise
 
     def likely_causes(self, suspects: Sequence[Object]) -> list[str]:
-        return diagnosis.likely_causes(evidence.gather(self.cluster, self.name, suspects), self.name)
+        gathered = evidence.gather(self.cluster, self.name, suspects)
+        return diagnosis.likely_causes(gathered, self.name, rules=platforms.diagnosis_rules())
 
     def pull_has_failed(self, pod: Object) -> bool:
         """Return whether the pod's image pull has failed so often that another attempt is unlikely to work."""

@@ -3,12 +3,14 @@
 import os
 import re
 import urllib.parse
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from types import MappingProxyType
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
+from nightrig import paths
 from nightrig.errors import SetupError
 from nightrig.search.packing import STOCK_IMAGE
 
@@ -70,3 +72,13 @@ def validate(**given: Any) -> Options:
     if options.storage is None:
         return options
     return options.model_copy(update={"storage": options.reachable(options.storage, "storage=")})
+
+
+def options_from_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options of `ParallelSearch` that a DAG's params set. Refuse storage that may not be used."""
+    given = {name: params[name] or None for name in ("workers", "image", "storage", "secret", "volumes")}
+    if given["storage"]:
+        location = Options.model_construct(volumes=given["volumes"] or {}).reachable(given["storage"], "storage")
+        if location.startswith("/"):
+            paths.require_in_user_folders(location)
+    return given

@@ -9,7 +9,7 @@ from nightrig import paths, yamlfile
 from nightrig.errors import SetupError
 from nightrig.kube import manifests
 from nightrig.kube.manifests import kubectl_yaml
-from nightrig.platforms.katib import preparing
+from nightrig.platforms.katib.manifests import experiments
 from nightrig.profiles import reading
 from nightrig.simulator.sweep import definition
 from tests.support import kubectl
@@ -183,7 +183,7 @@ def test_an_experiments_goal_with_an_exponent_is_a_number(tmp_path, monkeypatch)
     experiment.body["spec"]["objective"]["goal"] = "GOAL"
     (tmp_path / "a.yaml").write_text(kubectl_yaml.dump(experiment.body).replace("GOAL", "-1e-5"))
     monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path))
-    (planned,) = preparing.experiments({"experiments": "a.yaml", "trial_pod_annotations": {}, "resume_all": False}, "x")
+    (planned,) = experiments({"experiments": "a.yaml", "trial_pod_annotations": {}, "resume_all": False}, "x")
     assert planned["manifest"]["spec"]["objective"]["goal"] == -1e-5
 
 

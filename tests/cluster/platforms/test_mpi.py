@@ -8,12 +8,11 @@ import time
 import pytest
 import yaml
 
-from nightrig import paths
 from nightrig.errors import CheckFailed
-from nightrig.kube import manifests, objects
+from nightrig.kube import objects
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.api.kinds import POD, Target
-from nightrig.platforms.mpi import mpijob, mpijob_files, mpijob_real
+from nightrig.platforms.mpi import checks, manifests
 from tests.support import clusters
 
 ANY_JOBS_CHECKS = ("M1", "M2", "M3", "M7", "M9", "M10", "M12")
@@ -25,7 +24,7 @@ VARIANTS = {
 
 
 def variant(name, workers, spec):
-    body = manifests.load(paths.include() / "manifests/mpijob_lifecycle/pi.yaml")[0].body
+    body = manifests.bundled("pi")
     body["metadata"]["name"] = name
     body["spec"] |= spec
     body["spec"]["mpiReplicaSpecs"]["Worker"]["replicas"] = workers
@@ -71,12 +70,12 @@ class Driven:
             if pod["status"]["phase"] == "Pending" and not objects.is_terminating(pod):
                 phase = "Succeeded" if "-launcher-" in objects.name(pod) else "Running"
                 path = POD.path(self.namespace, objects.name(pod), "status")
-                patch = {"body": mpijob.phase(phase), "content_type": "application/strategic-merge-patch+json"}
+                patch = {"body": manifests.pod_phase(phase), "content_type": "application/strategic-merge-patch+json"}
                 self.cluster.client.request("PATCH", path, **patch)
 
     def is_tidy(self, job):
         pods = objects.descendants([job], self.all("pods"))
-        return all(mpijob_real.may_stay(pod, job) for pod in pods if not objects.is_terminating(pod))
+        return all(checks.may_stay(pod, job) for pod in pods if not objects.is_terminating(pod))
 
 
 @pytest.fixture(scope="module")
@@ -84,11 +83,11 @@ def seen(sandbox):
     """Every example and variant when it is set up, and when it has succeeded and been tidied."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NIGHTRIG_FOLDERS", str(examples(sandbox)))
-        jobs = [each["manifest"][-1] for each in mpijob_files.planned({"jobs": str(examples(sandbox))})[1:]]
+        jobs = [each["manifest"][-1] for each in manifests.real_jobs({"jobs": str(examples(sandbox))})[1:]]
     assert len(jobs) == len(list(examples(sandbox).rglob("*.yaml"))) >= 5
     with clusters.new_namespace(sandbox) as namespace:
         driven = Driven(sandbox, namespace, jobs + [variant(name, *rest) for name, rest in VARIANTS.items()])
-        first = driven.once(lambda job: "replicaStatuses" in job.get("status", {}) and mpijob_real.is_set_up(job))
+        first = driven.once(lambda job: "replicaStatuses" in job.get("status", {}) and checks.is_set_up(job))
         driven.once(lambda job: objects.condition(job, "Succeeded"), driven.run_pods)
         return first, driven.once(driven.is_tidy)
 
@@ -98,17 +97,17 @@ def test_every_example_and_variant_passes_however_early_or_late_it_is_judged(see
     for name, (ended, remains) in last.items():
         job, parts = first[name]
         for dependants, now in ((parts, job), (remains, ended)):
-            assert mpijob_real.controls_its_parts(job, dependants, lambda _, now=now: now)
-            assert mpijob_real.is_wired(job, dependants)
-        assert mpijob_real.did_its_work(ended, remains, {})
-        assert mpijob_real.counts_the_success(ended)
-        assert mpijob_real.keeps_the_rest(ended, remains)
+            assert checks.owns_its_parts(job, dependants, lambda _, now=now: now)
+            assert checks.is_wired(job, dependants)
+        assert checks.launcher_completed(ended, remains, {})
+        assert checks.counts_the_success(ended)
+        assert checks.follows_clean_pod_policy(ended, remains)
 
 
 def test_running_workers_may_stay_only_if_the_policy_says_so(seen):
     def stay(name):
         job, parts = seen[0][name]
-        return {mpijob_real.may_stay(each, job) for each in parts if "-worker-" in objects.name(each)}
+        return {checks.may_stay(each, job) for each in parts if "-worker-" in objects.name(each)}
 
     assert (stay("pi-intel"), stay("patient"), stay("hands-on")) == ({False}, {False}, {True})
 
@@ -116,29 +115,34 @@ def test_running_workers_may_stay_only_if_the_policy_says_so(seen):
 @pytest.mark.parametrize(
     ("judge", "title", "damage", "complaint"),
     [
-        ("controls_its_parts", "Pod/hands-on-worker-0", {"metadata": {}}, "does not control Pod/hands-on-worker-0"),
-        ("controls_its_parts", "Job/hands-on-launcher", {"metadata": {}}, "does not control Job/hands-on-launcher"),
-        ("controls_its_parts", "Service/hands-on", {"spec": {"clusterIP": "10.96.0.9"}}, "not headless"),
+        ("owns_its_parts", "Pod/hands-on-worker-0", {"metadata": {}}, "does not control Pod/hands-on-worker-0"),
+        ("owns_its_parts", "Job/hands-on-launcher", {"metadata": {}}, "does not control Job/hands-on-launcher"),
+        ("owns_its_parts", "Service/hands-on", {"spec": {"clusterIP": "10.96.0.9"}}, "not headless"),
         ("is_wired", "Service/hands-on", {"spec": {"selector": {"app": "other"}}}, "does not select"),
         ("is_wired", "Pod/hands-on-worker-0", {"spec": {}}, "no secret volume"),
         ("is_wired", "ConfigMap/hands-on-config", {"data": {"hostfile": "hands-on-worker-0 slots=4"}}, "hostfile"),
-        ("keeps_the_rest", "Pod/hands-on-worker-0", {"metadata": {}}, "does not control Pod/hands-on-worker-0"),
-        ("did_its_work", "Job/hands-on-launcher", {"status": {}}, "launcher is not complete"),
+        (
+            "follows_clean_pod_policy",
+            "Pod/hands-on-worker-0",
+            {"metadata": {}},
+            "does not control Pod/hands-on-worker-0",
+        ),
+        ("launcher_completed", "Job/hands-on-launcher", {"status": {}}, "launcher is not complete"),
     ],
 )
 def test_a_damaged_part_fails_its_check(seen, judge, title, damage, complaint):
     job, parts = seen[0]["hands-on"]
     damaged = [{**each, **damage} if objects.title(each) == title else each for each in parts]
-    more = {"controls_its_parts": [lambda _: job], "did_its_work": [{}]}.get(judge, [])
+    more = {"owns_its_parts": [lambda _: job], "launcher_completed": [{}]}.get(judge, [])
     with pytest.raises(CheckFailed, match=complaint):
-        getattr(mpijob_real, judge)(job, damaged, *more)
+        getattr(checks, judge)(job, damaged, *more)
 
 
 def test_a_job_that_counts_no_success_fails_m7(seen):
     job = copy.deepcopy(seen[1]["patient"][0])
     job["status"]["replicaStatuses"]["Launcher"] = {}
     with pytest.raises(CheckFailed, match="does not fit its success"):
-        mpijob_real.counts_the_success(job)
+        checks.counts_the_success(job)
 
 
 def run(nightrig, sandbox, **conf):

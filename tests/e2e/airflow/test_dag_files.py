@@ -13,10 +13,10 @@ pytestmark = pytest.mark.slow
 
 DESCRIBE = """
 import json, sys
-import nightrig
+import nightrig.paths
 from nightrig.runtime import scenario_spec
 with scenario_spec.collect() as built:
-    nightrig.airflow_dags()
+    nightrig.airflow_dags(*(file.stem for file in nightrig.paths.dags().glob("*.py")))
 imported = sorted({"numpy", "numba", "sklearn", "kubernetes"} & sys.modules.keys())
 from airflow.serialization.serialized_objects import DagSerialization
 dags = {name: DagSerialization.to_dict(dag)["dag"] for name, dag in built.items()}

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from nightrig import paths
+from nightrig.profiles.model import DEFAULT_SCENARIOS, JANITOR, SWEEP
 from tests.support.service import plain
 
 pytestmark = pytest.mark.soak
@@ -36,7 +36,7 @@ def in_airflow(programs, database, tmp_path):
     plain.uv("pip", "uninstall", "--python", programs.parent, "nightrig")
 
 
-def assert_it_works(in_airflow, home):
+def assert_it_works(in_airflow, home, expected=(*DEFAULT_SCENARIOS, JANITOR, SWEEP)):
     in_airflow("airflow", "dags", "test", "simulator_sweep", "--conf", SMALL_SWEEP)
     (record,) = home.glob("storage/runs/simulator_sweep/*/record.json")
     assert json.loads(record.read_text())["verdict"] == "passed"
@@ -50,7 +50,7 @@ def assert_it_works(in_airflow, home):
     dag_ids, dag_errors, plugin_errors, pages, location = json.loads(
         in_airflow("python", "-c", inspect).splitlines()[-1]
     )
-    assert dag_ids == sorted(file.stem for file in paths.dags().glob("*.py"))
+    assert dag_ids == sorted(expected)
     assert (dag_errors, plugin_errors, pages) == ({}, {}, ["/nightrig"])
     assert not location.startswith(str(plain.CHECKOUT))
 
@@ -76,4 +76,4 @@ def test_a_git_url(in_airflow, tmp_path):
 def test_a_copy_of_the_three_folders(in_airflow, tmp_path):
     for folder in ("dags", "plugins", "include"):
         shutil.copytree(plain.CHECKOUT / folder, tmp_path / folder)
-    assert_it_works(in_airflow, tmp_path)
+    assert_it_works(in_airflow, tmp_path, [file.stem for file in (plain.CHECKOUT / "dags").glob("*.py")])

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from packaging.utils import canonicalize_name
 
-from nightrig import paths
+from nightrig.profiles.model import DEFAULT_SCENARIOS, JANITOR, SWEEP
 from tests.support.service import plain, requirements
 
 DATABASE_DRIVERS = {"asyncpg", "psycopg2-binary"}  # Airflow imports them, for `nightrig up` and Compose.
@@ -82,7 +82,7 @@ def test_every_module_and_dag_imports_from_the_wheel(wheel, tmp_path):
     output = plain.run(*command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(site)})
     package, dags, dag_ids, errors = json.loads(output.splitlines()[-1])
     assert (package, dags) == (f"{site}/nightrig/__init__.py", f"{site}/nightrig/_bundled/dags")
-    assert (dag_ids, errors) == (sorted(file.stem for file in paths.dags().glob("*.py")), {})
+    assert (dag_ids, errors) == (sorted([*DEFAULT_SCENARIOS, JANITOR, SWEEP]), {})
 
 
 def resolve(wheel, python, constraints, *others):

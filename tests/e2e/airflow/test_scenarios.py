@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nightrig import paths
+from nightrig.profiles.model import DEFAULT_SCENARIOS
 from nightrig.simulator.sweep import tables
 from tests.support.service import local
 
@@ -18,7 +18,6 @@ seeds: 42-51
 tune: 1.3
 shuffle: true
 """
-CLUSTER_SCENARIOS = sorted({file.stem for file in paths.dags().glob("*.py")} - {"simulator_sweep", "janitor"})
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +36,7 @@ def night(service, request):
     return {dag_id: service.airflow.trigger(dag_id, timeout=900) for dag_id in selected}
 
 
-@pytest.mark.parametrize("dag_id", CLUSTER_SCENARIOS)
+@pytest.mark.parametrize("dag_id", DEFAULT_SCENARIOS)
 def test_it_passes_with_deferred_waits(service, night, dag_id):
     """Which waits reach the triggerer depends on timing: one that is over at a glance does not."""
     run_id = night[dag_id]

@@ -2,12 +2,10 @@
 
 import pytest
 
-from nightrig.platforms import katib
-from nightrig.platforms.appwrapper import appwrapper
-from nightrig.platforms.mpi import mpijob
+from nightrig import platforms
 from tests.support.breaking.table import RUNS
 
-CHECKS = {"mpijob_lifecycle": mpijob.CHECKS, "katib_e2e": katib.CHECKS, "mcad_mnist": appwrapper.CHECKS}
+CHECKS = {spec.scenario: spec.checks for spec in platforms.specs() if spec.scenario and spec.addon}
 
 
 @pytest.mark.parametrize("dag_id", CHECKS)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from nightrig.profiles.model import QUEUE_LABEL, SCENARIOS
+from nightrig.platforms.kueue.spec import QUEUE_LABEL
+from nightrig.profiles.model import DEFAULT_SCENARIOS
 from tests.support import clusters, production, site
 
 NEVER_APPLICABLE = {"katib_e2e": {"K9"}, "mpijob_lifecycle": site.NEEDS_POD_STATUS | {"M11"}}
@@ -20,10 +21,10 @@ def test_under_kueue_restricted_arbitrary_uids_300_crds_latency_and_the_role_all
     ):
         production.grant_nonroot(sandbox, namespace)
         flags = site.profile(tmp_path, namespace=namespace, labels={QUEUE_LABEL: production.QUEUE})
-        result = nightrig("run", *SCENARIOS, *flags, "--kubeconfig", server.kubeconfig)
+        result = nightrig("run", *DEFAULT_SCENARIOS, *flags, "--kubeconfig", server.kubeconfig)
 
         assert result.code == 0
-        for name in SCENARIOS:
+        for name in DEFAULT_SCENARIOS:
             record = result.record(f"{name}__site")
             assert site.never_passed(record) == NEVER_APPLICABLE.get(name, set())
             assert any(each["kind"] == "Workload" for each in record.evidence.objects)
@@ -38,4 +39,4 @@ def test_under_kueue_restricted_arbitrary_uids_300_crds_latency_and_the_role_all
                 "RoleBinding/scc",
             }
         assert len(server.unrelated_lists) == 300
-        assert max(server.unrelated_lists.values()) <= 2 * len(SCENARIOS)
+        assert max(server.unrelated_lists.values()) <= 2 * len(DEFAULT_SCENARIOS)

@@ -6,8 +6,7 @@ import pytest
 import yaml
 
 from nightrig.kube.api import kubeconfig
-from nightrig.platforms.kueue import queueing
-from nightrig.profiles.model import QUEUE_LABEL
+from nightrig.platforms.kueue.spec import QUEUE_LABEL
 from tests.support import clusters, production, site
 from tests.support.breaking.experiments import experiment
 
@@ -44,11 +43,6 @@ def namespace(sandbox):
 @pytest.fixture
 def as_tenant(sandbox, namespace, tmp_path):
     return ["--kubeconfig", site.under_the_role(sandbox, namespace, tmp_path)]
-
-
-def test_a_label_that_kueue_has_not_acted_on_leaves_m11_on():
-    job = {"metadata": {"labels": QUEUED}, "spec": {"runPolicy": {"suspend": False}}}
-    assert "No queue owns" in queueing.is_ours_to_suspend(job, lambda kind: "kueue.x-k8s.io/v1beta2")
 
 
 def test_a_queue_on_a_cluster_with_no_kueue_is_refused_in_preflight(sandbox, nightrig, namespace, as_tenant, tmp_path):

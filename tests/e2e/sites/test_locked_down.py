@@ -7,12 +7,14 @@ import json
 import pytest
 import yaml
 
-from nightrig.platforms.katib import INJECTION_LABEL
-from nightrig.profiles.model import SCENARIOS
+from nightrig import platforms
+from nightrig.platforms.katib.spec import INJECTION_LABEL
+from nightrig.profiles.model import DEFAULT_SCENARIOS
 from tests.support import clusters, site
 from tests.support.breaking.experiments import experiment
 
-OPERATORS_GROUPS = {"kubeflow.org", "workload.codeflare.dev", "mcad.ibm.com", "kueue.x-k8s.io"}
+DECLARED_GROUPS = {rule.group for spec in platforms.specs() for rule in spec.rbac}
+OPERATORS_GROUPS = {group for group in DECLARED_GROUPS if "." in group and not group.endswith(".k8s.io")}
 NEVER_APPLICABLE = {"katib_e2e": {"K9"}}  # The bundled Experiments have no goal.
 
 
@@ -56,7 +58,7 @@ def test_doctor_says_for_each_scenario_what_is_missing_and_creates_nothing(
     sections = result.output.replace("\n        ", " | ").splitlines()
     said = {each.split()[1].removesuffix("__site"): each for each in sections}
     assert {name for name, text in said.items() if text.startswith("MISSING")} == {"katib_e2e", "mcad_mnist"}
-    assert said.keys() == {"settings", "janitor", *SCENARIOS}
+    assert said.keys() == {"settings", "janitor", *DEFAULT_SCENARIOS}
     assert f"kubectl label --overwrite namespace {namespace} {INJECTION_LABEL}=enabled" in said["katib_e2e"]
     assert "resources: [appwrappers], verbs: [create" in said["mcad_mnist"]
     assert site.POD_STATUS in said["mpijob_lifecycle"]
@@ -68,9 +70,9 @@ def test_doctor_says_for_each_scenario_what_is_missing_and_creates_nothing(
 @pytest.mark.soak
 def test_every_scenario_passes_under_the_role(sandbox, nightrig, namespace, as_tenant, tmp_path):
     flags = [*site.profile(tmp_path, namespace=namespace, timeout=900), *as_tenant]
-    result = nightrig("run", *SCENARIOS, "janitor", *flags)
+    result = nightrig("run", *DEFAULT_SCENARIOS, "janitor", *flags)
     assert result.code == 0
-    for name in SCENARIOS:
+    for name in DEFAULT_SCENARIOS:
         record = result.record(f"{name}__site")
         assert site.never_passed(record) == {**NEVER_APPLICABLE, "mpijob_lifecycle": site.NEEDS_POD_STATUS}.get(
             name, set()
@@ -82,9 +84,11 @@ def test_every_scenario_passes_under_the_role(sandbox, nightrig, namespace, as_t
 def test_every_scenario_passes_whole_under_the_cluster_role(sandbox, nightrig, tmp_path):
     settings = {"namespace_labels": site.RESTRICTED, "timeout": 900, "params": {"parallel_search": {"workers": None}}}
     with site.under_the_cluster_role(sandbox, tmp_path) as kubeconfig:
-        result = nightrig("run", *SCENARIOS, "janitor", *site.profile(tmp_path, **settings), "--kubeconfig", kubeconfig)
+        result = nightrig(
+            "run", *DEFAULT_SCENARIOS, "janitor", *site.profile(tmp_path, **settings), "--kubeconfig", kubeconfig
+        )
     assert result.code == 0
-    for name in SCENARIOS:
+    for name in DEFAULT_SCENARIOS:
         record = result.record(f"{name}__site")
         assert site.never_passed(record) == NEVER_APPLICABLE.get(name, set())
         assert all(each.images for each in record.platform.controllers)

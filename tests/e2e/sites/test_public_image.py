@@ -8,7 +8,7 @@ import pytest
 
 from nightrig import paths
 from nightrig.kube import manifests
-from nightrig.platforms.appwrapper import appwrapper
+from nightrig.platforms.appwrapper.manifests import DEFAULT_IMAGE
 from nightrig.sandbox.images import archive, base
 from nightrig.sandbox.images.archive import Image
 from nightrig.sandbox.packages import conda, debian
@@ -63,7 +63,7 @@ def downloads(sandbox, tmp_path_factory):
 
 def run(sandbox, nightrig, dag_id, prefix, env, **conf):
     """Run a scenario with the public image's contents, and with the pods' user chosen by admission."""
-    profile = {"connection": "site", "images": {appwrapper.DEFAULT_IMAGE: TRAINER}, "env": env}
+    profile = {"connection": "site", "images": {DEFAULT_IMAGE: TRAINER}, "env": env}
     (nightrig.folder / "profiles.yaml").write_text(json.dumps({"clusters": {"site": profile}}))
     user = faults.put("/spec/securityContext", ARBITRARY_USER)
     is_a_jobs = "'job-name' in object.metadata.labels"

@@ -11,7 +11,7 @@ from nightrig.kube import objects, waits
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import EndReason, Wait
-from nightrig.platforms.katib import INJECTION_LABEL
+from nightrig.platforms.katib.spec import INJECTION_LABEL
 from nightrig.sandbox.addons import mpi_operator
 from nightrig.sandbox.addons.katib import pytorch_mnist
 from nightrig.sandbox.images.archive import Image

@@ -1,6 +1,6 @@
 """Faults for K1 to K13. Each case brings an Experiment of its own, by whose name its fault finds it."""
 
-from nightrig.platforms.katib import INJECTION_LABEL
+from nightrig.platforms.katib.spec import INJECTION_LABEL
 from tests.support.breaking.experiments import experiment
 from tests.support.breaking.faults import (
     alters,

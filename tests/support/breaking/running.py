@@ -7,7 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
-from nightrig.platforms.katib import INJECTION_LABEL
+from nightrig import platforms
+from nightrig.sandbox import parse_addon
 from nightrig.sandbox.tasks import CommandFailed
 from tests.support import clusters
 from tests.support.commands import Command, Result
@@ -61,7 +62,7 @@ def alone(name, dag_id, red, fault, *, files=None, in_ci=False, **conf):
 
 
 def perform_all(runs, sandbox, nightrig):
-    """By name, a future of each run's ending. The three operators know nothing of each other, so each has a lane."""
+    """By name, a future of each run's ending. The operators know nothing of each other, so each has a lane."""
     endings = {}
 
     def lane(dag_id):
@@ -76,14 +77,17 @@ def perform_all(runs, sandbox, nightrig):
 
 
 def _perform(run, sandbox, nightrig):
+    (spec,) = [each for each in platforms.specs() if each.scenario == run.dag_id]
+    if spec.addon not in sandbox.addons:
+        sandbox.install([parse_addon(spec.addon)])
     folder = nightrig.folder / run.name
     folder.mkdir()
     for name, text in (file for case in run.cases for file in case.files.items()):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     with contextlib.nullcontext("") if run.own_namespace else clusters.new_namespace(sandbox) as namespace:
-        if namespace and run.dag_id == "katib_e2e":
-            sandbox.kubectl("label", "namespace", namespace, f"{INJECTION_LABEL}=enabled")
+        if namespace and spec.namespace_labels:
+            sandbox.kubectl("label", "namespace", namespace, *map("=".join, spec.namespace_labels.items()))
         with contextlib.ExitStack() as faults:
             for fault in filter(None, (case.fault for case in run.cases)):
                 faults.enter_context(fault(sandbox, namespace))

@@ -1,5 +1,7 @@
-"""Every run that breaks the platform."""
+"""Every run that breaks a platform: the `RUNS` of each `*_cases.py` in this folder."""
 
-from tests.support.breaking import appwrapper_cases, katib_cases, mpijob_cases
+import importlib
+from pathlib import Path
 
-RUNS = [*mpijob_cases.RUNS, *katib_cases.RUNS, *appwrapper_cases.RUNS]
+_MODULES = sorted(file.stem for file in Path(__file__).parent.glob("*_cases.py"))
+RUNS = [run for name in _MODULES for run in importlib.import_module(f"{__package__}.{name}").RUNS]

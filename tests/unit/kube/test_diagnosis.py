@@ -101,7 +101,7 @@ def test_routine_errors_and_those_of_others_are_no_cause():
         "E0101 00:00:00.0 1 a.go:1] theirs/job: pods is forbidden",
         "E0101 00:00:00.0 1 a.go:1] ours/job-2: pods is forbidden",
     )
-    assert "no error in the log of op" in cause
+    assert "op logged no error" in cause
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_the_log_still_explains_an_object_that_has_been_deleted():
 def test_waiting_is_a_cause_only_once_it_goes_on():
     line = "ours/job has no metrics, requeued"
     assert causes_from_log(*[line] * 5) == [f"op keeps logging: {line}"]
-    assert "no error in the log" in causes_from_log(line, line)[0]
+    assert "logged no error" in causes_from_log(line, line)[0]
 
 
 def test_a_lost_event_explains_a_missing_event_and_hides_no_other_cause():
@@ -133,13 +133,6 @@ def test_a_lost_event_explains_a_missing_event_and_hides_no_other_cause():
     assert causes_from_log(line, objects=queued, sought="some Normal event Created") == [f"op logged: {line}"]
     (cause,) = causes_from_log(line, objects=queued, sought="Thing/job to meet: Running")
     assert "has suspend set" in cause
-
-
-def test_kueue_is_named_only_for_a_job_in_a_queue():
-    held = JOB | {"spec": {"suspend": True}}
-    queued = held | {"metadata": {**JOB["metadata"], "labels": {"kueue.x-k8s.io/queue-name": "gpus"}}}
-    assert "Kueue" not in causes_from_log(objects=[held])[0]
-    assert "Kueue has not admitted it from the queue gpus" in causes_from_log(objects=[queued])[0]
 
 
 def test_a_controllers_restart_counts_only_if_it_came_during_the_run():

@@ -9,8 +9,8 @@ from nightrig import paths
 from nightrig.errors import SetupError
 from nightrig.kube import manifests, objects
 from nightrig.kube.manifests import kustomize
-from nightrig.platforms.katib import preparing
-from nightrig.platforms.mpi import mpijob_files
+from nightrig.platforms.katib.manifests import experiments
+from nightrig.platforms.mpi.manifests import real_jobs
 from tests.support import kubectl
 
 BASE = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\ndata: {size: small, rate: '1e-5'}\n"
@@ -72,7 +72,7 @@ def test_the_experiments_param_takes_a_kustomization(tmp_path, monkeypatch):
     shutil.copy(first, tmp_path / "experiment.yaml")
     (tmp_path / "kustomization.yaml").write_text("namePrefix: night-\nresources: [experiment.yaml]\n")
     monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path))
-    planned = preparing.experiments({"experiments": ".", "trial_pod_annotations": {}, "resume_all": False}, "x")
+    planned = experiments({"experiments": ".", "trial_pod_annotations": {}, "resume_all": False}, "x")
     assert {each["name"] for each in planned} == {f"night-{objects.name(each.body)}" for each in manifests.load(first)}
 
 
@@ -87,7 +87,7 @@ def test_the_jobs_param_takes_a_kustomization_or_a_folder_that_has_one(tmp_path,
         "namePrefix: night-\nresources: [pi.yaml]\npatches: [{path: patch.yaml, target: {kind: MPIJob}}]\n"
     )
     monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path))
-    _, planned = mpijob_files.planned({"jobs": given})
+    _, planned = real_jobs({"jobs": given})
     assert planned["name"] == "night-pi"
     assert planned["manifest"][-1]["spec"]["mpiReplicaSpecs"]["Worker"]["replicas"] == 5
 

@@ -6,8 +6,9 @@ import pytest
 
 from nightrig import paths
 from nightrig.kube import manifests, objects
-from nightrig.profiles import images, tailoring
-from nightrig.profiles.model import QUEUE_LABEL, Settings
+from nightrig.platforms.kueue.spec import QUEUE_LABEL
+from nightrig.profiles import tailoring
+from nightrig.profiles.model import Settings
 
 MIRROR = "mirror.example.com:5000/all"
 
@@ -29,7 +30,7 @@ MIRROR = "mirror.example.com:5000/all"
     ],
 )
 def test_the_name_of_an_image_at_a_site(given, image, used):
-    assert images.at_site(image, Settings.model_validate(given)) == used
+    assert tailoring.image_at_site(image, Settings.model_validate(given)) == used
 
 
 def test_what_a_manifest_sets_itself_stays_and_tailoring_twice_adds_nothing():

@@ -20,6 +20,26 @@ _BUILT_IN_GROUPS = frozenset(
     ["", "apps", "autoscaling", "batch", "policy"]
     + [f"{name}.k8s.io" for name in ("coordination", "discovery", "networking", "rbac.authorization", "resource")]
 )
+# Kubernetes' own kinds that can be created and have no namespace, for where there is no cluster to ask.
+CLUSTER_SCOPED = frozenset(
+    f"{name}.{group}.k8s.io" if group else name
+    for group, names in {
+        "": "Namespace Node PersistentVolume",
+        "admissionregistration": "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration "
+        "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
+        "apiextensions": "CustomResourceDefinition",
+        "apiregistration": "APIService",
+        "certificates": "CertificateSigningRequest ClusterTrustBundle",
+        "flowcontrol.apiserver": "FlowSchema PriorityLevelConfiguration",
+        "networking": "IngressClass IPAddress ServiceCIDR",
+        "node": "RuntimeClass",
+        "rbac.authorization": "ClusterRole ClusterRoleBinding",
+        "resource": "DeviceClass ResourceSlice",
+        "scheduling": "PriorityClass",
+        "storage": "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
+    }.items()
+    for name in names.split()
+)
 # Events expire by themselves. OpenShift serves each namespace a second time, as a Project with the same labels.
 _NEVER_DELETED = ("Event", "Event.events.k8s.io", "Project.project.openshift.io")
 

@@ -1,8 +1,10 @@
 """Findings, and the merging of those that many objects share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
+
+from nightrig.kube.objects import Object
 
 _GENERATED = r"-[bcdfghjklmnpqrstvwxz2456789]{5,10}\b"  # Kubernetes leaves out vowels, and digits that look like them.
 _GO_STACK = re.compile(r"^goroutine \d+ [^\n]*:\n(?:\S[^\n]*\n\t[^\n]*\n?)*", re.MULTILINE)
@@ -14,6 +16,13 @@ class Finding(NamedTuple):
     subject: str
     key: tuple[object, ...]
     text: str
+
+
+class PlatformRules(NamedTuple):
+    """What a platform adds to the diagnosis. Each rule is given objects of any kind, and of any platform."""
+
+    errors: Callable[[Object], Iterable[Finding]] = lambda obj: ()
+    why_suspended: Callable[[Object], str] = lambda obj: ""
 
 
 def deduplicate(findings: Iterable[Finding]) -> list[str]:

@@ -1,18 +1,17 @@
 """Causes found in the status of objects, and in their events."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from nightrig.kube import objects, openshift
-from nightrig.kube.diagnosis.findings import Finding, normalize
+from nightrig.kube.diagnosis.findings import Finding, PlatformRules, normalize
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 
 _BAD_WHEN_TRUE = re.compile(r"Fail(?!ureTarget)|Error|Unhealthy|Unavailable|Degraded|Stalled|Backoff|Remaining")
 _BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established", "QuotaReserved")
 _ROUTINE_WARNING = re.compile(r"the object has been modified|already exists(?! and is not managed)")
-_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _WHILE_STARTING = ("Unhealthy", "FailedScheduling", "FailedMount")
 _REPEATS_THE_STATUS = ("Failed", "BackOff", "FailedScheduling", "BackoffLimitExceeded")
 
@@ -68,33 +67,19 @@ def bad_conditions(obj: Object) -> Iterator[Finding]:
             yield Finding(title, (kind, normalize(why, title)), text)
 
 
-def uncreated_components(obj: Object) -> Iterator[Finding]:
-    """An AppWrapper that is refused keeps trying for a minute, and says why only when it gives up."""
-    parts = (
-        objects.get_in(obj, "status", "componentStatus")
-        if objects.get_in(obj, "status", "phase") == "Resuming"
-        else None
-    )
-    for part in parts or []:
-        if any(each.get("reason") == "ComponentCreationErrored" for each in part.get("conditions") or []):
-            title, kind = objects.title(obj), part.get("kind") or "component"
-            text = f"The controller of {title} cannot create its {kind}: it lacks the permission, or admission refuses."
-            yield Finding(title, ("uncreated", kind), text)
-
-
-def not_started(obj: Object) -> Iterator[Finding]:
+def not_started(obj: Object, rules: Sequence[PlatformRules]) -> Iterator[Finding]:
     title = objects.title(obj)
     custom = "." in obj["apiVersion"] and ".k8s.io/" not in obj["apiVersion"]
     if (custom or obj["kind"] == "Job") and not obj.get("status"):
         yield Finding(title, ("ignored",), f"{title} has no status: no controller has acted on it.")
     elif _run_setting(obj, "suspend"):
-        queue = objects.get_in(obj, "metadata", "labels", _QUEUE_LABEL)
-        why = f": Kueue has not admitted it from the queue {queue}" if queue else ", so nothing of it runs"
-        yield Finding(title, ("suspended", queue), f"{title} has suspend set in its spec{why}.")
+        reason = next(filter(None, (each.why_suspended(obj) for each in rules)), "")
+        why = f": {reason}" if reason else ", so nothing of it runs"
+        yield Finding(title, ("suspended", reason), f"{title} has suspend set in its spec{why}.")
 
 
 def _run_setting(obj: Object, key: str) -> Any:
-    """Kubeflow's jobs keep under `runPolicy` what others keep in the spec itself."""
+    """Return a field of the spec, which some kinds of job keep under `runPolicy`."""
     return objects.get_in(obj, "spec", key) or objects.get_in(obj, "spec", "runPolicy", key)
 
 

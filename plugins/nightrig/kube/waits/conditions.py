@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from nightrig import injection
 from nightrig.errors import NightrigError, SetupError, did_you_mean
@@ -14,6 +14,7 @@ from nightrig.kube.objects import Object
 from nightrig.kube.waits.jsonpaths import JsonPathCondition
 
 Source = str | Callable[..., Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 CREATE, DELETE = "create", "delete"
 _FORMS = (
@@ -39,8 +40,18 @@ class Condition:
         return self.text == DELETE
 
 
+def described_as(text: str) -> Callable[[_Function], _Function]:
+    """Give one of our own condition functions the text by which reports name it."""
+
+    def decorate(function: _Function) -> _Function:
+        vars(function)["condition_text"] = text
+        return function
+
+    return decorate
+
+
+@described_as("no condition of fail_on")
 def never(obj: Object) -> bool:
-    """no condition of fail_on"""
     return False
 
 
@@ -118,9 +129,11 @@ def _first_condition(obj: Object, kind: str) -> Object | None:
 
 
 def _describe(function: Callable[..., Any]) -> str:
-    """The first line of its docstring reads better in a report than its name."""
-    described = inspect.getdoc(function) if inspect.isfunction(function) else None
-    return described.splitlines()[0].rstrip(".") if described else getattr(function, "__name__", repr(function))
+    """Return how a report names the function: by `described_as`, by a user's docstring, or else by its name."""
+    is_the_users = inspect.isfunction(function) and not str(function.__module__).startswith("nightrig.")
+    if is_the_users and (docstring := inspect.getdoc(function)):
+        return docstring.splitlines()[0].rstrip(".")
+    return str(getattr(function, "condition_text", None) or getattr(function, "__name__", repr(function)))
 
 
 def _call(function: Callable[..., Any], args: Mapping[str, Any], obj: Object) -> Evaluation:

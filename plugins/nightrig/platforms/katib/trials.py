@@ -1,26 +1,20 @@
-"""An Experiment's trials: their pods, their values, and a table and a plot of them."""
+"""Read the metrics of an Experiment's trials, and show them as a table and a plot."""
 
 import datetime
+import itertools
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
-from nightrig.kube.waits import pulls
 from nightrig.reports.exhibits import Exhibit, Mark, Plot, Series, Table
 
 _NO_VALUE = ("unavailable", "nan", "inf", "+inf", "-inf")
 
 
-def pods_of(submitted: Object) -> pulls.Pods:
-    """Return the pods of the Experiment's trials and of its Suggestion, which Katib names after it."""
-    return pulls.Pods.of(submitted, rf"{re.escape(objects.name(submitted))}-.+")
-
-
-def reading(observation: Any, metric: str, field: str) -> float | None:
-    """A metric's `min`, `max` or `latest`. Katib writes them as text, and `unavailable` for none."""
+def metric_value(observation: Any, metric: str, field: str) -> float | None:
+    """Return a metric's `min`, `max` or `latest`. Katib writes them as text, and `unavailable` for none."""
     texts = [each.get(field) for each in objects.get_in(observation, "metrics") or [] if each.get("name") == metric]
     try:
         value = float(texts[0])
@@ -30,20 +24,20 @@ def reading(observation: Any, metric: str, field: str) -> float | None:
 
 
 def objective(experiment: Object, observation: Any) -> float | None:
-    """The value by which Katib ranks a trial."""
+    """Return the value by which Katib ranks a trial."""
     wanted = experiment["spec"]["objective"]
     metric = wanted["objectiveMetricName"]
     strategies = {each["name"]: each["value"] for each in wanted.get("metricStrategies") or []}
-    value = reading(observation, metric, strategies.get(metric) or wanted["type"][:3])
-    return reading(observation, metric, "latest") if value is None else value
+    value = metric_value(observation, metric, strategies.get(metric) or wanted["type"][:3])
+    return metric_value(observation, metric, "latest") if value is None else value
 
 
 def is_better(experiment: Object, value: float, than: float) -> bool:
     return value < than if experiment["spec"]["objective"]["type"] == "minimize" else value > than
 
 
-def shown(experiment: Object, observation: Any) -> float | str | None:
-    """The objective's value, which for an architecture search is text."""
+def display_value(experiment: Object, observation: Any) -> float | str | None:
+    """Return the objective's value for a report. For an architecture search it is text."""
     if (number := objective(experiment, observation)) is not None:
         return number
     metric = experiment["spec"]["objective"]["objectiveMetricName"]
@@ -52,13 +46,13 @@ def shown(experiment: Object, observation: Any) -> float | str | None:
 
 
 def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_round: int) -> list[Exhibit]:
-    """`first_round` is the number of trials before any resume."""
+    """Return the table and the plot. `first_round` is the number of trials before any resume."""
     trials = [each for each in dependants if each["kind"] == "Trial"]
     trials.sort(key=lambda trial: (trial["metadata"]["creationTimestamp"], objects.name(trial)))
     goal = experiment["spec"]["objective"]
     metric, best_name = goal["objectiveMetricName"], experiment["status"]["currentOptimalTrial"].get("bestTrialName")
     values = [objective(experiment, objects.get_in(each, "status", "observation")) for each in trials]
-    cells = [shown(experiment, objects.get_in(each, "status", "observation")) for each in trials]
+    cells = [display_value(experiment, objects.get_in(each, "status", "observation")) for each in trials]
     best = next((index for index, each in enumerate(trials) if objects.name(each) == best_name), None)
     table = Table(
         title=f"{name}: trials",
@@ -71,16 +65,14 @@ def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_
         note=f"The best is {best_name}.",
     )
     points = {index + 1: value for index, value in enumerate(values) if value is not None}
-    leading = [
-        (min if goal["type"] == "minimize" else max)(v for n, v in points.items() if n <= each) for each in points
-    ]
+    best_so_far = list(itertools.accumulate(points.values(), min if goal["type"] == "minimize" else max))
     plot = Plot(
         title=f"{name}: {metric} by trial",
         x_label="trial",
         y_label=f"{metric} ({goal['type']})",
         series=[
             Series(name="trial", x=list(points), y=list(points.values()), style="points"),
-            Series(name="best so far", x=list(points), y=leading),
+            Series(name="best so far", x=list(points), y=best_so_far),
         ],
         marks=[Mark(x=first_round + 0.5, label="resumed")] if first_round < len(trials) else [],
     )

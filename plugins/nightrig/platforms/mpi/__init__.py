@@ -1,1 +1,1 @@
-"""mpi-operator."""
+"""The Kubeflow MPI operator, and its `v2beta1` MPIJobs."""

@@ -1,1 +1,1 @@
-"""Parallel search."""
+"""Parallel searches on plain Jobs. `nightrig.search` builds their manifests."""

@@ -1,39 +1,21 @@
-"""What a search on the cluster must give, and how a report shows it. scikit-learn is imported only when needed."""
+"""Judge a finished search, and show it in a report. scikit-learn is imported only when needed."""
 
 import json
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nightrig import paths
 from nightrig.errors import CheckFailed
 from nightrig.reports.exhibits import Exhibit, Plot, Series, Table
-from nightrig.search.options import Options
-
-CHECKS = {
-    "S17": "A grid search gives the local search's scores and winner, and its estimator predicts",
-    "S5": "A seeded random search draws the local search's candidates, and scores them alike",
-    "S8": "A Bayesian search spends its budget within its space, and its winner scores as it does locally",
-}
 
 _BEST_SHOWN = 5
-_MOST_POINTS = 500
+_MAX_POINTS = 500
 # The cluster's processors need not be those of Airflow's worker, and may round differently.
 _TOLERANCE = 1e-9
 
 
-def options_from(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the options of `ParallelSearch` that the params set. Refuse storage that cannot or may not be used."""
-    given = {name: params[name] or None for name in ("workers", "image", "storage", "secret", "volumes")}
-    if given["storage"]:
-        location = Options.model_construct(volumes=given["volumes"] or {}).reachable(given["storage"], "storage")
-        if location.startswith("/"):
-            paths.require_in_user_folders(location)
-    return given
-
-
 def equals_local(remote: Any, X: Any, y: Any) -> str:
-    """`remote` is a fitted search, with its estimator. The same search is fitted here to compare."""
+    """Fit the same search here, and compare it with `remote`, which is fitted and has its estimator."""
     from sklearn.base import clone
 
     local = clone(remote).fit(X, y)
@@ -46,17 +28,17 @@ def equals_local(remote: Any, X: Any, y: Any) -> str:
         )
     for column in (name for name in ours if name.startswith("split")):
         for params, wanted, got in zip(ours["params"], ours[column], theirs[column], strict=True):
-            _insist_on_score(f"{column} of {_text(params)}", wanted, got)
+            _require_score(f"{column} of {_text(params)}", wanted, got)
     if local.best_params_ != remote.best_params_:
         raise CheckFailed(
             "The winners differ.", expected=_text(local.best_params_), last_seen=_text(remote.best_params_)
         )
-    _insist_on_predictions(local.best_estimator_, remote, X)
+    _require_predictions(local.best_estimator_, remote, X)
     return f"All {len(ours['params'])} candidates, the winner and its {len(X)} predictions equal the local search's."
 
 
-def explored_its_space(remote: Any, X: Any, y: Any) -> str:
-    """`remote` is a fitted `BayesSearchCV` over one space. A local one would take another path."""
+def stayed_in_its_space(remote: Any, X: Any, y: Any) -> str:
+    """Judge a fitted `BayesSearchCV` by its budget, its space and its winner. A local one would try other points."""
     from sklearn.base import clone
     from sklearn.model_selection import cross_val_score
 
@@ -67,16 +49,16 @@ def explored_its_space(remote: Any, X: Any, y: Any) -> str:
         for name, dimension in remote.search_spaces.items():
             if params[name] not in dimension:
                 raise CheckFailed(f"{name} left its space.", expected=str(dimension), last_seen=_text(params))
-    _insist_on_score("The winner's score", max(filter(math.isfinite, scores)), remote.best_score_)
+    _require_score("The winner's score", max(filter(math.isfinite, scores)), remote.best_score_)
     winner = clone(remote.estimator).set_params(**remote.best_params_)
     local = cross_val_score(winner, X, y, cv=remote.cv, scoring=remote.scoring).mean()
-    _insist_on_score("The winner's score", local, remote.best_score_)
-    _insist_on_predictions(winner.fit(X, y), remote, X)
+    _require_score("The winner's score", local, remote.best_score_)
+    _require_predictions(winner.fit(X, y), remote, X)
     return f"All {len(tried)} candidates lie in the space, and the winner scores and predicts as it does locally."
 
 
 def winner(fitted: Any) -> dict[str, Any]:
-    """As plain JSON, with whichever of the two the search has."""
+    """Return the best params and the best score as plain JSON, as far as the search has them."""
     found: dict[str, Any] = {}
     if hasattr(fitted, "best_params_"):
         found["best_params"] = {name: _plain(value) for name, value in fitted.best_params_.items()}
@@ -133,7 +115,7 @@ def _plot(kind: str, means: Sequence[float], label: str, ranked: Sequence[int]) 
             name=name, x=[index + 1 for index in indices], y=[means[index] for index in indices], style="points"
         )
 
-    shown = ranked[:_MOST_POINTS]
+    shown = ranked[:_MAX_POINTS]
     return Plot(
         title=f"{kind}: the score of each candidate",
         x_label="Candidate",
@@ -143,12 +125,12 @@ def _plot(kind: str, means: Sequence[float], label: str, ranked: Sequence[int]) 
     )
 
 
-def _insist_on_score(what: str, wanted: float, got: float) -> None:
+def _require_score(what: str, wanted: float, got: float) -> None:
     if not (math.isclose(wanted, got, rel_tol=_TOLERANCE) or (math.isnan(wanted) and math.isnan(got))):
         raise CheckFailed(f"{what} differs from the local one.", expected=str(wanted), last_seen=str(got))
 
 
-def _insist_on_predictions(local: Any, remote: Any, X: Any) -> None:
+def _require_predictions(local: Any, remote: Any, X: Any) -> None:
     if differing := int((local.predict(X) != remote.predict(X)).sum()):
         raise CheckFailed(f"The cluster's estimator and the local one differ on {differing} of {len(X)} samples.")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from nightrig.errors import SetupError
-from nightrig.kube.waits import conditions
+from nightrig.kube.waits import conditions, pulls
 
 POD = {
     "kind": "Pod",
@@ -114,3 +114,15 @@ def test_a_condition_that_can_never_be_judged_is_an_error_and_not_a_timeout(sour
 def test_a_mistyped_arg_is_refused(source):
     with pytest.raises(SetupError, match="Did you mean 'limit'"):
         conditions.validate(source, ["limit"])
+
+
+def test_a_report_quotes_a_users_docstring_and_never_ours():
+    def is_lit(lamp):
+        """The lamp is lit.
+
+        More.
+        """
+
+    assert conditions.parse(is_lit, {}).text == "The lamp is lit"
+    assert conditions.parse(pulls.has_failed, {}).text == "has_failed"
+    assert conditions.parse(conditions.never, {}).text == "no condition of fail_on"

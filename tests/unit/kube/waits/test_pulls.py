@@ -8,9 +8,9 @@ from nightrig.errors import CheckFailed
 from nightrig.kube.api.kinds import EVENT, Target
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import Wait
-from nightrig.platforms.appwrapper import appwrapper
-from nightrig.platforms.katib import trials
-from nightrig.platforms.mpi import mpijob_pods
+from nightrig.platforms.appwrapper import manifests as appwrapper
+from nightrig.platforms.katib import manifests as katib
+from nightrig.platforms.mpi import manifests as mpi
 
 BEGAN, DEADLINE, ALLOWED = 1000, 1300, 1200
 ATTEMPT_FAILED = "Error: ErrImagePull"
@@ -94,9 +94,9 @@ def test_a_failure_is_final_once_it_has_recurred_enough(message, times):
 @pytest.mark.parametrize(
     ("pods", "own", "others"),
     [
-        (mpijob_pods.of_submitted(workload("pi")), ["pi-worker-10", "pi-launcher-x7k2p"], ["pi-2-worker-0"]),
-        (mpijob_pods.of_submitted([workload("a" * 54)]), ["a" * 54 + "-laux7k2p"], ["pi-worker-0"]),
-        (trials.pods_of(workload("tpe-abc")), ["tpe-abc-b2c3-x7k2p", "tpe-abc-tpe-5d8f-x7k2p"], ["tpe-2-abc-b2-x7k2p"]),
+        (mpi.pods_of(workload("pi")), ["pi-worker-10", "pi-launcher-x7k2p"], ["pi-2-worker-0"]),
+        (mpi.pods_of([workload("a" * 54)]), ["a" * 54 + "-laux7k2p"], ["pi-worker-0"]),
+        (katib.pods_of(workload("tpe-abc")), ["tpe-abc-b2c3-x7k2p", "tpe-abc-tpe-5d8f-x7k2p"], ["tpe-2-abc-b2-x7k2p"]),
         (appwrapper.pods_of(workload("mnist-abc")), ["mnist-abc-x7k2p"], ["mnist-abd-x7k2p"]),
     ],
 )

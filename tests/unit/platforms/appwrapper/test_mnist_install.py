@@ -11,7 +11,7 @@ import zipfile
 
 import pytest
 
-from nightrig.platforms.appwrapper import appwrapper
+from nightrig.platforms.appwrapper import manifests
 from nightrig.sandbox.packages import conda
 
 pytestmark = pytest.mark.slow
@@ -72,7 +72,7 @@ def run_job(python_with_pip, wheels, tmp_path, monkeypatch):
     """Return a function that runs the Job's command with a user's script, and with its volumes under tmp_path."""
     monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path))
     (tmp_path / "mine.py").write_text(SCRIPT)
-    params = {"image": appwrapper.DEFAULT_IMAGE, "epochs": 1, "script": str(tmp_path / "mine.py")}
+    params = {"image": manifests.DEFAULT_IMAGE, "epochs": 1, "script": str(tmp_path / "mine.py")}
 
     def moved(text):
         return text.replace("/test/", f"{tmp_path}/test/").replace("/workdir", f"{tmp_path}/workdir")
@@ -83,9 +83,9 @@ def run_job(python_with_pip, wheels, tmp_path, monkeypatch):
         for release in held:
             with zipfile.ZipFile(wheels / f"{release}-py3-none-any.whl") as wheel:
                 wheel.extractall(tmp_path / "image")
-        for name, content in appwrapper.config_map(params)["binaryData"].items():
+        for name, content in manifests.config_map(params)["binaryData"].items():
             (tmp_path / "test" / name).write_bytes(base64.b64decode(content))
-        container = container_of(appwrapper.wrapper(params, "team", "abc123", lambda kind: api))
+        container = container_of(manifests.wrapper(params, "team", "abc123", lambda kind: api))
         env = {
             "PATH": f"{python_with_pip}/bin:/usr/bin:/bin",
             "PYTHONPATH": str(tmp_path / "image"),

@@ -4,7 +4,11 @@ import pytest
 
 from nightrig.errors import CheckFailed, NotApplicable
 from nightrig.kube.api.errors import ApiError
-from nightrig.platforms.katib import admission, claims, judging, remains
+from nightrig.platforms.katib import checks
+
+EXPERIMENT = {"metadata": {"name": "tune-ab12cd"}}
+DENIED = 'Error creating: admission webhook "pods.example.com" denied the request: no'
+INSECURE = 'Error creating: pods "a" is forbidden: violates PodSecurity "restricted:latest"'
 
 
 def experiment(reason="ExperimentMaxTrialsReached", best="0.5", restarted=False, **status):
@@ -21,10 +25,10 @@ def experiment(reason="ExperimentMaxTrialsReached", best="0.5", restarted=False,
 
 def test_the_success_from_before_a_resume_does_not_count():
     before = experiment(trials=2)
-    assert not judging.succeeded_again(experiment(trials=3), before)
-    assert judging.succeeded_again(experiment(trials=3, restarted=True), before)
+    assert not checks.succeeded_again(experiment(trials=3), before)
+    assert checks.succeeded_again(experiment(trials=3, restarted=True), before)
     with pytest.raises(CheckFailed, match="without running another trial"):
-        judging.succeeded_again(experiment(trials=2, restarted=True), before)
+        checks.succeeded_again(experiment(trials=2, restarted=True), before)
 
 
 def test_a_failure_after_the_restart_is_not_the_restarts():
@@ -33,29 +37,29 @@ def test_a_failure_after_the_restart_is_not_the_restarts():
         body["status"]["conditions"][0]["type"] = "Failed"
         return body
 
-    assert not judging.failed_without_restarting(failed(restarted=True))
+    assert not checks.failed_without_restarting(failed(restarted=True))
     with pytest.raises(CheckFailed, match="Experiment/e failed"):
-        judging.failed_without_restarting(failed())
+        checks.failed_without_restarting(failed())
 
 
 def test_an_experiments_claims_are_checked():
     with pytest.raises(CheckFailed, match="no value for loss"):
-        judging.has_its_metric(experiment(best="unavailable"), [], "e", experiment())
+        checks.has_its_metric(experiment(best="unavailable"), [], "e", experiment())
     with pytest.raises(CheckFailed, match="but 1 are complete"):
-        judging.completed_its_trials(experiment(trialsSucceeded=1))
+        checks.completed_its_trials(experiment(trialsSucceeded=1))
     with pytest.raises(CheckFailed, match="claims to have reached its goal"):
-        judging.reached_its_goal(experiment("ExperimentGoalReached"))
-    assert judging.completed_its_trials(experiment(trialsSucceeded=1, trialsEarlyStopped=1))
+        checks.reached_its_goal(experiment("ExperimentGoalReached"))
+    assert checks.completed_its_trials(experiment(trialsSucceeded=1, trialsEarlyStopped=1))
 
 
 def test_an_architecture_search_may_have_text_for_its_objective():
-    assert "Genotype(a)" in judging.has_its_metric(experiment(best="Genotype(a)"), [], "e", experiment()).summary
+    assert "Genotype(a)" in checks.has_its_metric(experiment(best="Genotype(a)"), [], "e", experiment()).summary
 
 
 def test_a_suggestion_that_still_runs_does_not_fit_never():
     running = {"status": {"conditions": [{"type": "Running", "status": "True"}]}}
-    assert not judging.fits_the_policy(running, experiment())
-    assert not judging.fits_the_policy({}, experiment())
+    assert not checks.fits_resume_policy(running, experiment())
+    assert not checks.fits_resume_policy({}, experiment())
 
 
 def trial(name, loss, state="Succeeded"):
@@ -76,25 +80,25 @@ def trial(name, loss, state="Succeeded"):
 def test_the_best_trial_must_be_the_best_of_those_that_had_ended(trials, message):
     finished = experiment(succeededTrialList=["a", "b"])
     finished["status"]["currentOptimalTrial"]["bestTrialName"] = "a"
-    assert claims.names_the_best_trial(finished, [trial("a", "0.5"), trial("later", "0.1")], "e", finished)
+    assert checks.names_the_best_trial(finished, [trial("a", "0.5"), trial("later", "0.1")], "e", finished)
     with pytest.raises(CheckFailed, match=message):
-        claims.names_the_best_trial(finished, trials, "e", finished)
+        checks.names_the_best_trial(finished, trials, "e", finished)
 
 
 def test_admission_may_fill_in_anything_but_a_goal():
     stored, submitted = experiment(), experiment()
     stored["spec"] |= {"maxFailedTrialCount": 3, "resumePolicy": "Never"}
-    assert admission.is_as_submitted(stored, submitted)
+    assert checks.is_as_submitted(stored, submitted)
     del submitted["spec"]["objective"]["goal"]
     with pytest.raises(CheckFailed, match=r"Admission changed spec\.objective\.goal"):
-        admission.is_as_submitted(stored, submitted)
+        checks.is_as_submitted(stored, submitted)
 
 
 def test_the_counters_must_match_the_trials():
     finished = experiment(trialsSucceeded=2)
-    assert claims.ran_its_trials(finished, [trial("a", "1"), trial("b", "1", "EarlyStopped")])
+    assert checks.ran_its_trials(finished, [trial("a", "1"), trial("b", "1", "EarlyStopped")])
     with pytest.raises(CheckFailed, match="owns 1 complete Trials"):
-        claims.ran_its_trials(finished, [trial("a", "1"), trial("b", "1", "Failed")])
+        checks.ran_its_trials(finished, [trial("a", "1"), trial("b", "1", "Failed")])
 
 
 @pytest.mark.parametrize(("algorithm", "outcome"), [("grid", NotApplicable), ("random", CheckFailed)])
@@ -102,18 +106,18 @@ def test_only_a_finite_search_may_run_out_of_suggestions(algorithm, outcome):
     finished = experiment("ExperimentSuggestionEndReached")
     finished["spec"]["algorithm"] = {"algorithmName": algorithm}
     with pytest.raises(outcome):
-        judging.completed_its_trials(finished)
+        checks.completed_its_trials(finished)
 
 
 def test_the_claim_must_be_bound_and_the_same_as_before_the_resume():
     def claim(uid, phase="Bound"):
         return {"kind": "PersistentVolumeClaim", "metadata": {"name": "e", "uid": uid}, "status": {"phase": phase}}
 
-    assert remains.is_the_same(claim("1"), claim("1"))
+    assert checks.is_the_same_claim(claim("1"), claim("1"))
     with pytest.raises(CheckFailed, match="replaced by a new claim"):
-        remains.is_the_same(claim("2"), claim("1"))
+        checks.is_the_same_claim(claim("2"), claim("1"))
     with pytest.raises(CheckFailed, match="it is Lost"):
-        remains.is_the_same(claim("1", "Lost"), claim("1"))
+        checks.is_the_same_claim(claim("1", "Lost"), claim("1"))
 
 
 def test_a_pod_is_left_behind_only_if_its_owner_is():
@@ -123,7 +127,7 @@ def test_a_pod_is_left_behind_only_if_its_owner_is():
                 raise job
             return {"pods": [pod], "Job.batch/t": job}.get(resource, [] if selector else None)
 
-        return remains.left_nothing(finished, get)
+        return checks.left_nothing(finished, get)
 
     finished, owner = experiment(), {"apiVersion": "batch/v1", "kind": "Job", "name": "t", "uid": "1"}
     finished["spec"]["algorithm"] = {"algorithmName": "random"}
@@ -131,3 +135,21 @@ def test_a_pod_is_left_behind_only_if_its_owner_is():
     assert left_with(None) == left_with(ApiError(403, "forbidden"))
     with pytest.raises(CheckFailed, match="left Job/t behind"):
         left_with({"kind": "Job", "metadata": {"name": "t", "uid": "1"}})
+
+
+def judge_refusal(message, count=1, job="tune-ab12cd-trial"):
+    about = {"involvedObject": {"kind": "Job", "name": job}, "type": "Warning", "reason": "FailedCreate"}
+    return checks.has_a_refused_pod({**about, "message": message, "count": count}, EXPERIMENT)
+
+
+def test_a_full_quota_a_single_denial_and_a_neighbours_refusal_do_not_end_the_wait():
+    assert not judge_refusal("exceeded quota: site", count=50)
+    assert not judge_refusal(DENIED)
+    assert not judge_refusal(INSECURE, job="other-ab12cd-trial")
+
+
+@pytest.mark.parametrize(("message", "count"), [(INSECURE, 1), (DENIED, 3)])
+def test_a_lasting_refusal_ends_the_wait_and_is_quoted(message, count):
+    with pytest.raises(CheckFailed) as error:
+        judge_refusal(message, count)
+    assert message in str(error.value)

@@ -4,10 +4,13 @@ import pytest
 import yaml
 
 from nightrig import paths
-from nightrig.cli import main
 from nightrig.errors import SetupError
-from nightrig.kube import manifests
-from nightrig.platforms.katib import preparing
+from nightrig.kube.manifests import load
+from nightrig.platforms.katib import manifests
+
+PARAMS = {"experiments": None, "resume_all": False, "trial_pod_annotations": None}
+FROM_THE_LIMIT = {"name": "OMP_NUM_THREADS", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}}
+OWN = {"name": "OMP_NUM_THREADS", "value": "8"}
 
 
 @pytest.fixture
@@ -16,12 +19,12 @@ def prepare(tmp_path, monkeypatch):
     monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path))
 
     def prepare(name="mine", change=lambda spec: None, **params):
-        body = manifests.load(paths.include() / "manifests/katib_e2e")[0].body
+        body = load(paths.include() / "manifests/katib_e2e")[0].body
         body["metadata"] = {"name": name, "namespace": "kubeflow"}
         body["spec"] |= {"maxTrialCount": 12, "parallelTrialCount": 9, "maxFailedTrialCount": 3}
         change(body["spec"])
         (tmp_path / "mine.yaml").write_text(yaml.safe_dump(body))
-        return preparing.experiments(settings("mine.yaml", **params), "abc123")[0]
+        return manifests.experiments(settings("mine.yaml", **params), "abc123")[0]
 
     return prepare
 
@@ -83,22 +86,28 @@ def test_an_experiment_that_cannot_work_is_refused(prepare, change, message):
         prepare(change=change)
 
 
-@pytest.mark.parametrize("text", ["__import__('os').getcwd()", "['a']", "{'a': 1}", "{" * 5000])
-def test_annotations_are_never_evaluated(text, capsys):
-    assert main(["katib", "--experiment-path", "x", "--namespace", "x", "--trial-pod-annotations", text]) == 2
-    assert "not a dict of text values" in capsys.readouterr().err
+def trainer(experiment):
+    return experiment["spec"]["trialTemplate"]["trialSpec"]["spec"]["template"]["spec"]["containers"][0]
 
 
-def test_none_of_katibs_own_examples_is_refused(sandbox, monkeypatch):
-    examples = sandbox.source("katib") / "examples/v1beta1"
-    monkeypatch.setenv("NIGHTRIG_FOLDERS", str(examples))
-    files = [each for each in examples.rglob("*.yaml") if "\nkind: Experiment\n" in each.read_text()]
-    assert len([preparing.experiments(settings(each), "abc123") for each in files]) == 33
+def test_the_bundled_trials_use_one_thread():
+    planned = manifests.experiments(PARAMS, "abc")
+    assert [{**OWN, "value": "1"} in trainer(each["manifest"])["env"] for each in planned] == [True] * 3
 
 
-def test_an_algorithm_that_the_cluster_lacks_is_refused_before_anything_is_created(sandbox, nightrig):
-    conf = json.dumps({"experiments": str(sandbox.source("katib") / "examples/v1beta1/hp-tuning/grid.yaml")})
-    result = nightrig("run", "katib_e2e", "--kubeconfig", sandbox.kubeconfig, "--conf", conf)
-    assert result.code == 2
-    assert "has no algorithm 'grid'" in result.output
-    assert [step.task_id for step in result.record("katib_e2e").problems] == ["preflight"]
+@pytest.mark.parametrize(
+    ("changes", "env"),
+    [
+        pytest.param({"env": None}, [FROM_THE_LIMIT], id="a limit"),
+        pytest.param({"env": [], "resources": {}}, [], id="no limit"),
+        pytest.param({"env": [OWN]}, [OWN], id="its own setting"),
+        pytest.param({"env": [], "envFrom": [{"configMapRef": {"name": "a"}}]}, [], id="settings that we cannot see"),
+    ],
+)
+def test_a_users_trial_gets_as_many_threads_as_its_cpu_limit(tmp_path, monkeypatch, changes, env):
+    monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path))
+    experiment = manifests.experiments(PARAMS, "abc")[0]["manifest"]
+    trainer(experiment).update(changes)
+    (tmp_path / "mine.json").write_text(json.dumps(experiment))
+    (planned,) = manifests.experiments(PARAMS | {"experiments": str(tmp_path / "mine.json")}, "def")
+    assert trainer(planned["manifest"])["env"] == env

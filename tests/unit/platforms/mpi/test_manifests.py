@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from nightrig.errors import SetupError
-from nightrig.platforms.mpi import mpijob_files
+from nightrig.platforms.mpi import manifests
 from nightrig.runtime import functions
 
 SETTINGS = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": "1"}}
@@ -31,7 +31,7 @@ def plan(folder):
         for name, bodies in files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(yaml.safe_dump_all(bodies), encoding="utf-8-sig", newline="\r\n")
-        return mpijob_files.planned({"jobs": str(folder)})[1:]
+        return manifests.real_jobs({"jobs": str(folder)})[1:]
 
     return write_and_read
 
@@ -51,9 +51,9 @@ def test_what_would_keep_a_job_from_running_here_is_dropped_and_the_rest_is_kept
 
 def test_a_secret_stays_out_of_xcom_and_still_reaches_the_cluster(plan, folder):
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"key": "open sesame"}}
-    (carried,) = functions.to_xcom(plan({"a.yaml": [job(), secret]}), mpijob_files.planned)
+    (carried,) = functions.to_xcom(plan({"a.yaml": [job(), secret]}), manifests.real_jobs)
     assert "open sesame" not in str(carried)
-    assert mpijob_files.with_secrets(carried["manifest"], {"jobs": str(folder)})[0] == secret
+    assert manifests.with_secrets(carried["manifest"], {"jobs": str(folder)})[0] == secret
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from skopt import BayesSearchCV
 from skopt.space import Real
 
-from nightrig.errors import CheckFailed, SetupError
+from nightrig.errors import CheckFailed
 from nightrig.platforms.search import checks
 from tests.support.search.local import X, y
 
@@ -19,7 +19,7 @@ from tests.support.search.local import X, y
 def fitted():
     return {
         checks.equals_local: GridSearchCV(SVC(), {"C": [0.001, 1]}, cv=2).fit(X, y),
-        checks.explored_its_space: BayesSearchCV(SVC(), {"C": Real(1, 9)}, n_iter=2, cv=2, random_state=0).fit(X, y),
+        checks.stayed_in_its_space: BayesSearchCV(SVC(), {"C": Real(1, 9)}, n_iter=2, cv=2, random_state=0).fit(X, y),
     }
 
 
@@ -34,9 +34,9 @@ def fitted():
         ),
         (checks.equals_local, lambda s: setattr(s, "best_params_", {"C": 0.001}), "winners differ"),
         (checks.equals_local, lambda s: s.best_estimator_.fit(X, y[::-1]), r"differ on \d+ of 150"),
-        (checks.explored_its_space, lambda s: s.cv_results_["params"].pop(), "budget"),
-        (checks.explored_its_space, lambda s: s.cv_results_["params"].__setitem__(0, {"C": 10}), "C left its space"),
-        (checks.explored_its_space, lambda s: setattr(s, "best_score_", 0.5), "winner's score"),
+        (checks.stayed_in_its_space, lambda s: s.cv_results_["params"].pop(), "budget"),
+        (checks.stayed_in_its_space, lambda s: s.cv_results_["params"].__setitem__(0, {"C": 10}), "C left its space"),
+        (checks.stayed_in_its_space, lambda s: setattr(s, "best_score_", 0.5), "winner's score"),
     ],
 )
 def test_a_wrong_answer_fails_its_check(fitted, check, spoil, message):
@@ -60,11 +60,3 @@ def test_a_report_copes_with_failed_candidates_and_no_winner():
 def test_the_winner_is_plain_json():
     search = GridSearchCV(SVC(), {"C": np.array([2]), "kernel": [np.inner]}, cv=2).fit(X, y)
     assert json.loads(json.dumps(checks.winner(search)))["best_params"] == {"C": 2, "kernel": repr(np.inner)}
-
-
-def test_storage_on_a_volume_must_be_in_the_allowed_folders(tmp_path, monkeypatch):
-    params = dict.fromkeys(["workers", "image", "secret"]) | {"volumes": {str(tmp_path): "claim"}}
-    monkeypatch.setenv("NIGHTRIG_FOLDERS", str(tmp_path / "shared"))
-    assert checks.options_from(params | {"storage": f"{tmp_path}/shared/fits"})["storage"] == f"{tmp_path}/shared/fits"
-    with pytest.raises(SetupError, match="Add its folder to NIGHTRIG_FOLDERS"):
-        checks.options_from(params | {"storage": f"{tmp_path}/shared/../fits"})

@@ -11,18 +11,18 @@ from nightrig.kube import manifests, objects
 from nightrig.kube.api.errors import ApiError
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
-from nightrig.platforms.katib import threads
+from nightrig.kube.waits import pulls
+from nightrig.platforms.katib.spec import EXPERIMENT, SPEC
 
-CONTROLLER_LABELS = "katib.kubeflow.org/component=controller"
-MAX_EXPERIMENTS = 100
-
+_MAX_EXPERIMENTS = 100
+_MAX_NAME = 40
 _RESUMED_BY_NAME = ("long-running-resume", "from-volume-resume")
 _KEEP_THEIR_BUDGET = ("hyperband", "darts")  # Hyperband validates its own parallelism, and DARTS runs one trial.
-_MAX_NAME = 40
+_THREADS = "OMP_NUM_THREADS"
 
 
 def experiments(params: Mapping[str, Any], suffix: str) -> list[dict[str, Any]]:
-    """For each Experiment its name as the user knows it, the manifest to submit, and whether to resume it."""
+    """Return for each Experiment its name as the user knows it, the manifest to submit, and whether to resume it."""
     planned: dict[str, dict[str, Any]] = {}
     for each in _read(params):
         name = objects.name(each.body)
@@ -30,7 +30,7 @@ def experiments(params: Mapping[str, Any], suffix: str) -> list[dict[str, Any]]:
         # Suggestions find Trials by the Experiment's name, in all namespaces.
         body["metadata"]["name"] = f"{name[: _MAX_NAME - len(suffix) - 1].rstrip('-')}-{suffix}"
         if objects.name(body) in planned:
-            raise SetupError(f"{each.place}: another Experiment has this name, or begins like it. Rename one.")
+            raise SetupError(f"{each.place}: another Experiment's name is the same or begins alike. Rename one.")
         planned[objects.name(body)] = {
             "name": name,
             "manifest": body,
@@ -40,9 +40,11 @@ def experiments(params: Mapping[str, Any], suffix: str) -> list[dict[str, Any]]:
 
 
 def algorithms(params: Mapping[str, Any], get: Callable[..., Any]) -> list[str]:
-    """The cluster's algorithms, once each Experiment's is found among them. Empty if we may not read them."""
-    offered = _offered(get)
-    for each in _read(params) if offered else []:
+    """Return the cluster's algorithms, or none if we may not read them. Refuse an Experiment that uses another."""
+    offered = _offered_algorithms(get)
+    if not offered:
+        return []
+    for each in _read(params):
         wanted = each.body["spec"]["algorithm"]["algorithmName"]
         if wanted not in offered:
             raise SetupError(
@@ -52,12 +54,17 @@ def algorithms(params: Mapping[str, Any], get: Callable[..., Any]) -> list[str]:
     return offered
 
 
+def pods_of(submitted: Object) -> pulls.Pods:
+    """Return the pods of the Experiment's trials and of its Suggestion, which Katib names after it."""
+    return pulls.Pods.of(submitted, rf"{re.escape(objects.name(submitted))}-.+")
+
+
 def _read(params: Mapping[str, Any]) -> list[Manifest]:
     bundled = paths.include() / "manifests"
     path = paths.user_file(params["experiments"], bundled) if params["experiments"] else bundled / "katib_e2e"
     found = manifests.load(path)
-    if len(found) > MAX_EXPERIMENTS:
-        raise SetupError(f"{path} holds over {MAX_EXPERIMENTS} objects. Split them over several runs.")
+    if len(found) > _MAX_EXPERIMENTS:
+        raise SetupError(f"{path} holds over {_MAX_EXPERIMENTS} objects. Split them over several runs.")
     for each in found:
         if problem := next(_problems(each.body), None):
             raise SetupError(f"{each.place}: {objects.title(each.body)} {problem}")
@@ -65,8 +72,8 @@ def _read(params: Mapping[str, Any]) -> list[Manifest]:
 
 
 def _problems(body: Object) -> Iterator[str]:
-    """Only the first one is meaningful."""
-    if objects.group_kind(body) != "Experiment.kubeflow.org":
+    """Yield what is wrong with an Experiment. Take only the first, since each test assumes the earlier ones."""
+    if objects.group_kind(body) != EXPERIMENT:
         yield "is not a Katib Experiment. Keep other objects out of this file or folder."
     if not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", objects.name(body)):
         yield "has a name that Katib refuses. Use lower-case letters, digits and '-', and begin with a letter."
@@ -85,7 +92,7 @@ def _problems(body: Object) -> Iterator[str]:
 
 
 def _container_names(trial: Any) -> list[str]:
-    """Of the kinds that spell their pods out. A Workflow's or a TrainJob's containers are named elsewhere."""
+    """Return the names of a trial's containers. A Workflow or a TrainJob names them elsewhere, and yields none."""
     spec = objects.get_in(trial, "spec")
     if not isinstance(spec, dict):
         return []
@@ -107,7 +114,7 @@ def _prepared(manifest: Manifest, annotations: Mapping[str, str]) -> Object:
     is_job = objects.get_in(trial, "kind") == "Job" and isinstance(objects.get_in(trial, "spec", "template"), dict)
     if is_job:
         trial["spec"].setdefault("backoffLimit", 0)  # The default takes eleven minutes to give up.
-        threads.limit(trial, spec["trialTemplate"]["primaryContainerName"])
+        _limit_threads(trial, spec["trialTemplate"]["primaryContainerName"])
     if is_random and annotations:
         if not is_job:
             raise SetupError(f"{manifest.place}: trial pod annotations need a trialSpec of kind Job. Leave them out.")
@@ -117,8 +124,24 @@ def _prepared(manifest: Manifest, annotations: Mapping[str, str]) -> Object:
     return body
 
 
-def _offered(get: Callable[..., Any]) -> list[str]:
-    def readable(*resource: str, **options: str) -> Any:
+def _limit_threads(job: Object, container_name: str) -> None:
+    """Set OMP_NUM_THREADS to the container's CPU limit, rounded up, unless the container may set it itself.
+
+    Otherwise torch starts a thread for each core of the node, and on a large one they spend the limit spinning.
+    """
+    containers = objects.get_in(job, "spec", "template", "spec", "containers")
+    if not isinstance(containers, list):
+        return
+    for container in (each for each in containers if objects.get_in(each, "name") == container_name):
+        env, has_limit = container.get("env") or [], objects.get_in(container, "resources", "limits", "cpu")
+        if not has_limit or container.get("envFrom") or not isinstance(env, list):
+            continue
+        if all(objects.get_in(each, "name") != _THREADS for each in env):
+            container["env"] = [*env, {"name": _THREADS, "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}}]
+
+
+def _offered_algorithms(get: Callable[..., Any]) -> list[str]:
+    def get_if_permitted(*resource: str, **options: str) -> Any:
         try:
             return get(*resource, **options)
         except ApiError as error:
@@ -126,8 +149,10 @@ def _offered(get: Callable[..., Any]) -> list[str]:
                 raise
             return None
 
-    controllers = readable("deployments.apps", selector=CONTROLLER_LABELS, namespace="") or []
-    config = readable("configmap/katib-config", namespace=next(map(objects.namespace, controllers), "kubeflow"))
+    controllers = (
+        get_if_permitted("deployments.apps", selector=SPEC.controllers["katib-controller"], namespace="") or []
+    )
+    config = get_if_permitted("configmap/katib-config", namespace=next(map(objects.namespace, controllers), "kubeflow"))
     documents = yamlfile.parse(objects.get_in(config, "data", "katib-config.yaml") or "", "ConfigMap katib-config")
     suggestions = objects.get_in(documents[0].value, "runtime", "suggestions") if documents else None
     return [each["algorithmName"] for each in suggestions or []]

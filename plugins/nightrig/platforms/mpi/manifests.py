@@ -1,8 +1,8 @@
-"""The MPIJobs that run for real: the bundled one, and those in the user's files."""
+"""Build the MPIJobs: the gated ones, whose pods are never scheduled, and the real ones, bundled or the user's."""
 
 import itertools
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,45 +11,90 @@ from nightrig.errors import SetupError
 from nightrig.kube import manifests, objects
 from nightrig.kube.manifests import Manifest, kustomize
 from nightrig.kube.objects import Object
+from nightrig.kube.waits import pulls
+from nightrig.platforms.mpi.spec import API_VERSION
 
 BUNDLED = "pi"
-MAX_JOBS = 100
 
-_OURS = (BUNDLED, "succeeds", "fails", "suspends")
-_LABEL = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
+_MAX_JOBS = 100
+_RESERVED_NAMES = (BUNDLED, "succeeds", "fails", "suspends")
+_DNS_LABEL = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 _OPERATOR = "kubeflow.org/mpi-operator"
 _RENAMED_LENGTH = 45  # Leaves room for a number and for `-worker-N`.
+_MAX_GENERATE_NAME = 58  # Kubernetes cuts the prefix of a generated name here, and adds five characters.
 
 
-def planned(params: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """For each job its name, and a manifest that has the files' other objects before the job itself."""
-    bundled = {"name": BUNDLED, "manifest": f"mpijob_lifecycle/{BUNDLED}.yaml"}
+def require_mpi_operator(served: Callable[[str], str | None]) -> str:
+    """Return the MPIJob's API version, or refuse a cluster where another operator has taken that kind's name."""
+    version = served("MPIJob.kubeflow.org")
+    if version and not served("MPIJob.v2beta1.kubeflow.org"):
+        whose = "Kubeflow's training-operator" if version == "kubeflow.org/v1" else "some other operator"
+        raise SetupError(
+            f"The cluster's MPIJob is {version}, which belongs to {whose} and not to mpi-operator "
+            f"({API_VERSION}). Their CRDs have the same name, so a cluster has only one of them. "
+            "Install mpi-operator in its place, or leave mpijob_lifecycle out of the profile's scenarios."
+        )
+    return API_VERSION
+
+
+def bundled(name: str) -> Object:
+    (manifest,) = manifests.load(paths.include() / f"manifests/mpijob_lifecycle/{name}.yaml")
+    return manifest.body
+
+
+def gated_job(name: str) -> Object:
+    return {**bundled("gated"), "metadata": {"name": name}}
+
+
+def pod_phase(value: str) -> Object:
+    """Return a patch for `pods/status`, as a kubelet would write it."""
+    ready = {"type": "Ready", "status": str(value == "Running")}
+    return {"status": {"phase": value, "conditions": [ready]}}
+
+
+def real_jobs(params: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return for each real job its name, and a manifest that has the files' other objects before the job itself."""
+    ours = {"name": BUNDLED, "manifest": f"mpijob_lifecycle/{BUNDLED}.yaml"}
     if not params["jobs"]:
-        return [bundled]
+        return [ours]
     jobs, others = _read(params["jobs"])
-    return [bundled, *({"name": objects.name(job), "manifest": [*others, job]} for job in jobs)]
+    return [ours, *({"name": objects.name(job), "manifest": [*others, job]} for job in jobs)]
 
 
 def with_secrets(manifest: Any, params: Mapping[str, Any]) -> Any:
-    """XCom carries no Secret's values, so those are read again."""
+    """Return the manifest with its Secrets read again, since XCom drops their values."""
     if isinstance(manifest, str) or not any(each["kind"] == "Secret" for each in manifest):
         return manifest
     return [*_read(params["jobs"])[1], manifest[-1]]
 
 
+def job_among(submitted: Object | list[Object]) -> Object:
+    """Return the MPIJob among the objects that were created for one of `real_jobs`."""
+    return submitted[-1] if isinstance(submitted, list) else submitted
+
+
+def pods_of(submitted: Object | list[Object]) -> pulls.Pods:
+    """Return the job's workers and launchers, and not those of a job whose name merely begins like it."""
+    job = job_among(submitted)
+    name = objects.name(job)
+    launcher = f"{name}-launcher-"[:_MAX_GENERATE_NAME]
+    return pulls.Pods.of(job, rf"{re.escape(name)}-worker-\d+|{re.escape(launcher)}\w{{5}}")
+
+
 def _read(text: str) -> tuple[list[Object], list[Object]]:
+    """Return the MPIJobs under a path, and the other objects."""
     path = paths.user_file(text, paths.include() / "manifests")
-    # File by file, since namesakes in different files are no mistake.
+    # File by file, since different files may use the same name.
     found = [(file, each) for file in _files(path) for each in manifests.load(file)]
     jobs = [(file, each) for file, each in found if each.body["kind"] == "MPIJob"]
     if not jobs:
         raise SetupError(f"{path} holds no MPIJob. Give a file with one, or a folder of such files.")
-    if len(jobs) > MAX_JOBS:
-        raise SetupError(f"{path} holds over {MAX_JOBS} MPIJobs. Split them over several runs.")
+    if len(jobs) > _MAX_JOBS:
+        raise SetupError(f"{path} holds over {_MAX_JOBS} MPIJobs. Split them over several runs.")
     for _, each in jobs:
         if problem := next(_problems(each.body), None):
             raise SetupError(f"{each.place}: MPIJob/{_name(each.body)} {problem}")
-    others = _once_each([each for _, each in found if each.body["kind"] not in ("MPIJob", "Namespace")])
+    others = _deduplicated([each for _, each in found if each.body["kind"] not in ("MPIJob", "Namespace")])
     return [_prepared(each.body, name) for (_, each), name in zip(jobs, _distinct_names(jobs), strict=True)], others
 
 
@@ -67,9 +112,9 @@ def _files(path: Path) -> list[Path]:
 
 
 def _problems(job: Object) -> Iterator[str]:
-    """Only the first one is meaningful. The API server accepts most of these, and the operator then does nothing."""
-    if job["apiVersion"] != "kubeflow.org/v2beta1":
-        yield f"is {job['apiVersion']}, which mpi-operator does not run. Write it as kubeflow.org/v2beta1."
+    """Yield why the operator would ignore a job. Take only the first, since each test assumes the earlier ones."""
+    if job["apiVersion"] != API_VERSION:
+        yield f"is {job['apiVersion']}, which mpi-operator does not run. Write it as {API_VERSION}."
     yield from _problems_of_roles(_name(job), objects.get_in(job, "spec", "mpiReplicaSpecs"))
     if objects.get_in(job, "spec", "runPolicy", "cleanPodPolicy") not in (None, "None", "Running", "All"):
         yield "has no valid spec.runPolicy.cleanPodPolicy. Set it to None, Running or All."
@@ -85,7 +130,7 @@ def _problems_of_roles(name: str, roles: Any) -> Iterator[str]:
     workers = 1 if roles.get("Worker") is None else objects.get_in(roles, "Worker", "replicas")
     if type(workers) is not int or workers < 1:
         yield "has no valid Worker.replicas. Set it to 1 or more, or leave Worker out."
-    if not _LABEL.fullmatch(f"{name}-worker-{workers - 1}"):
+    if not _DNS_LABEL.fullmatch(f"{name}-worker-{workers - 1}"):
         yield (
             "has a name that makes no host name. Use lower-case letters, digits and '-', begin with a letter, "
             "and keep NAME-worker-N within 63 characters."
@@ -96,23 +141,23 @@ def _problems_of_roles(name: str, roles: Any) -> Iterator[str]:
 
 
 def _distinct_names(jobs: Sequence[tuple[Path, Manifest]]) -> list[str]:
-    """A job may spell out its own host names, so it keeps its name wherever it can."""
+    """Return a name for each job. It keeps its own if that is free, since it may spell out its host names."""
     wanted = [_name(each.body) for _, each in jobs]
     given: list[str] = []
     for name, (file, _) in zip(wanted, jobs, strict=True):
-        is_free = name not in (*_OURS, *given)
-        given.append(name if is_free else _another_name(name, file, {*_OURS, *given, *wanted}))
+        is_free = name not in (*_RESERVED_NAMES, *given)
+        given.append(name if is_free else _another_name(name, file, {*_RESERVED_NAMES, *given, *wanted}))
     return given
 
 
 def _another_name(name: str, file: Path, taken: Collection[str]) -> str:
     numbered = (f"{name[:_RENAMED_LENGTH]}-{number}" for number in itertools.count(2))
     candidates = itertools.chain([file.stem[:_RENAMED_LENGTH]], numbered)
-    return next(each for each in candidates if _LABEL.fullmatch(each) and each not in taken)
+    return next(each for each in candidates if _DNS_LABEL.fullmatch(each) and each not in taken)
 
 
 def _prepared(job: Object, name: str) -> Object:
-    body = _in_any_namespace(job)
+    body = _portable(job)
     body["metadata"]["name"] = name
     if isinstance(policy := body["spec"].get("runPolicy"), dict):
         policy.pop("suspend", None)  # Nobody would resume it. Where Kueue would, Kueue also suspends it.
@@ -120,10 +165,10 @@ def _prepared(job: Object, name: str) -> Object:
     return body
 
 
-def _once_each(others: Sequence[Manifest]) -> list[Object]:
+def _deduplicated(others: Sequence[Manifest]) -> list[Object]:
     kept: dict[tuple[str, str], Manifest] = {}
     for each in others:
-        body = _in_any_namespace(each.body)
+        body = _portable(each.body)
         first = kept.setdefault((objects.group_kind(body), _name(body)), Manifest(body, each.place))
         if first.body != body:
             raise SetupError(
@@ -133,7 +178,7 @@ def _once_each(others: Sequence[Manifest]) -> list[Object]:
     return [each.body for each in kept.values()]
 
 
-def _in_any_namespace(body: Object) -> Object:
+def _portable(body: Object) -> Object:
     metadata = {key: value for key, value in body["metadata"].items() if key not in ("namespace", "ownerReferences")}
     return {key: value for key, value in body.items() if key != "status"} | {"metadata": metadata}
 

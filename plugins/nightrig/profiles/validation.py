@@ -1,4 +1,4 @@
-"""From one cluster's part of the file to its profile, or to a message with the line and the cure."""
+"""Validate one cluster's settings. A mistake becomes the profile's `problem`, with its line and the fix."""
 
 import re
 import ssl
@@ -17,7 +17,7 @@ from nightrig.yamlfile import Document
 _Refuse = Callable[..., SetupError]
 
 _SECTIONS: dict[str, type[BaseModel]] = {"package_index": PackageIndex, "tolerations": Toleration}
-_KNOWN_AS = {
+_ALIASES = {
     "imagepullsecrets": "pull_secrets",
     "kubernetesconnid": "connection",
     "connid": "connection",
@@ -26,33 +26,33 @@ _KNOWN_AS = {
     "mirror": "registry_mirror",
     "indexurl": "url",
 }
-_CURES = {
+_FIXES = {
     "string_type": "It must be text. Put it in quotes.",
     "dict_type": "It must be names with values, one to a line.",
     "model_type": "It must be names with values, one to a line.",
     "list_type": "It must be a list, each item after a '-'.",
 }
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+?-----END CERTIFICATE-----")
-_MAX_CA_BYTES = 32 * 1024  # It travels in an annotation.
+_MAX_CA_BYTES = 32 * 1024  # It is passed to pods in an annotation.
 
 
 def profile(name: str, given: Any, document: Document, folder: Path) -> Profile:
-    def refuse(cure: str, *keys: str | int) -> SetupError:
+    def refuse(fix: str, *keys: str | int) -> SetupError:
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-        return SetupError(f"{document.place('clusters', name, *keys)}: {name}{path}: {cure}")
+        return SetupError(f"{document.place('clusters', name, *keys)}: {name}{path}: {fix}")
 
     place = document.place("clusters", name)
     try:
         settings = _validated({} if given is None else given, refuse)
         if name != DEFAULT_NAME and "connection" not in settings.model_fields_set:
             raise refuse("it has no connection. Add `connection:` with the id of an Airflow connection.")
-        _vet_scenarios(settings, refuse)
-        _vet_variables(settings, refuse)
+        _validate_scenarios(settings, refuse)
+        _validate_variables(settings, refuse)
         if settings.schedule:
             schedules.parse(settings.schedule, f"{document.place('clusters', name, 'schedule')}: {name}.schedule")
         return Profile(name=name, place=place, settings=_with_certificates(settings, folder, refuse))
     except SetupError as error:
-        return Profile(name=name, place=place, settings=_salvaged(given), problem=str(error))
+        return Profile(name=name, place=place, settings=_valid_part(given), problem=str(error))
 
 
 def _validated(given: Any, refuse: _Refuse) -> Settings:
@@ -64,13 +64,13 @@ def _validated(given: Any, refuse: _Refuse) -> Settings:
     if first["type"] == "extra_forbidden":
         known = (_SECTIONS.get(str(keys[0]), Settings) if keys[1:] else Settings).model_fields
         word = str(keys[-1]).lower()
-        meant = _KNOWN_AS.get(re.sub(r"[_-]", "", word), word)
+        meant = _ALIASES.get(re.sub(r"[_-]", "", word), word)
         raise refuse(f"there is no such key.{did_you_mean(meant, known)} The keys are: {', '.join(known)}.", *keys)
-    said = first["msg"].removeprefix("Value error, ").replace("Input should", "It must").rstrip(".")
-    raise refuse(_CURES.get(first["type"], f"{said}."), *keys)
+    message = first["msg"].removeprefix("Value error, ").replace("Input should", "It must").rstrip(".")
+    raise refuse(_FIXES.get(first["type"], f"{message}."), *keys)
 
 
-def _vet_scenarios(settings: Settings, refuse: _Refuse) -> None:
+def _validate_scenarios(settings: Settings, refuse: _Refuse) -> None:
     for index, name in enumerate(settings.scenarios):
         if name not in (*SCENARIOS, JANITOR):
             raise refuse(
@@ -82,20 +82,20 @@ def _vet_scenarios(settings: Settings, refuse: _Refuse) -> None:
     known = [*SCENARIOS, JANITOR, *settings.own_scenarios]
     for name in settings.params:
         if name not in known:
-            cure = f"there is no such scenario.{did_you_mean(name, known)} Put params under their scenario's name."
-            raise refuse(cure, "params", name)
+            fix = f"there is no such scenario.{did_you_mean(name, known)} Put params under their scenario's name."
+            raise refuse(fix, "params", name)
 
 
-def _vet_variables(settings: Settings, refuse: _Refuse) -> None:
+def _validate_variables(settings: Settings, refuse: _Refuse) -> None:
     for name, value in settings.env.items():
         is_switch = value.lower() in ("", "true", "false", "0", "1")  # As in TOKENIZERS_PARALLELISM.
         if (CREDENTIAL_NAME.search(name) and not is_switch) or re.search(r"[^\s/]:[^\s/]*@|://\S*@", value):
-            cure = "manifests and reports show it, so it must hold no credentials. Put it in package_index.secret."
-            raise refuse(cure, "env", name)
+            fix = "manifests and reports show it, so it must hold no credentials. Put it in package_index.secret."
+            raise refuse(fix, "env", name)
 
 
 def _with_certificates(settings: Settings, folder: Path, refuse: _Refuse) -> Settings:
-    """Only the certificates are taken from the file, which may also hold a key."""
+    """Return the settings with the CA file's certificates in place of its path. Any key in the file is left out."""
     index = settings.package_index
     if not (index and index.ca):
         return settings
@@ -115,13 +115,15 @@ def _with_certificates(settings: Settings, folder: Path, refuse: _Refuse) -> Set
     return settings.model_copy(update={"package_index": index.model_copy(update={"ca": pem})})
 
 
-def _salvaged(given: Any) -> Settings:
-    """Enough of a broken profile for its DAGs to stay as they were, and go red at their usual time."""
+def _valid_part(given: Any) -> Settings:
+    """Return enough of a broken profile for its DAGs to stay as they were, and fail at their usual time."""
+    if not isinstance(given, dict):
+        return Settings()
     kept = {}
-    for key in ("connection", "schedule", "scenarios", "own_scenarios") if isinstance(given, dict) else ():
+    for key in ("connection", "schedule", "scenarios", "own_scenarios"):
         try:
             alone = _validated({key: given.get(key)}, lambda *_: SetupError(""))
-            _vet_scenarios(alone, lambda *_: SetupError(""))
+            _validate_scenarios(alone, lambda *_: SetupError(""))
             schedules.parse(alone.schedule or "off", "")
         except SetupError:
             continue

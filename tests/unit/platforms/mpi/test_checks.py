@@ -5,8 +5,7 @@ import pytest
 from nightrig import paths
 from nightrig.errors import CheckFailed
 from nightrig.kube import manifests
-from nightrig.platforms.appwrapper import appwrapper
-from nightrig.platforms.mpi import mpijob
+from nightrig.platforms.mpi import checks
 
 JOB = {
     "kind": "MPIJob",
@@ -38,7 +37,7 @@ def config(hostfile):
 
 def family(*replacements):
     parts = [
-        *map(part, mpijob.parts_of("j")),
+        *map(part, checks.gated_parts("j")),
         part("Service/j", clusterIP="None", selector={"job": "j"}),
         part("Secret/j-ssh") | {"data": {"ssh-privatekey": "", "ssh-publickey": ""}},
         config("j-worker-0.j.ns.svc slots=1\nj-worker-1.j.ns.svc slots=1\n"),
@@ -52,16 +51,16 @@ def family(*replacements):
 @pytest.mark.parametrize(
     ("judge", "altered", "message"),
     [
-        (mpijob.controls_its_parts, part("Secret/j-ssh", owner="2"), "does not control Secret/j-ssh"),
-        (mpijob.controls_its_parts, part("Service/j", clusterIP="10.0.0.1"), "not headless"),
-        (mpijob.is_wired, part("Service/j", selector={"job": "other"}), "does not select"),
-        (mpijob.is_wired, pod("j-worker-0", "worker"), "no secret volume"),
-        (mpijob.is_wired, pod("j-launcher-x", "launcher", SSH), "no configMap volume"),
-        (mpijob.is_wired, pod("j-worker-0", "worker", SSH, subdomain="k"), "wrong hostname or subdomain"),
-        (mpijob.is_wired, config("j-worker-0.j.ns.svc slots=2"), "hostfile"),
-        (mpijob.is_wired, config("j-worker-0.j.ns.svc slots=1\nj-worker-1.k.ns.svc slots=1"), "hostfile"),
-        (mpijob.is_wired, config("j-worker-0.j.ns.svc slots=1\nj-worker-1.j.ns.svc slots=8"), "hostfile"),
-        (mpijob.is_wired, part("Secret/j-ssh"), "has no ssh-privatekey"),
+        (checks.gated_job_owns_its_parts, part("Secret/j-ssh", owner="2"), "does not control Secret/j-ssh"),
+        (checks.gated_job_owns_its_parts, part("Service/j", clusterIP="10.0.0.1"), "not headless"),
+        (checks.gated_job_is_wired, part("Service/j", selector={"job": "other"}), "does not select"),
+        (checks.gated_job_is_wired, pod("j-worker-0", "worker"), "no secret volume"),
+        (checks.gated_job_is_wired, pod("j-launcher-x", "launcher", SSH), "no configMap volume"),
+        (checks.gated_job_is_wired, pod("j-worker-0", "worker", SSH, subdomain="k"), "wrong hostname or subdomain"),
+        (checks.gated_job_is_wired, config("j-worker-0.j.ns.svc slots=2"), "hostfile"),
+        (checks.gated_job_is_wired, config("j-worker-0.j.ns.svc slots=1\nj-worker-1.k.ns.svc slots=1"), "hostfile"),
+        (checks.gated_job_is_wired, config("j-worker-0.j.ns.svc slots=1\nj-worker-1.j.ns.svc slots=8"), "hostfile"),
+        (checks.gated_job_is_wired, part("Secret/j-ssh"), "has no ssh-privatekey"),
     ],
 )
 def test_an_mpijob_with_a_wrong_part_fails(judge, altered, message):
@@ -72,16 +71,16 @@ def test_an_mpijob_with_a_wrong_part_fails(judge, altered, message):
 
 def test_at_the_end_the_workers_must_be_gone_and_the_rest_there():
     rest = [each for each in family() if "worker" not in each["metadata"]["name"]]
-    assert mpijob.keeps_only_the_rest(JOB, rest)
+    assert checks.lost_only_its_workers(JOB, rest)
     with pytest.raises(CheckFailed, match="still has Pod/j-worker-0"):
-        mpijob.keeps_only_the_rest(JOB, [*rest, part("Pod/j-worker-0")])
+        checks.lost_only_its_workers(JOB, [*rest, part("Pod/j-worker-0")])
     with pytest.raises(CheckFailed, match="has lost Job/j-launcher"):
-        mpijob.keeps_the_rest(JOB, [each for each in rest if each["kind"] != "Job"])
+        checks.lost_only_its_workers(JOB, [each for each in rest if each["kind"] != "Job"])
 
 
 def test_a_program_in_front_of_the_launchers_command_is_allowed():
     wrapped = pod("j-launcher-x", "launcher", command=["/vault/vault-env", *PI_COMMAND])
-    assert mpijob.computed_pi(JOB, family(wrapped), {"j-launcher-x": PI})
+    assert checks.computed_pi(JOB, family(wrapped), {"j-launcher-x": PI})
 
 
 @pytest.mark.parametrize(
@@ -89,12 +88,6 @@ def test_a_program_in_front_of_the_launchers_command_is_allowed():
     [(PI.replace("worker-1", "worker-0"), "both workers"), (PI.replace("3.14", "2.14"), "wrong"), ("", "both workers")],
 )
 def test_pi_must_be_right_and_from_both_workers(log, message):
-    assert "3.1410" in mpijob.computed_pi(JOB, family(), {"j-launcher-x": PI}).summary
+    assert "3.1410" in checks.computed_pi(JOB, family(), {"j-launcher-x": PI}).summary
     with pytest.raises(CheckFailed, match=message):
-        mpijob.computed_pi(JOB, family(), {"j-launcher-x": log})
-
-
-@pytest.mark.parametrize("log", ["", "accuracy=nan", "accuracy=93", "accuracy=0.99\naccuracy=0.2"])
-def test_only_the_last_real_accuracy_can_pass(log):
-    with pytest.raises(CheckFailed):
-        appwrapper.is_accurate(JOB, {"pod": log}, {"accuracy_floor": 0.85})
+        checks.computed_pi(JOB, family(), {"j-launcher-x": log})

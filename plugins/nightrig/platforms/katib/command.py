@@ -1,0 +1,71 @@
+"""What `nightrig katib` takes over from Katib's own e2e script: its flags, its namespace label and its output."""
+
+import argparse
+import ast
+import contextlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from nightrig.errors import SetupError
+from nightrig.kube import objects
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import NAMESPACE
+from nightrig.kube.manifests import kubectl_yaml
+from nightrig.kube.objects import Object
+from nightrig.platforms.katib.spec import EXPERIMENT, INJECTION_LABEL
+
+_MAX_ANNOTATIONS_LENGTH = 64 * 1024
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--experiment-path", required=True, metavar="FILE", help="an Experiment, or a folder of them")
+    parser.add_argument("--namespace", required=True, metavar="NS", help="an existing namespace to run it in")
+    parser.add_argument(
+        "--trial-pod-annotations", default="", metavar="DICT", help="JSON or a Python dict, for the Experiment `random`"
+    )
+    parser.add_argument("--verbose", action="store_true", help="print the final Experiment and Suggestion")
+
+
+def params_from(args: argparse.Namespace) -> dict[str, Any]:
+    if not (args.experiment_path and args.namespace):
+        raise SetupError("--experiment-path and --namespace cannot be empty. Give both.")
+    return {
+        "experiments": str(Path(args.experiment_path).expanduser().absolute()),
+        "namespace": args.namespace,
+        "trial_pod_annotations": _annotations(args.trial_pod_annotations),
+    }
+
+
+def prepare_namespace(cluster: Cluster, name: str) -> None:
+    """Add Katib's label to the namespace if it is absent. A wrong value stays, and K1 reports it."""
+    cluster.kinds.named(EXPERIMENT)  # Raises if Katib is not installed.
+    try:
+        if (namespace := cluster.get(NAMESPACE, "", name)) is None:
+            raise SetupError(f"There is no namespace {name}. Create it with: kubectl create namespace {name}")
+        if objects.get_in(namespace, "metadata", "labels", INJECTION_LABEL) is None:
+            path, patch = NAMESPACE.path(name=name), {"metadata": {"labels": {INJECTION_LABEL: "enabled"}}}
+            cluster.client.request("PATCH", path, body=patch, content_type="application/merge-patch+json")
+    except ApiError as error:
+        raise SetupError(f"Cannot give namespace {name} the label {INJECTION_LABEL}=enabled: {error}") from None
+
+
+def verbose_output(evidence: Iterable[Object]) -> str:
+    final = [each for each in evidence if each["kind"] in ("Experiment", "Suggestion")]
+    return "".join(f"---\n{kubectl_yaml.dump(each, sort_keys=True)}" for each in final)
+
+
+def _annotations(text: str) -> dict[str, str]:
+    if not text.strip():
+        return {}
+    for read in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            value = read(text.strip()[:_MAX_ANNOTATIONS_LENGTH])
+            if isinstance(value, dict) and all(isinstance(part, str) for pair in value.items() for part in pair):
+                return value
+    raise SetupError(
+        "--trial-pod-annotations is not a dict of text values. "
+        """Write JSON or a Python literal, such as '{"sidecar.istio.io/inject": "false"}'."""
+    )

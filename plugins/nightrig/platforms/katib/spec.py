@@ -1,0 +1,46 @@
+"""The declaration of Katib."""
+
+from nightrig.platforms import MANAGE, READ, PlatformSpec, RbacRule
+
+EXPERIMENT, SUGGESTION, TRIAL = "Experiment.kubeflow.org", "Suggestion.kubeflow.org", "Trial.kubeflow.org"
+INJECTION_LABEL = "katib.kubeflow.org/metrics-collector-injection"
+
+SPEC = PlatformSpec(
+    name="Katib",
+    addon="katib",
+    scenario="katib_e2e",
+    is_default=True,
+    checks={
+        "K1": "The namespace has the metrics collector's injection label",
+        "K2": "Admission accepts the Experiment",
+        "K3": "The Experiment succeeds",
+        "K4": "The Experiment's budget can be raised",
+        "K5": "The resumed Experiment restarts",
+        "K6": "The resumed Experiment succeeds again, with more trials",
+        "K7": "The best trial has the objective metric",
+        "K8": "At the trial limit, every trial is complete",
+        "K9": "The Experiment reports reaching its goal only if it did",
+        "K10": "The Suggestion's state fits the resume policy",
+        "K11": "The Suggestion's Deployment and Service are removed",
+        "K12": "The Suggestion's volume is kept",
+        "K13": "Deleting the Experiment removes its dependants",
+    },
+    needs=[EXPERIMENT, SUGGESTION, TRIAL, "Deployment.apps", "Service", "PersistentVolumeClaim"],
+    dependant_kinds=[f"{name}Job.kubeflow.org" for name in ("MPI", "PyTorch", "TF", "XGBoost")],  # A trial may be one.
+    controllers={
+        "katib-controller": "katib.kubeflow.org/component=controller",
+        "katib-db-manager": "katib.kubeflow.org/component=db-manager",
+        "katib-database": "katib.kubeflow.org/component in (mysql,postgres)",
+    },
+    namespace_labels={INJECTION_LABEL: "enabled"},
+    image_notes={
+        EXPERIMENT: "Katib adds a suggestion service and a metrics collector. "
+        "Their images are in the ConfigMap katib-config."
+    },
+    rbac=[
+        RbacRule("kubeflow.org", ["experiments"], MANAGE),
+        RbacRule("kubeflow.org", ["suggestions", "trials"], READ),
+        RbacRule("apps", ["deployments"], READ, "K11 to K13 look at what Katib creates for a Suggestion."),
+        RbacRule("", ["persistentvolumeclaims", "services"], READ),
+    ],
+)
