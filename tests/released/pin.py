@@ -69,7 +69,7 @@ def pin_storage(folder, scratch):
     for night, (verdict, image) in enumerate([("passed", "operator:1"), ("failed", "operator:2")]):
         record = Record.model_validate(samples.record(night, verdict, image))
         began = datetime.datetime.fromtimestamp(record.started, datetime.UTC)
-        store.keep(record, store.folder(record.dag_id, record.run_id, began))
+        store.save(record, store.folder(record.dag_id, record.run_id, began))
     (folder / "history.json").write_bytes(subprocess.check_output([program, "history", "--json", "--nights", "1"]))
     never_read = shutil.ignore_patterns("*.html", "*.xml", "*.parquet")
     shutil.copytree(scratch / "storage", folder / "storage", ignore=never_read)
