@@ -99,7 +99,6 @@ def _build_dag(body: Callable[[], Any], spec: ScenarioSpec, cleanup_check: str, 
         arguments.pop("dag_display_name", None)
     if profile.settings.connection != DEFAULT_CONNECTION:  # Even where new DAGs start at once, as beside the sandbox.
         arguments.setdefault("is_paused_upon_creation", True)
-    arguments["default_args"] = {"on_failure_callback": verdict.report_failure, **given.get("default_args", {})}
     timing = schedules.for_dag(
         arguments["dag_id"], given["schedule"], None if name == JANITOR else profile.settings.schedule
     )
@@ -151,6 +150,9 @@ def _add_lifecycle_tasks(dag: DAG, spec: ScenarioSpec, cleanup_check: str) -> No
         first_closing >> CleanupOperator(task_id=scenario_spec.CLEANUP, check=cleanup_check).as_teardown() >> last
     # From every task, not only the leaves: one failed branch would start the cleanup while others still ran.
     first_closing.set_upstream(body)
+    for task in dag.tasks:
+        given = task.on_failure_callback or []
+        task.on_failure_callback = [verdict.report_failure, *([given] if callable(given) else given)]
 
 
 def _validate_checks(dag: DAG, spec: ScenarioSpec) -> None:

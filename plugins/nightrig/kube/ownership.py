@@ -48,17 +48,20 @@ class Owner:
         stem = re.sub(r"[^a-z0-9]+", "-", f"nightrig-{self.dag_id.lower()}")[:50].rstrip("-")
         return f"{stem}-{self.key}"
 
-    def mark(self, obj: Object) -> Object:
-        """Return the object with the profile applied, and with the run's labels and annotation."""
+    def marks(self) -> Object:
+        """Return the run's labels and annotation, as metadata."""
         labels = {
             DAG_LABEL: re.sub(r"[^A-Za-z0-9_.-]", "-", self.dag_id)[:63].strip("_.-"),
             RUN_LABEL: self.key,
             DEPLOYMENT_LABEL: deployment_label(),
             EXPIRY_LABEL: str(int(time.time() + Settings().expiry.total_seconds())),
         }
+        return {"labels": labels, "annotations": {RUN_ANNOTATION: f"{self.dag_id}/{self.run_id}"}}
+
+    def mark(self, obj: Object) -> Object:
+        """Return the object with the profile applied, and with the run's labels and annotation."""
         obj = self.apply_profile(obj)
-        ours = {"labels": labels, "annotations": {RUN_ANNOTATION: f"{self.dag_id}/{self.run_id}"}}
-        merged = {key: {**(obj["metadata"].get(key) or {}), **added} for key, added in ours.items()}
+        merged = {key: {**(obj["metadata"].get(key) or {}), **added} for key, added in self.marks().items()}
         return {**obj, "metadata": {**obj["metadata"], **merged}}
 
     def marked(self, obj: Object) -> bool:

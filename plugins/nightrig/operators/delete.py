@@ -2,15 +2,18 @@
 
 import contextlib
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError
-from nightrig.kube import evidence, objects
+from nightrig.kube import evidence, objects, volumes
+from nightrig.kube.objects import Object
 from nightrig.kube.writes import deleting
 from nightrig.operators.resources import ResourceOperator, validate_seconds
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
 
+_NOTHING_FOUND = "Already gone: nothing matched, so nothing was deleted. Check the name if it should have existed."
 _MAX_REMEMBERED = 200  # Airflow's task state is meant for small values.
 
 
@@ -44,6 +47,8 @@ class DeleteOperator(ResourceOperator):
             there = [each for each in (*to_delete, *dependants) if objects.namespace(each) == namespace]
             attempt.step.evidence.append(evidence.gather(cluster, namespace, there))
         attempt.seen += dependants
+        stateful_sets = [] if run.has_own_namespace else volumes.stateful_sets(cluster, [*to_delete, *dependants])
+        _label_claims(run, stateful_sets)
         deleting.delete(cluster, to_delete)
         deadline = attempt.once("deadline", lambda: time.time() + run.timeout_or(self.timeout))
         try:
@@ -53,5 +58,14 @@ class DeleteOperator(ResourceOperator):
                 error.causes += deleting.explain_undeleted(cluster, [*to_delete, *dependants])
             raise
         names = ", ".join(map(objects.title, to_delete))
-        attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if to_delete else "Already gone."
+        attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if to_delete else _NOTHING_FOUND
+        if unlabelled := _label_claims(run, stateful_sets):  # Again, for any that came meanwhile.
+            attempt.step.summary += f" {', '.join(unlabelled)} could not be labelled, so the cleanup will not find it."
         return self._one_or_list(to_delete)
+
+
+def _label_claims(run: Run, stateful_sets: Sequence[Object]) -> list[str]:
+    """Label the claims that outlive these StatefulSets, for the cleanup. Return those that cannot be labelled."""
+    claims = [each for each in volumes.claims_of(run.cluster, stateful_sets) if not run.owner.marked(each)]
+    change = {"metadata": run.owner.marks()}
+    return [objects.title(each) for each in claims if not volumes.try_to_merge(run.cluster, each, change)]

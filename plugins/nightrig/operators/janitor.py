@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nightrig.errors import CheckFailed, NotApplicable
-from nightrig.kube import leftovers, objects, ownership
+from nightrig.kube import leftovers, objects, ownership, volumes
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.errors import ApiError
@@ -78,6 +78,7 @@ def _remove(cluster: Cluster, runs: Sequence[RunLeftovers], seconds: float) -> d
         namespaces = set(filter(None, map(objects.namespace, run.objects)))
         namespaced = Stage.NAMESPACED.select(run.objects)
         found[run.id] = leftovers.with_dependants(namespaced, [each for name in namespaces for each in list_all(name)])
+        found[run.id] += volumes.claims_of(cluster, volumes.stateful_sets(cluster, found[run.id]))
         found[run.id] += [each for each in run.objects if not objects.namespace(each)]
     stuck: dict[str, list[str]] = {}
     for stage in Stage:

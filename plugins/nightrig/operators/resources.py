@@ -44,22 +44,24 @@ class ResourceOperator(StepOperator):
     def validate(self, run: Run) -> None:
         for function in self._computed.values():
             functions.validate(function, self.args)
-        for each in as_list(self.resource):
-            if not tasks.is_placeholder(each):
-                _validate_reference(each)
+        validate_references(self.resource)
 
     def plan(self, run: Run, mode: Mode) -> Plan:
-        plan = Plan(kind_names=[_kind_name(each) for each in as_list(self.resource) if _is_reference(each)])
+        plan = Plan(kind_names=kind_names(self.resource))
         if mode is Mode.ONLINE:
             namespace, plan.output_kinds = self._namespace or run.namespace, self._kinds(run)
-            plan.permissions = [
-                Permission(kind, self._subresource if verb == "patch" else "", namespace, verb)
-                for kind in plan.output_kinds
-                for verb in self._verbs
-            ]
+            plan.permissions = self._permissions(run, plan.output_kinds)
             if self.selector and not tasks.is_placeholder(self.selector):
                 plan.selections = [Target(kind, namespace, labels=_labels(self.selector)) for kind in plan.output_kinds]
         return plan
+
+    def _permissions(self, run: Run, kinds: Sequence[Kind]) -> list[Permission]:
+        namespace = self._namespace or run.namespace
+        return [
+            Permission(kind, self._subresource if verb == "patch" else "", namespace, verb)
+            for kind in kinds
+            for verb in self._verbs
+        ]
 
     def _kinds(self, run: Run) -> list[Kind]:
         """Return the kinds that the task reads and passes on."""
@@ -72,8 +74,7 @@ class ResourceOperator(StepOperator):
         references = as_list(self.resource)
         if not references:
             raise SetupError(f"resource is an empty list, so {self.task_id} would prove nothing. {_FORMS}")
-        for each in references:
-            _validate_reference(each)
+        validate_references(references)
         related = [each for value in (self.resource, *self.args.values()) for each in as_list(value)]
         attempt.seen = [each for each in related if is_object(each)]
         return references
@@ -122,6 +123,20 @@ def kinds_of(resource: Any, run: Run) -> list[Kind]:
     return found
 
 
+def kind_names(resource: Any) -> list[str]:
+    """Return the kinds that a `resource` spells out."""
+    return [_kind_name(each) for each in as_list(resource) if _is_reference(each)]
+
+
+def validate_references(resource: Any, argument: str = "resource") -> None:
+    for each in as_list(resource):
+        if not (
+            tasks.is_placeholder(each) or is_object(each) or (isinstance(each, str) and _REFERENCE.fullmatch(each))
+        ):
+            shown = repr(each) if each is None or isinstance(each, str) else f"a {type(each).__name__}"
+            raise SetupError(f"{argument} is {shown}, which names no object. {_FORMS}")
+
+
 def validate_seconds(name: str, seconds: Any) -> None:
     if not isinstance(seconds, int | float) or not 0 <= seconds < float("inf"):
         raise SetupError(f"{name} is {seconds!r}. Give a number of seconds.")
@@ -152,9 +167,3 @@ def _labels(selector: Any) -> str:
 
 def _kind_name(reference: str | Object) -> str:
     return reference.partition("/")[0] if isinstance(reference, str) else objects.group_kind(reference)
-
-
-def _validate_reference(value: Any) -> None:
-    if not (is_object(value) or (isinstance(value, str) and _REFERENCE.fullmatch(value))):
-        shown = repr(value) if value is None or isinstance(value, str) else f"a {type(value).__name__}"
-        raise SetupError(f"resource is {shown}, which names no object. {_FORMS}")

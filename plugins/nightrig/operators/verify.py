@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nightrig import injection
-from nightrig.kube import evidence, objects
+from nightrig.errors import Inconclusive
+from nightrig.kube import evidence, generations, leftovers, objects
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.kinds import POD
@@ -16,6 +17,8 @@ from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Mode, Plan, Run
 
 _NO_RESOURCE: Any = ()
+_MAX_NOTES = 5
+_POD_OWNERS = ("Pod", "Job")  # These must have a log. A Service or a ConfigMap in the same list need not.
 _LOG_LINES, _LOG_BYTES = 5000, 512 * 1024
 
 
@@ -34,7 +37,7 @@ class VerifyOperator(ResourceOperator):
     def validate(self, run: Run) -> None:
         super().validate(run)
         extra = ["dependants", "logs"] if self._has_resource else []
-        functions.validate(self.verify, [*self.args, *extra], skip=int(self._has_resource))
+        functions.validate_verify(self.verify, [*self.args, *extra], skip=int(self._has_resource))
 
     def plan(self, run: Run, mode: Mode) -> Plan:
         plan = super().plan(run, mode)
@@ -59,10 +62,14 @@ class VerifyOperator(ResourceOperator):
 
         lazy: dict[str, Callable[[], Any]] = {
             "dependants": dependants,
-            "logs": lambda: _logs(run.cluster, [*run.cluster.get_full(found), *pods_and_their_owners()]),
+            "logs": lambda: _logs(run.cluster, found, pods_and_their_owners()),
         }
         resource = self._one_or_list(found)
-        return self._finish(attempt, functions.call(self.verify, run, self.args, resource, **lazy), resource)
+        output = self._finish(attempt, functions.call(self.verify, run, self.args, resource, **lazy), resource)
+        for each in found[:_MAX_NOTES]:
+            if lag := generations.status_lag(each):
+                attempt.step.summary += f"\nThe status of {objects.title(each)} is {lag}. Wait for it if it matters."
+        return output
 
     def _finish(self, attempt: Attempt, result: Any, resource: Any) -> Any:
         passed = functions.judge(self.verify, result, attempt.seen)
@@ -71,11 +78,22 @@ class VerifyOperator(ResourceOperator):
         return resource if passed.output is None else functions.to_xcom(passed.output, self.verify)
 
 
-def _logs(cluster: Cluster, family: Sequence[Object]) -> dict[str, str]:
-    """Return the end of each pod's logs by its name, with Secret values redacted."""
+def _logs(cluster: Cluster, found: Sequence[Object], dependants: Sequence[Object]) -> dict[str, str]:
+    """Return the end of each pod's logs by its name, with Secret values redacted. A missing log is not an empty one."""
+    current = leftovers.still_there(cluster, found)
+    if gone := [each for each in found if objects.uid(each) not in set(map(objects.uid, current))]:
+        raise Inconclusive(
+            f"Cannot tell what {objects.title(gone[0])} logged: it is gone. Verify before it is deleted."
+        )
+    family = [*current, *dependants]
     logs: dict[str, str] = {}
     for log in evidence.pod_logs(cluster, family, lines=_LOG_LINES, max_bytes=_LOG_BYTES, strict=True):
         logs[log.pod] = logs.get(log.pod, "") + log.text
+    for each in current:
+        pods = [pod for pod in (each, *objects.descendants([each], dependants)) if pod["kind"] == "Pod"]
+        if (each["kind"] in _POD_OWNERS or not logs) and not any(objects.name(pod) in logs for pod in pods):
+            why = "no container has started" if pods else "it has no pods, or they are gone"
+            raise Inconclusive(f"Cannot tell what {objects.title(each)} logged: {why}.")
     namespaces = {objects.namespace(each) for each in family if each["kind"] == "Pod"}
     secrets = [value for namespace in namespaces for value in cluster.secret_values(namespace, family)]
     return {pod: evidence.redact(text, secrets) for pod, text in logs.items()}

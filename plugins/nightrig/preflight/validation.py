@@ -11,6 +11,7 @@ from nightrig.kube import evidence, objects
 from nightrig.kube.api import access, kubeconfig
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.kinds import NAMESPACE, Kind, NotServed, Target
+from nightrig.kube.api.schema import Schemas
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.writes import applying
 from nightrig.preflight import site
@@ -72,6 +73,7 @@ def _iter_problems(run: Run, platform: Platform) -> Iterator[str]:
     yield from unserved
     if absent or unserved:
         return
+    yield from _unknown_fields(run)
     submitted = _of_existing_kinds(manifests)
     if rules := access.missing(cluster, _permissions(run, needed, submitted)):
         role = f"Role in namespace {run.namespace}" if run.named_namespace else "ClusterRole"
@@ -90,6 +92,16 @@ def why_not_permitted(run: Run, task: Task) -> str:
         return ""
     is_local = not run.has_own_namespace and all(each.kind.namespaced for each in wanted)
     return f"it needs more permissions. {access.how_to_grant(rules, 'Role' if is_local else 'ClusterRole')}"
+
+
+def _unknown_fields(run: Run) -> Iterator[str]:
+    """Yield a message for each field of a `fail_on` that the schema lacks, since it could never fire."""
+    schemas = Schemas(run.cluster.client)
+    for task, plan in _plans(run):
+        for condition, kinds, path in plan.fields:
+            reasons = [schemas.why_unknown(kind, path) for kind in kinds]
+            if reasons and all(reasons):
+                yield f"Task {task.task_id}: the fail_on {condition!r} could never fire. {reasons[0]} Correct it."
 
 
 def _dry_run(run: Run, submitted: Sequence[Manifest]) -> None:

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from nightrig import injection
+from nightrig import injection, results
 from nightrig.errors import CheckFailed, NightrigError, SetupError, did_you_mean
 from nightrig.kube import objects
 from nightrig.kube.api.kinds import Target
@@ -63,6 +63,12 @@ def validate(function: Any, args: Collection[str], skip: int = 0) -> None:
         )
 
 
+def validate_verify(function: Any, args: Collection[str], skip: int) -> None:
+    """Like `validate`, for a function whose result is judged."""
+    validate(function, args, skip)
+    results.require_eager(function, name_of(function))
+
+
 def can_call_before_the_run(function: Callable[..., Any], run: Run, args: Collection[str], mode: Mode) -> bool:
     """Return whether a function needs nothing from other tasks, nor from a cluster that cannot be asked."""
     unavailable = list(args)
@@ -74,6 +80,10 @@ def can_call_before_the_run(function: Callable[..., Any], run: Run, args: Collec
 def judge(function: Callable[..., Any], result: Any, seen: Sequence[Object]) -> Passed:
     """Return the result of a `verify` function as `Passed`, or raise `CheckFailed`."""
     name = name_of(function)
+    if not isinstance(result, Passed):
+        results.require_definite(result, name)
+    if not __debug__:
+        raise SetupError(f"Python is ignoring assert statements, so {name} may prove nothing. Unset PYTHONOPTIMIZE.")
     # Only a def can mean "all is well" by None. From a lambda it is a lookup or a search that found nothing.
     if result is False or (isinstance(result, str) and not result) or (result is None and name == "<lambda>"):
         last_seen = f"{objects.title(seen[0])}: {objects.state(seen[0])}" if seen else ""

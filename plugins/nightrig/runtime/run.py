@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 from airflow.sdk import DAG
 
@@ -18,6 +18,7 @@ from nightrig.kube import diagnosis, evidence, leftovers, objects, openshift
 from nightrig.kube.api import access
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.kinds import Kind, Target
+from nightrig.kube.api.schema import FieldPath
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
@@ -41,15 +42,24 @@ class Mode(enum.Enum):
     ONLINE = enum.auto()
 
 
+class FieldUse(NamedTuple):
+    """A field that a `fail_on` names. One of the kinds must have it."""
+
+    condition: str
+    kinds: list[Kind]
+    path: FieldPath
+
+
 @dataclass
 class Plan:
-    """What a task will do, as far as that is known before the run. The last three fields are filled only online."""
+    """What a task will do, as far as that is known before the run. The last four fields are filled only online."""
 
     manifests: list[Manifest] = field(default_factory=list)
     kind_names: list[str] = field(default_factory=list)  # The kinds that its arguments spell out.
     output_kinds: list[Kind] = field(default_factory=list)
     permissions: list[access.Permission] = field(default_factory=list)
     selections: list[Target] = field(default_factory=list)  # For the server to validate their selectors.
+    fields: list[FieldUse] = field(default_factory=list)
 
 
 @runtime_checkable

@@ -17,7 +17,7 @@ from nightrig.kube.waits.spec import Outcome, Wait
 from nightrig.operators import resources
 from nightrig.operators.resources import ResourceOperator
 from nightrig.runtime.attempt import Attempt
-from nightrig.runtime.run import Mode, Plan, Run
+from nightrig.runtime.run import FieldUse, Mode, Plan, Run
 from nightrig.settings import Settings
 from nightrig.triggers.wait import WaitTrigger
 
@@ -34,6 +34,7 @@ class Sensor(ResourceOperator):
     :param since: the output of an earlier write to the same kind. States from then on count, even if they are over.
     :param timeout: seconds, unless the run's `timeout` param is set.
     :param namespace: where to look, if not in the run's namespace.
+    :param allow_stale_status: count a status whose `observedGeneration` lags, for a controller that does not keep it.
     :param deferrable: whether to wait in the triggerer. By default, as `NIGHTRIG_WAITS` says.
     """
 
@@ -52,16 +53,18 @@ class Sensor(ResourceOperator):
         timeout: float = 300,
         namespace: str = "",
         deferrable: bool | None = None,
+        allow_stale_status: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.until = resources.as_list(until)
         self.fail_on = resources.as_list(fail_on or ())
-        self.also_watch = also_watch
+        self.also_watch = () if also_watch is None else also_watch
         self.stable_for = stable_for
         self.since = since
         self.timeout = timeout
         self.deferrable = deferrable
+        self.allow_stale_status = allow_stale_status
         self._namespace = namespace
 
     def _targets(self, attempt: Attempt) -> list[Target]:
@@ -79,6 +82,7 @@ class Sensor(ResourceOperator):
             raise SetupError("until is empty. Give at least one condition.")
         for condition in (*self.until, *self.fail_on):
             conditions.validate(condition, self.args)
+        resources.validate_references(self.also_watch, "also_watch")
         for name, seconds in (("timeout", self.timeout), ("stable_for", self.stable_for)):
             resources.validate_seconds(name, seconds)
         if self.stable_for >= run.timeout_or(self.timeout):
@@ -89,11 +93,21 @@ class Sensor(ResourceOperator):
 
     def plan(self, run: Run, mode: Mode) -> Plan:
         plan = super().plan(run, mode)
+        plan.kind_names += resources.kind_names(self.also_watch)
         if mode is Mode.ONLINE:
             earlier, watched = resources.kinds_of(self.since, run), plan.output_kinds
             if earlier and watched and not set(earlier) & set(watched):
                 raise _incomparable(earlier[0].name, watched[0])
+            guarded = resources.kinds_of(self.also_watch, run)
+            plan.permissions += self._permissions(run, guarded)
+            if self._are_all_kinds_known(run):
+                for condition in (conditions.parse(each, {}) for each in self.fail_on):
+                    plan.fields += [FieldUse(condition.text, [*watched, *guarded], each) for each in condition.paths]
         return plan
+
+    def _are_all_kinds_known(self, run: Run) -> bool:
+        given = resources.as_list([self.resource, self.also_watch])
+        return "resource" not in self._computed and all(resources.kinds_of(each, run) for each in given)
 
     def perform(self, attempt: Attempt) -> Any:
         self.validate(attempt.run)
@@ -120,7 +134,7 @@ class Sensor(ResourceOperator):
 
     def _finish(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
         attempt.require_met(outcomes)
-        attempt.step.summary = "\n".join(each.summary for each in outcomes)
+        attempt.step.summary = "\n".join(line for each in outcomes for line in (each.summary, *each.notes))
         return self._output(outcomes)
 
     def _build_waits(self, attempt: Attempt) -> list[Wait]:
@@ -144,6 +158,7 @@ class Sensor(ResourceOperator):
         attempt.step.started = start["time"]
         deadline = start["time"] + run.timeout_or(self.timeout)
         common = {"fail_on": self.fail_on, "args": self.args, "began": start["time"], "deadline": deadline}
+        common["allow_stale_status"] = self.allow_stale_status
         guards = [
             Wait(target=target, until=[conditions.never], is_guard=True, since=version, **common)
             for target, version in zip(guarded, start["guards"], strict=True)

@@ -1,20 +1,24 @@
 """Wait for an event about an object."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from nightrig.errors import SetupError
+from nightrig.kube import objects
+from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import EVENT, Kind, Target
+from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import CREATE
-from nightrig.kube.waits.spec import Outcome
+from nightrig.kube.waits.spec import Outcome, Wait, subject_key
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
 from nightrig.sensors.base import Sensor
 
 
 class EventSensor(Sensor):
-    """Wait for an event about `resource`, or about each of several. Earlier events count. The output is the event.
+    """Wait for an event about `resource`, or about each of several. The output is the event.
 
+    Earlier events count, unless they are about an earlier object of the same name.
     `until` is a condition on an event with the given fields, and `fail_on` on any event about the resource.
 
     :param reason: the event's reason.
@@ -44,6 +48,29 @@ class EventSensor(Sensor):
         self._subjects = {self._events_about(each): each for each in subjects}
         return list(self._subjects)
 
+    def _build_waits(self, attempt: Attempt) -> list[Wait]:
+        planned = super()._build_waits(attempt)
+        ignored = attempt.once("ignored_events", lambda: sorted(self._earlier_subjects(attempt.run)))
+        return [each.model_copy(update={"ignored_events": ignored}) for each in planned]
+
+    def _earlier_subjects(self, run: Run) -> Iterator[str]:
+        """Yield the `subject_key` of the events that are about neither the present object nor one of this run."""
+        for events, subject in self._subjects.items():
+            if subject.uids:
+                continue
+            listed, present = list(run.cluster.iter_objects(events)), _present(run, subject)
+            for event in listed:
+                if _is_about_an_earlier_object(event, present, run.started):
+                    yield subject_key(event)
+
+    def _finish(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:
+        output = super()._finish(attempt, outcomes)
+        for outcome, events in zip(outcomes, self._targets(attempt), strict=True):
+            subject = self._subjects[events]
+            if not (outcome.objects or subject.uids or _present(attempt.run, subject)):
+                attempt.step.summary += f"\nDid not find {subject}, so check its name if it should exist."
+        return output
+
     def _events_about(self, subject: Target) -> Target:
         about = {"kind": subject.kind.name, "name": subject.name, "uid": "".join(subject.uids)}
         fields = {f"involvedObject.{key}": value for key, value in about.items() if value}
@@ -57,3 +84,21 @@ class EventSensor(Sensor):
 
     def _output(self, outcomes: Sequence[Outcome]) -> Any:
         return self._one_or_list([each for outcome in outcomes for each in outcome.objects[-1:]])
+
+
+def _present(run: Run, subject: Target) -> dict[str, Object]:
+    """Return the subject's objects by name. Waiting for events needs no right to list them, so there may be none."""
+    try:
+        return {objects.name(each): each for each in run.cluster.iter_objects(subject, metadata_only=True)}
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return {}
+
+
+def _is_about_an_earlier_object(event: Object, present: Mapping[str, Object], run_started: float) -> bool:
+    obj = present.get(event["involvedObject"].get("name", ""))
+    if obj and subject_key(event) != objects.uid(event):
+        return subject_key(event) != objects.uid(obj)
+    since = objects.epoch_seconds(obj["metadata"]["creationTimestamp"]) if obj else int(run_started)
+    return objects.epoch_seconds(event["metadata"]["creationTimestamp"]) < since

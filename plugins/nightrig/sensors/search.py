@@ -35,7 +35,7 @@ class SearchSensor(WorkloadSensor):
     def validate(self, run: Run) -> None:
         super().validate(run)
         if self.verify:
-            functions.validate(self.verify, self.args, skip=1)
+            functions.validate_verify(self.verify, self.args, skip=1)
 
     def _build_waits(self, attempt: Attempt) -> list[Wait]:
         self.pods = functools.partial(_workers_of, [each.name for each in self._targets(attempt)])

@@ -132,7 +132,8 @@ def kubectl_verdicts(sandbox, kind, condition):
 
 def our_verdicts(condition, samples):
     try:
-        parsed = conditions.parse(condition, {})
+        # kubectl looks at the generation only for condition=.
+        parsed = conditions.parse(condition, {}, allow_stale=condition.startswith("jsonpath"))
     except SetupError as error:
         return str(error)
     return {each["metadata"]["name"]: parsed.read(each).holds for each in samples}

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from nightrig.errors import Inconclusive
 from nightrig.kube import objects
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.errors import ApiError
@@ -59,16 +60,18 @@ def gather(cluster: Cluster, namespace: str, listed: Sequence[Object], *, every_
 def pod_logs(
     cluster: Cluster, found: Sequence[Object], *, lines: int, max_bytes: int, since: str = "", strict: bool = False
 ) -> list[Log]:
-    """Return the logs of the containers that have run, failed pods first. `strict` raises a temporary error."""
+    """Return the logs of the containers that have run, failed pods first. `strict` reads all of them or raises."""
     pods = sorted((each for each in found if each["kind"] == "Pod"), key=_has_not_failed)
     started = [(pod, container) for pod in pods for container in _started_containers(pod)]
     logs = []
-    for pod, container in started[:_MAX_LOGS]:
+    for pod, container in started[: None if strict else _MAX_LOGS]:
         try:
             text = cluster.log(pod, container, lines=lines, max_bytes=max_bytes, since=since)
         except ApiError as error:
             if strict and error.transient:
                 raise
+            if strict:
+                raise Inconclusive(f"Cannot tell what {objects.title(pod)} logged: {error}") from None
             text = f"(the log could not be read: {error})"
         logs.append(Log(pod=objects.name(pod), container=container, text=text))
     return logs

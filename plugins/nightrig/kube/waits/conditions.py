@@ -1,16 +1,20 @@
 """What `until=` and `fail_on=` accept: `kubectl wait`'s vocabulary, CEL, or a function."""
 
+import contextlib
 import functools
 import inspect
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
-from nightrig import injection
-from nightrig.errors import NightrigError, SetupError, did_you_mean
-from nightrig.kube import objects
+from nightrig import injection, results
+from nightrig.errors import CheckFailed, NightrigError, SetupError, did_you_mean
+from nightrig.kube import generations, objects
+from nightrig.kube.api.schema import FieldPath
 from nightrig.kube.objects import Object
+from nightrig.kube.waits import fields
 from nightrig.kube.waits.jsonpaths import JsonPathCondition
 
 Source = str | Callable[..., Any]
@@ -28,12 +32,15 @@ class Evaluation(NamedTuple):
 
     holds: bool
     seen: str
+    fields: Mapping[str, bool] = MappingProxyType({})  # Whether each field that was looked for is there.
+    reads_status: bool = False
 
 
 @dataclass(frozen=True)
 class Condition:
     text: str
     read: Callable[[Object], Evaluation]
+    paths: Sequence[FieldPath] = ()  # The fields that its text names.
 
     @property
     def is_absence(self) -> bool:
@@ -55,9 +62,24 @@ def never(obj: Object) -> bool:
     return False
 
 
-def parse(source: Source, args: Mapping[str, Any]) -> Condition:
-    """Return the condition. CEL gets `args` as `args.NAME`, and a function as the keyword arguments that it names."""
+def parse(source: Source, args: Mapping[str, Any], *, is_failure: bool = False, allow_stale: bool = False) -> Condition:
+    """Return the condition. CEL gets `args` as `args.NAME`, and a function as the keyword arguments that it names.
+
+    :param is_failure: it is a `fail_on`, for which one of several values is enough and no error is passed over.
+    :param allow_stale: a status counts even if it was written for an older generation.
+    """
+    if isinstance(source, str) and _without_flag(source).lower().startswith("condition="):
+        text = _without_flag(source)
+        return Condition(text, _status_condition(text, allow_stale=allow_stale))
+    parsed = _parse_expression(source, args, is_failure=is_failure)
+    if is_failure or allow_stale:
+        return parsed
+    return replace(parsed, read=functools.partial(_read_if_current, parsed.read))
+
+
+def _parse_expression(source: Source, args: Mapping[str, Any], *, is_failure: bool) -> Condition:
     if callable(source):
+        results.require_eager(source, f"The condition {_describe(source)!r}")
         return Condition(_describe(source), functools.partial(_call, source, args))
     if not isinstance(source, str) or not source.strip():
         raise SetupError(f"{source!r} is not a condition. {_FORMS}")
@@ -66,17 +88,33 @@ def parse(source: Source, args: Mapping[str, Any]) -> Condition:
     if text.lower() in (CREATE, DELETE):
         exists = text.lower() == CREATE
         return Condition(text.lower(), lambda obj: Evaluation(exists, ""))
-    if keyword.lower() == "condition":
-        return Condition(text, _status_condition(text, rest))
     if keyword.lower() == "jsonpath":
         path = JsonPathCondition(text, rest)
-        return Condition(text, lambda obj: Evaluation(*path.evaluate(obj)))
+        on_status = fields.include_status(path.fields)
+        return Condition(text, lambda obj: Evaluation(*path.evaluate(obj, any_one=is_failure), on_status), path.fields)
     from nightrig.kube.waits import cel  # Its grammar takes half a second to build.
 
     try:
-        return Condition(text, functools.partial(cel.Expression(text).read, args))
+        expression = cel.Expression(text, is_failure=is_failure)
     except ValueError as error:
         raise SetupError(f"Cannot read the condition {text!r}: {error}. {_FORMS}") from None
+    return Condition(text, functools.partial(expression.read, args), expression.paths)
+
+
+def _read_if_current(read: Callable[[Object], Evaluation], obj: Object) -> Evaluation:
+    """Evaluate a condition. It does not hold on a status, or a part of one, that is for an older generation."""
+    result = read(obj)
+    if not result.reads_status:
+        return result
+    if lag := generations.status_lag(obj):
+        return result._replace(holds=False, seen=f"{result.seen}, but the status is {lag}".removeprefix(", but "))
+    if result.holds and (current := generations.without_stale_conditions(obj)) != obj:
+        with contextlib.suppress(CheckFailed):
+            if read(current).holds:
+                return result
+        why = "only in a condition for an older generation"
+        return result._replace(holds=False, seen=f"{result.seen or 'met'}, but {why}")
+    return result
 
 
 def validate(source: Source, args: Collection[str]) -> None:
@@ -99,25 +137,25 @@ def _without_flag(source: str) -> str:
     return re.sub(r"^--for(=| +)", "", source.strip())
 
 
-def _status_condition(text: str, rest: str) -> Callable[[Object], Evaluation]:
-    match = re.fullmatch(r"([^=]+)(?:=([^=].*))?", rest)
+def _status_condition(text: str, *, allow_stale: bool) -> Callable[[Object], Evaluation]:
+    match = re.fullmatch(r"([^=]+)(?:=([^=].*))?", text.partition("=")[2])
     if not match:
         raise SetupError(f"Cannot read the condition {text!r}. Write condition=TYPE, or add =True, =False or =Unknown.")
     kind, wanted = match[1], (match[2] or "true").lower()
 
     def read(obj: Object) -> Evaluation:
         found = _first_condition(obj, kind)
+        presence = {f"condition {kind}": found is not None}
         if found is None:
-            return Evaluation(False, f"condition {kind} is absent")
+            return Evaluation(False, f"condition {kind} is absent", presence, reads_status=True)
         why = ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
         seen = f"{found['type']}={found.get('status')}" + (f" ({objects.shortened(why, 300)})" if why else "")
         # As in kubectl, a status that was written for an older spec says nothing about this one.
-        observed = found.get("observedGeneration")
-        if not isinstance(observed, int):
-            observed = objects.get_in(obj, "status", "observedGeneration")
-        if isinstance(observed, int) and observed < obj["metadata"].get("generation", 0):
-            return Evaluation(False, f"{seen}, but for generation {observed} of {obj['metadata']['generation']}")
-        return Evaluation(str(found.get("status")).lower() == wanted, seen)
+        observed = generations.observed(found)
+        lag = generations.describe_lag(obj, generations.observed(obj["status"]) if observed is None else observed)
+        if lag and not allow_stale:
+            return Evaluation(False, f"{seen}, but {lag}", presence, reads_status=True)
+        return Evaluation(str(found.get("status")).lower() == wanted, seen, presence, reads_status=True)
 
     return read
 
@@ -137,12 +175,18 @@ def _describe(function: Callable[..., Any]) -> str:
 
 
 def _call(function: Callable[..., Any], args: Mapping[str, Any], obj: Object) -> Evaluation:
+    read: set[FieldPath] = set()
+    name, seen = f"The condition {_describe(function)!r}", ""
     try:
-        result = function(obj, **{name: args[name] for name in injection.requested(function, args, skip=1)})
+        arguments = {each: args[each] for each in injection.requested(function, args, skip=1)}
+        result = function(fields.tracked(obj, read), **arguments)
     except LookupError as error:
-        return Evaluation(False, f"{error} is absent" if isinstance(error, KeyError) else "a list is too short")
+        result, seen = False, f"{error} is absent" if isinstance(error, KeyError) else "a list is too short"
     except NightrigError:
         raise
     except Exception as error:
-        raise SetupError(f"The condition {_describe(function)!r} raised {error!r}. Correct the function.") from error
-    return Evaluation(bool(result), "")
+        raise SetupError(f"{name} raised {error!r}. Correct the function.") from error
+    results.require_definite(result, name)
+    is_bundled = getattr(function, "__module__", "").startswith("nightrig.")  # Their field names are tested.
+    presence = {} if is_bundled else fields.presence(obj, read)
+    return Evaluation(bool(result), seen, presence, fields.include_status(read or [()]))

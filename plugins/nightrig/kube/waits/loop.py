@@ -58,7 +58,10 @@ async def follow(waits: Sequence[Wait], open_stream: Callable[[Target], Stream])
     guards = [watcher for watcher, wait in zip(watchers, waits, strict=True) if wait.is_guard]
     last_looks = await asyncio.gather(*(each.last_look() for each in guards))
     alarms = [each for each in last_looks if each.ending is not EndReason.TIMED_OUT]
-    return alarms[:1] or [task.result() for task in awaited]
+    outcomes = [task.result() for task in awaited]
+    for outcome in outcomes[-1:]:
+        outcome.notes += [note for each in last_looks for note in each.notes]
+    return alarms[:1] or outcomes
 
 
 def _watcher(wait: Wait, open_stream: Callable[[Target], Stream]) -> "Watcher":

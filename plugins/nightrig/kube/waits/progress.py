@@ -1,15 +1,16 @@
 """The state machine of a wait. It has no network and no clock: the caller supplies changes and times."""
 
 import collections
+import functools
 import json
 from collections.abc import Iterable, Iterator
 
 from nightrig.errors import CheckFailed, SetupError
-from nightrig.kube import objects
+from nightrig.kube import generations, objects
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import conditions
-from nightrig.kube.waits.conditions import Condition
-from nightrig.kube.waits.spec import EndReason, Observation, Outcome, Wait
+from nightrig.kube.waits.conditions import Condition, Evaluation
+from nightrig.kube.waits.spec import EndReason, Observation, Outcome, Wait, subject_key
 
 _TIMELINE_LENGTH = 200
 _OBJECTS_DESCRIBED = 5
@@ -27,8 +28,12 @@ class Progress:
         self.outcome: Outcome | None = None
         self.position = ""  # The resourceVersion up to which every change is known.
         self.holding_since: float | None = None
-        self._until = [conditions.parse(each, wait.args) for each in wait.until]
-        self._fail_on = [conditions.parse(each, wait.args) for each in wait.fail_on]
+        parse = functools.partial(conditions.parse, args=wait.args, allow_stale=wait.allow_stale_status)
+        self._until = [parse(each) for each in wait.until]
+        self._fail_on = [parse(each, is_failure=True) for each in wait.fail_on]
+        self._fields: dict[str, bool] = {}  # Whether each field that a condition looked for was ever there.
+        self._is_status_read = False
+        self._is_fail_on_stale = False  # Whether `fail_on` has only an outdated status to look at.
         self._stage = 0
         self._objects: dict[str, Object] = {}
         self._uid = wait.target.uids[0] if wait.target.name and wait.target.uids else ""
@@ -99,7 +104,8 @@ class Progress:
             return self.cannot_tell(self._uncertainty)
         if self._resets or self.holding_since is not None:
             return self.end(EndReason.TIMED_OUT, f"{self.wait.target} met the condition, but not for long enough.")
-        return self.end(EndReason.TIMED_OUT, f"Timed out waiting for {self._goal(self._until[self._stage])}.")
+        summary = f"Timed out waiting for {self._goal(self._until[self._stage])}."
+        return self.end(EndReason.TIMED_OUT, f"{summary} {self._explain_stale_status()}".rstrip())
 
     def cannot_tell(self, reason: str) -> Outcome:
         question = "stayed healthy" if self.wait.is_guard else "met the condition"
@@ -121,8 +127,34 @@ class Progress:
             last_seen=last_seen,
             objects=found,
             timeline=list(self._timeline),
+            notes=self._notes(),
         )
         return self.outcome
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if never_present := sorted(name for name, was_present in self._fields.items() if not was_present):
+            notes.append(f"Never present in {self.wait.target}: {objects.shortened(', '.join(never_present), 300)}.")
+        is_about_absence = self.wait.is_guard or self._until[0].is_absence
+        if is_about_absence and not (self._has_had_members or self.wait.target.uids or self.wait.target.fields):
+            notes.append(f"Never saw {self.wait.target}, so check its name if it should have existed.")
+        return notes
+
+    def _explain_stale_status(self) -> str:
+        for obj in self._objects.values():
+            lag = generations.status_lag(obj)
+            if lag and self._is_status_read and not self.wait.allow_stale_status:
+                return (
+                    f"The status of {objects.title(obj)} is {lag}, so its controller has not seen the latest change. "
+                    "If that controller does not keep observedGeneration, pass allow_stale_status=True."
+                )
+        return ""
+
+    def _read(self, condition: Condition, obj: Object) -> Evaluation:
+        result = condition.read(obj)
+        self._fields |= {name: is_there or self._fields.get(name, False) for name, is_there in result.fields.items()}
+        self._is_status_read |= result.reads_status
+        return result
 
     @property
     def _uncertainty(self) -> str:
@@ -148,6 +180,8 @@ class Progress:
 
     def _is_relevant(self, obj: Object) -> bool:
         """Whether a change matters. Another object of the same name does, since it means that ours was replaced."""
+        if obj["kind"] == "Event" and self.wait.ignored_events and subject_key(obj) in self.wait.ignored_events:
+            return False
         if obj["kind"] == "Event" and self.wait.replays:  # An event lasts, but only a later one counts.
             return int(objects.version(obj)) > int(self.wait.since)
         return bool(self.wait.target.name) or self.wait.target.includes(obj)
@@ -193,12 +227,18 @@ class Progress:
         return bool(self._uid) and not self._has_been_seen and comparable and int(self.position) < int(known_at)
 
     def _check_fail_on(self) -> None:
+        self._is_fail_on_stale = False
         for condition in self._fail_on:
             if condition.is_absence and not self._objects:
                 raise CheckFailed(f"{self.wait.target} does not exist.")
             for obj in self._objects.values():
-                if self._uid in ("", objects.uid(obj)) and (reading := condition.read(obj)).holds:
-                    raise CheckFailed(f"{objects.title(obj)} failed: {reading.seen or objects.state(obj)}")
+                if self._uid not in ("", objects.uid(obj)):
+                    continue
+                result = self._read(condition, obj)
+                if result.holds:
+                    raise CheckFailed(f"{objects.title(obj)} failed: {result.seen or objects.state(obj)}")
+                if result.reads_status and not (objects.is_terminating(obj) or self.wait.allow_stale_status):
+                    self._is_fail_on_stale |= bool(generations.status_lag(obj))
 
     def _advance(self, now: float, not_before: float) -> None:
         while holds := self._holds(self._until[self._stage]):
@@ -207,7 +247,7 @@ class Progress:
             if self._until[self._stage].is_absence:  # What follows is about the object's successor.
                 self._uid = next(iter(self._objects), "") if self.wait.target.name else ""
             self._stage += 1
-        if not holds:
+        if not holds or self._is_fail_on_stale:
             self._reset_hold(now)
         elif not self.wait.stable_for and not self._may_appear_in_replay():
             self._succeed()
@@ -239,7 +279,7 @@ class Progress:
         return all(fields.get(key) == value for key, value in self.wait.matching.items())
 
     def _members_meeting(self, condition: Condition) -> list[Object]:
-        return [each for each in self._members() if condition.read(each).holds]
+        return [each for each in self._members() if self._read(condition, each).holds]
 
     def _goal(self, condition: Condition) -> str:
         target, member = self.wait.target, self.wait.member

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, PlainSerializer
 
 from nightrig import old_names
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, SetupError
+from nightrig.kube import objects
 from nightrig.kube.api.kinds import Target
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import pulls
@@ -54,11 +55,19 @@ class Wait(BaseModel):
     first_state: Object | None = None  # The named object at `since`, if we hold it already.
     is_guard: bool = False  # It only looks out for `fail_on`, for as long as the other waits last.
     member: str = ""  # What to call one of the selection, where its kind and labels say too little.
+    allow_stale_status: bool = False
+    ignored_events: list[str] = []  # The `subject_key` of events about earlier objects of the same name.
     pull_allowance: pulls.Allowance | None = None  # Image pulls that postpone the deadline.
 
     @property
     def portable(self) -> bool:
         return all(isinstance(each, str) or import_path(each) for each in (*self.until, *self.fail_on))
+
+
+def subject_key(event: Object) -> str:
+    """Return the UID of the object that an event is about or, if it gives none, the event's own."""
+    subject = event["involvedObject"]
+    return str(subject["uid"]) if subject.get("uid") not in (None, "", subject.get("name")) else objects.uid(event)
 
 
 class EndReason(StrEnum):
@@ -84,6 +93,7 @@ class Outcome(BaseModel):
     last_seen: str
     objects: list[Object]
     timeline: list[Observation]
+    notes: list[str] = []  # What a wait that did not fail cannot vouch for.
 
     def error(self) -> NightrigError:
         kind = {EndReason.UNKNOWN: Inconclusive, EndReason.BROKEN: SetupError}.get(self.ending, CheckFailed)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError, NotApplicable
-from nightrig.kube import leftovers, objects
+from nightrig.kube import leftovers, objects, volumes
 from nightrig.kube.leftovers import Stage
 from nightrig.kube.objects import Object
 from nightrig.kube.writes import deleting
@@ -34,14 +34,32 @@ class CleanupOperator(StepOperator):
         try:
             listed = [each for name in sorted({run.namespace, *own_namespaces}) for each in cluster.list_all(name)]
             found = [*run.own_objects(listed), *cluster_scoped]
+            stateful_sets = volumes.stateful_sets(cluster, found)
             for stage in Stage:
                 self._delete(attempt, stage, stage.select(found))
                 if stage is Stage.NAMESPACED:
                     self._wait_for_late_dependants(attempt, listed, own_namespaces)
+                    claims = volumes.claims_of(cluster, stateful_sets)
+                    self._delete(attempt, stage, claims)
+                    found += claims
         except NightrigError:
             deleting.delete(cluster, cluster_scoped)  # So that they go by themselves once the obstacle does.
             raise
-        attempt.step.summary = f"Removed {len(found)} objects; nothing is left{_unlisted_kinds(run)}."
+        exception = self._reclaim_volumes(attempt, found, own_namespaces)
+        left = "nothing else is left" if exception else "nothing is left"
+        attempt.step.summary = f"Removed {len(found)} objects; {left}{_unlisted_kinds(run)}. {exception}".rstrip()
+
+    def _reclaim_volumes(self, attempt: Attempt, deleted: Sequence[Object], own_namespaces: set[str]) -> str:
+        """Wait for the volumes of the deleted claims to go, and return a sentence about any that may stay."""
+        cluster = attempt.run.cluster
+        claims = [each for each in deleted if each["kind"] == volumes.CLAIM.name]
+        found = volumes.provisioned(cluster, claims, own_namespaces) if claims or own_namespaces else []
+        if found is None:
+            return "Whether the claims' volumes went too is unknown: listing volumes is forbidden." if claims else ""
+        retained = [each for each in found if not volumes.reclaim(cluster, each)]
+        self._wait_until_gone(attempt, [each for each in found if each not in retained], _TIMEOUT_SECONDS)
+        names = ", ".join(map(objects.title, retained))
+        return f"{names} stays: its reclaim policy is Retain, and changing that was refused." if retained else ""
 
     def _delete(self, attempt: Attempt, stage: Stage, to_delete: Sequence[Object]) -> None:
         attempt.seen, cluster = list(to_delete), attempt.run.cluster

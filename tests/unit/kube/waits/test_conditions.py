@@ -38,7 +38,7 @@ POD = {
         ("--for jsonpath=status.phase=Running", True),
         ("jsonpath='.status.phase'=Running", True),
         ("jsonpath='{.status.phase}=Running'", True),
-        ('jsonpath=.status.conditions[?(.type!="Failed")].status=True', True),
+        ('jsonpath=.status.conditions[?(.type!="Failed")].status=True', False),  # Synced is for an older generation.
         ("self.status.restarts > args.limit", True),
         ("self.status.conditions.all(c, c.status == 'True')", False),
         ("self.status.absent != 1", False),
@@ -69,6 +69,7 @@ def test_a_condition_holds_or_not(source, holds):
         ("{.status.conditions[?(@.observedGeneration!=1)].type}=Synced", False),
         ("{.status.conditions[?@.type=='Ready'].status}=True", True),
         ("{.status.conditions[?(@.observedGeneration<$.metadata.generation)].type}=Synced", True),
+        ('.status.conditions[?(.type!="Failed")].status=True', True),
         ("{.status.conditions[7].type}", False),
         ("{.status.conditions[*].status}=True", False),
         ("{.status.conditions[0,2].status}=True", True),
@@ -77,7 +78,7 @@ def test_a_condition_holds_or_not(source, holds):
 )
 def test_paths_and_values_that_kubectl_does_not_take_work_too(condition, holds):
     pod = {**POD, "status": {**POD["status"], "message": "a=b {c}", "ratio": 1234567.5, "ports": [80, 443]}}
-    assert conditions.parse(f"jsonpath={condition}", {}).read(pod).holds is holds
+    assert conditions.parse(f"jsonpath={condition}", {}, allow_stale=True).read(pod).holds is holds
 
 
 @pytest.mark.parametrize(
