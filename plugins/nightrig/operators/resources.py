@@ -18,6 +18,7 @@ from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Mode, Plan, Run
 
 _REFERENCE = re.compile(r"[A-Za-z][A-Za-z0-9.-]*(/[^/\s,=]+)?")
+_WATCHED = re.compile(rf"{_REFERENCE.pattern}(\?\S+)?")  # It may end in a field selector.
 _FORMS = "Give another task's .output, 'kind/name', a list of these, or a kind together with selector=."
 
 
@@ -129,10 +130,9 @@ def kind_names(resource: Any) -> list[str]:
 
 
 def validate_references(resource: Any, argument: str = "resource") -> None:
+    form = _WATCHED if argument == "also_watch" else _REFERENCE
     for each in as_list(resource):
-        if not (
-            tasks.is_placeholder(each) or is_object(each) or (isinstance(each, str) and _REFERENCE.fullmatch(each))
-        ):
+        if not (tasks.is_placeholder(each) or is_object(each) or (isinstance(each, str) and form.fullmatch(each))):
             shown = repr(each) if each is None or isinstance(each, str) else f"a {type(each).__name__}"
             raise SetupError(f"{argument} is {shown}, which names no object. {_FORMS}")
 
@@ -166,4 +166,4 @@ def _labels(selector: Any) -> str:
 
 
 def _kind_name(reference: str | Object) -> str:
-    return reference.partition("/")[0] if isinstance(reference, str) else objects.group_kind(reference)
+    return re.split("[/?]", reference)[0] if isinstance(reference, str) else objects.group_kind(reference)
