@@ -13,12 +13,12 @@ from typing import NamedTuple
 from benchmarks.simulator_limit import limit
 from nightrig import paths
 from nightrig.simulator import Node, Pod, Settings, inputs
-from nightrig.simulator.custom.policy import CustomPolicy
-from nightrig.simulator.engine import typical
+from nightrig.simulator.engine import scoring
 from nightrig.simulator.engine.encoding import Cluster, Workload
+from nightrig.simulator.policies.custom import CustomPolicy
 from nightrig.simulator.result import Result
 from nightrig.simulator.simulation import Run
-from nightrig.simulator.sweep.ranking import estimate
+from nightrig.simulator.sweep.report import estimate
 from tests.support.simulator.shared import DATA
 
 SEEDS = range(100, 110)
@@ -110,7 +110,7 @@ def _runs(workload: Workload, policy: str, run: Callable[..., Result] = lambda *
     for seed in SEEDS:
         settings = Settings(weights={policy: 1000} if policy else {}, seed=seed, tune=1.3, shuffle=True)
         started = time.process_time()
-        result = run(workload, typical.context_for(workload, settings), settings)
+        result = run(workload, scoring.context_for(workload, settings), settings)
         seconds.append(time.process_time() - started)
         curves.append(result.curves["allocation"].to_pylist())
     at_130, at_100 = ([next(filter(None, curve[load::-1])) for curve in curves] for load in (130, 100))

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from nightrig import paths
 from nightrig.simulator import Node, Pod, Settings, inputs, simulate
-from nightrig.simulator.engine import typical
+from nightrig.simulator.engine import scoring
 from nightrig.simulator.engine.encoding import Cluster, Workload
 from nightrig.simulator.policies import POLICIES
 from nightrig.simulator.simulation import Run
@@ -95,7 +95,7 @@ def scale_up(nodes: list[Node], pods: list[Pod]) -> None:
     print("\nTen times the nodes and the pods (limit 20x), in ms of CPU: scheduling alone, and all of `simulate`")
     for name in POLICIES:
         settings = Settings(weights={name: 1000}, **_PAPER)
-        alone = [_cpu_seconds(partial(Run, each, typical.context_for(each, settings), settings)) for each in workloads]
+        alone = [_cpu_seconds(partial(Run, each, scoring.context_for(each, settings), settings)) for each in workloads]
         whole = [_cpu_seconds(partial(simulate, *size, settings)) for size in sizes]
         pairs = (f"{1e3 * small:6.1f} {1e3 * large:5.0f} {large / small:5.1f}x" for small, large in (alone, whole))
         print(f"  {name:<14}", "    ".join(pairs))

@@ -1,7 +1,6 @@
 """`nightrig simulate`: one run, with the flags and files of the FGD paper's `generate_config_and_run.py`."""
 
 import argparse
-import dataclasses
 import json
 import logging
 import subprocess
@@ -11,9 +10,7 @@ from pathlib import Path
 from nightrig import simulator
 from nightrig.errors import SetupError
 from nightrig.simulator import files, inputs
-from nightrig.simulator.dropin import configs, flags
-from nightrig.simulator.dropin.experiment import Experiment
-from nightrig.simulator.settings import DEFAULT_SEED, Settings
+from nightrig.simulator.experiment import Experiment, configs, flags
 
 _EXAMPLE = "example: nightrig simulate -f trace/ -FGD 1000 -tune 1.3 -tuneseed 42 --shuffle-pod true -d out -e -b"
 
@@ -30,53 +27,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="run and print only the result; write no configs and no log")
     add("-y", "--export-pod-snapshot-yaml-file-prefix", metavar="DIR", help="write snapshots that -f can read")
     add("-z", "--export-node-snapshot-csv-file-prefix", metavar="DIR", help="write snapshots as CSV tables")
+    add("-n", "--new-workload-config", metavar="PATH", help="afterwards, take the typical pods from these pods")
+    add("-a", "--applist-path", metavar="PATH", help="manifests to schedule last")
+    add("--applist-name", default="pai_gpu", metavar="NAME", help="their app's name")
     add("--cluster-name", default="simon-openb-config", metavar="NAME", help="only goes into the cluster config")
     add("--new-node", default="example/newnode/gpushare", metavar="PATH", help="only goes into the cluster config")
     flags.add_policy_flags(parser)
-
-    add = parser.add_argument_group("arrivals").add_argument
-    add("--shuffle-pod", type=flags.boolean, default=False, metavar="BOOL", help="shuffle the pods (default: false)")
-    add(
-        *("-tune", "--workload-tuning-ratio"),
-        type=float,
-        default=Settings.tune,
-        metavar="RATIO",
-        help="copy or drop pods until they ask for this multiple of the cluster's GPUs",
-    )
-    add(
-        *("-tuneseed", "--workload-tuning-seed"),
-        type=int,
-        default=DEFAULT_SEED,
-        metavar="SEED",
-        help="the seed of all draws (default: %(default)s)",
-    )
-
-    add = parser.add_argument_group("afterwards").add_argument
-    add(
-        "--workload-inflation-ratio",
-        type=float,
-        default=Settings.inflation,
-        metavar="RATIO",
-        help="try this multiple of the pods, as a what-if",
-    )
-    add(
-        *("-seed", "--workload-inflation-seed"),
-        type=int,
-        default=DEFAULT_SEED,
-        metavar="SEED",
-        help="a seed of its own for inflation; the default, %(default)s, goes on with the run's draws",
-    )
-    add("-n", "--new-workload-config", metavar="PATH", help="take the typical pods from these; they are not scheduled")
-    add(
-        "-p",
-        "--deschedule-policy",
-        metavar="NAME",
-        help="evict pods and place them again. cosSim: on nodes out of CPU, the pod least like what is free; "
-        "fragOnePod, fragMultiPod: the pod that fragments its node most; fragRepeated: as many such pods as help",
-    )
-    add("-r", "--deschedule-ratio", type=float, default=0.0, metavar="RATIO", help="the share of pods to evict at most")
-    add("-a", "--applist-path", metavar="PATH", help="manifests to schedule last")
-    add("--applist-name", default="pai_gpu", metavar="NAME", help="their app's name")
+    flags.add_run_flags(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -90,7 +47,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.configs or (args.execute and args.block):
         _run(experiment, log)
     elif args.execute:
-        _start(experiment, pair, log)
+        _start_in_background(experiment, pair, log)
     else:
         print("Nothing was run. Add -e -b to run it.")
     return 0
@@ -108,16 +65,7 @@ def _from_configs(args: argparse.Namespace) -> Experiment:
 def _from_flags(args: argparse.Namespace) -> Experiment:
     if not args.custom_config:
         raise SetupError("no input; give -f with a folder of nodes and pods (`nightrig traces synthesize` makes one)")
-    settings = dataclasses.replace(
-        flags.policy_settings(args),
-        seed=args.workload_tuning_seed,
-        shuffle=args.shuffle_pod,
-        tune=args.workload_tuning_ratio,
-        inflation=args.workload_inflation_ratio,
-        inflation_seed=args.workload_inflation_seed,
-        deschedule=args.deschedule_policy,
-        deschedule_ratio=args.deschedule_ratio,
-    )
+    settings = flags.to_settings(args)
     inputs.check_exists(Path(args.custom_config))
     return Experiment(
         settings=settings,
@@ -139,8 +87,8 @@ def _write_configs(experiment: Experiment, folder: Path) -> list[Path]:
     return written
 
 
-def _start(experiment: Experiment, pair: list[Path], log: Path) -> None:
-    experiment.read()  # Refuse bad input here, where it is seen.
+def _start_in_background(experiment: Experiment, pair: list[Path], log: Path) -> None:
+    experiment.read()  # Report bad input now, since nobody sees the background process's errors.
     program = "import sys; from nightrig.cli import main; sys.exit(main())"
     command = [sys.executable, "-P", "-c", program, "simulate", f"--experiment-dir={log.parent}", "--configs"]
     with log.with_suffix(".out").open("wb") as output:
@@ -155,14 +103,13 @@ def _start(experiment: Experiment, pair: list[Path], log: Path) -> None:
 
 
 def _run(experiment: Experiment, log_file: Path | None) -> None:
-    from nightrig.simulator import summary  # Help and config files need no Numba.
-    from nightrig.simulator.dropin import log, snapshots
+    from nightrig.simulator.experiment import output, snapshots  # Help and config files need no Numba.
 
     nodes, pods, new_workload, apps = experiment.read()
     result = simulator.simulate(nodes, pods, experiment.settings, new_workload=new_workload, apps=apps)
     snapshots.write(result, experiment.pod_snapshots, experiment.node_snapshots)
     if log_file is None:
-        print(json.dumps(summary.as_json(result, experiment.settings), indent=1))
+        print(json.dumps(output.summary_json(result, experiment.settings), indent=1))
     else:
-        files.write(str(log_file.parent), {log_file.name: log.render(result).encode()})
-        print(f"Log:              {log_file}\n\n{summary.as_text(result)}")
+        files.write(str(log_file.parent), {log_file.name: output.log_text(result).encode()})
+        print(f"Log:              {log_file}\n\n{output.summary_text(result)}")

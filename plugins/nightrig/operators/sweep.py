@@ -27,13 +27,13 @@ class PlanSweepOperator(StepOperator):
     """Check the sweep's input, and return its batches."""
 
     def validate(self, run: Run) -> None:
-        _chosen(run, [])
+        _read_cases(run, [])
 
     def perform(self, attempt: Attempt) -> list[dict[str, int]]:
-        from nightrig.simulator.sweep import runner
+        from nightrig.simulator.sweep import runs
 
-        sweep, cases = _of(attempt)
-        runner.Runner(sweep, cases)
+        sweep, cases = _cases_of(attempt)
+        runs.Runner(sweep, cases)
         count = math.ceil(len(cases) / _BATCH_RUNS)
         attempt.step.summary = f"The sweep {sweep.name} has {len(cases):,} runs to do."
         return [{"index": index, "of": count} for index in range(count)]
@@ -49,13 +49,13 @@ class SimulateOperator(StepOperator):
         self.batch = batch
 
     def perform(self, attempt: Attempt) -> None:
-        from nightrig.simulator.sweep import runner
+        from nightrig.simulator.sweep import runs
 
-        sweep, cases = _of(attempt)
+        sweep, cases = _cases_of(attempt)
         start, end = (
             len(cases) * index // self.batch["of"] for index in (self.batch["index"], self.batch["index"] + 1)
         )
-        computed = [run.computed for run in runner.Runner(sweep, cases[start:end]).run()]
+        computed = [run.computed for run in runs.Runner(sweep, cases[start:end]).run()]
         attempt.step.subject = f"runs {start + 1} to {end}"
         attempt.step.summary = f"{sum(computed):,} computed and {computed.count(False):,} reused."
 
@@ -70,26 +70,26 @@ class MergeSweepOperator(StepOperator):
         from nightrig import storage
         from nightrig.simulator.sweep import ledger, report, tables
 
-        sweep, cases = _of(attempt)
+        sweep, cases = _cases_of(attempt)
         ledger.add(sweep, cases)
         merged = ledger.publish(sweep)
         folder = storage.shown() + ledger.folder(sweep).removeprefix(storage.url())
         references = {"sweep": sweep.name, "table": f"{folder}/{tables.TIDY}", "report": f"{folder}/{report.PAGE}"}
         attempt.context["outlet_events"][CURVES].extra = references
-        # One night's seed says little by itself, but whoever fills in the form wants the answer to that question.
+        # A nightly run shows all results, since one seed says little. A manual run shows those that were asked for.
         shown = merged if _nightly_seeds(attempt.context) else {case: merged[case] for case in cases}
         attempt.step.summary = f"{report.describe(sweep, shown)}. Full report: {references['report']}"
         where = f"The tables and the report with every trace are in {folder}: {report.describe(sweep, merged)}."
-        attempt.step.exhibits = [*report.digest(sweep, shown), Text(title="All results so far", text=where)]
+        attempt.step.exhibits = [*report.excerpt(sweep, shown), Text(title="All results so far", text=where)]
         return references
 
 
-def _of(attempt: Attempt) -> tuple["Sweep", list["Case"]]:
-    return _chosen(attempt.run, _nightly_seeds(attempt.context))
+def _cases_of(attempt: Attempt) -> tuple["Sweep", list["Case"]]:
+    return _read_cases(attempt.run, _nightly_seeds(attempt.context))
 
 
-def _chosen(run: Run, nightly_seeds: list[int]) -> tuple["Sweep", list["Case"]]:
-    """The form can name policies, but only the sweep file can say what code a name stands for."""
+def _read_cases(run: Run, nightly_seeds: list[int]) -> tuple["Sweep", list["Case"]]:
+    """Return the sweep and its runs. Params only name policies, so that they cannot make a task run other code."""
     from nightrig.simulator.sweep import definition
 
     name = run.params["sweep"].strip()
@@ -100,7 +100,7 @@ def _chosen(run: Run, nightly_seeds: list[int]) -> tuple["Sweep", list["Case"]]:
 
 
 def _nightly_seeds(context: Any) -> list[int]:
-    """The one seed of a scheduled or backfilled run. Days are the calendar's, so summer time skips none."""
+    """Return the seed of a scheduled or backfilled run. It counts calendar days, so summer time skips none."""
     if context["dag_run"].run_type not in ("scheduled", "backfill"):
         return []
     dag = context["dag"]
@@ -109,6 +109,6 @@ def _nightly_seeds(context: Any) -> list[int]:
 
 
 def _entries(value: object) -> list[str]:
-    """Of a list, or of a text with commas or lines."""
+    """Return the items of a list, or of a text with commas or lines."""
     items = value if isinstance(value, list) else re.split(r"[,;\n]", "" if value is None else str(value))
     return [text for item in items if (text := str(item).strip())]

@@ -1,4 +1,4 @@
-"""Writing the simulator's files."""
+"""Write the simulator's output files."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write(folder: str, contents: Mapping[str, bytes]) -> None:
-    """Put files in a folder given as a path or an fsspec URL. A full disk leaves no new table beside an old one."""
+    """Write files into a folder given as a path or an fsspec URL. On a full disk, none of them is replaced."""
     try:
         storage.write_all({f"{folder}/{name}": content for name, content in contents.items()})
     except OSError as error:
@@ -22,7 +22,7 @@ def write(folder: str, contents: Mapping[str, bytes]) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    """Find out before the work, not after it, that its result cannot be written."""
+    """Create a folder and check that it can be written, before any long work starts."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -31,13 +31,13 @@ def make_folder(folder: Path) -> None:
 
 
 def as_csv(header: Sequence[object], rows: Iterable[Sequence[object]]) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. None is an empty cell."""
+    """Return a CSV file. Text that a spreadsheet would run as a formula gets an apostrophe; None is an empty cell."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows(map(_harmless, row) for row in rows)
+    writer.writerows(map(_escape_formula, row) for row in rows)
     return text.getvalue().encode()
 
 
-def _harmless(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

@@ -1,4 +1,4 @@
-"""Nodes and pods as the simulator knows them, and the limits on both."""
+"""The simulator's nodes and pods, and their limits."""
 
 from datetime import datetime
 from numbers import Integral, Real
@@ -60,12 +60,12 @@ class Pod(NamedTuple):
 
     @property
     def needs(self) -> tuple[object, ...]:
-        """All that decides where the pod may go: the fields from `cpu_milli` to `containers_without_cpu`."""
+        """The fields that decide where the pod may go: those from `cpu_milli` to `containers_without_cpu`."""
         return self[1:10]
 
     @property
     def scored_cpu(self) -> int:
-        """Like Kubernetes, scores count a container with no CPU request as 100m. Filters do not."""
+        """The CPU that scores count: as in Kubernetes, 100m for a container with no request. Filters count none."""
         return self.cpu_milli + 100 * self.containers_without_cpu
 
 

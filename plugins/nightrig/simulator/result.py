@@ -1,4 +1,4 @@
-"""What a run leaves behind."""
+"""The result of a run: its phases, its pods and the paper's curves."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from nightrig.simulator import curves
 from nightrig.simulator.engine import fragmentation, records
 from nightrig.simulator.engine.records import DELETED, FAILURES, PLACED, Array
 from nightrig.simulator.engine.scheduler import Batch
@@ -29,6 +28,9 @@ _POD_COLUMNS = pa.schema(
     }
 )
 
+CURVES = ("allocation", "fragmentation", "fragmentation_ratio")
+_MAX_LOAD = 1000
+
 
 @dataclass
 class Phase:
@@ -37,12 +39,12 @@ class Phase:
     tag: str
     states: Array  # Of the nodes, by rank.
     shapes: Array
-    batch: Batch  # What led here.
+    batch: Batch  # The events that led here.
     involved: Array  # The positions in its queue that this phase dealt with.
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """By rank, which breaks ties."""
+        """The nodes in the order of their ranks, which break ties."""
         by_name = self.batch.queue.workload.cluster.nodes
         return [by_name[index] for index in self.states["index"].tolist()]
 
@@ -81,24 +83,24 @@ class Phase:
 
 
 class Result:
-    """`curves` and `pods` are Arrow tables; `.to_pandas()` and `.to_pylist()` convert them."""
+    """The result of `simulate`. `curves` and `pods` are Arrow tables, with `.to_pandas()` and `.to_pylist()`."""
 
     def __init__(self, first: Batch) -> None:
         self.first = first
-        self.story: list[Batch | Phase] = [first]
+        self.steps: list[Batch | Phase] = [first]
         self.queues = [first.queue]  # The workload's, then the apps'.
         self.victims: Array = np.zeros(0, np.int64)
         self.gpus = first.queue.workload.cluster.gpus
 
     @property
     def phases(self) -> dict[str, Phase]:
-        return {step.tag: step for step in self.story if isinstance(step, Phase)}
+        return {step.tag: step for step in self.steps if isinstance(step, Phase)}
 
     @property
     def curves(self) -> pa.Table:
         """Allocation and fragmentation, in percent, for each percent of load while the workload arrived."""
-        values = curves.by_load(self.first.samples, self.gpus)
-        columns = {name: pa.array(row, mask=np.isnan(row)) for name, row in zip(curves.NAMES, values, strict=True)}
+        values = curves_by_load(self.first.samples, self.gpus)
+        columns = {name: pa.array(row, mask=np.isnan(row)) for name, row in zip(CURVES, values, strict=True)}
         return pa.table({"load": np.arange(values.shape[1]), **columns})
 
     @property
@@ -143,3 +145,40 @@ class Result:
     @property
     def _placements(self) -> Array:
         return np.concatenate([queue.placements for queue in self.queues])
+
+
+def curves_by_load(samples: Array, gpus: int) -> Array:
+    """Return the samples averaged by load, rounded as the paper's analysis scripts round them.
+
+    There is a row for each of `CURVES`, and a column for each percent of load up to one past the highest. A load
+    without samples takes those of its two neighbours, and is NaN if they have none either.
+    """
+    if gpus == 0 or len(samples) == 0:
+        return np.zeros((len(CURVES), 0))
+    free, fragmented = samples["gpu_free"], np.clip(samples["fragmentation"], 0, samples["gpu_free"])
+    values = _two_decimals(
+        np.stack([(WHOLE_GPU * gpus - free) / gpus / 10, fragmented, 100 * fragmented / np.maximum(free, 1)])
+    )
+    loads = np.rint(samples["arrived"] / gpus / 10)
+    columns = min(int(loads[-1]), _MAX_LOAD) + 1
+    starts = np.searchsorted(loads, np.arange(-1, columns + 3)).tolist()
+    means = np.full((len(CURVES), columns + 1), np.nan)
+    for load in range(columns + 1):
+        before, start, end, after = starts[load : load + 4]
+        if start == end:
+            start, end = before, after
+        if start < end:  # Summed as NumPy's mean does, or a mean that ends in 5 would round the other way.
+            means[:, load] = np.add.reduce(values[:, start:end], axis=1) / (end - start)
+    means[0] = means[0].round(2)
+    means[1] = (100 * means[1] / 1000 / gpus).round(2)
+    return means
+
+
+def _two_decimals(values: Array) -> Array:
+    """Round as Python's `round` does, which differs from NumPy's only next to a half."""
+    hundredths = values * 100
+    rounded = np.rint(hundredths)
+    doubtful = np.abs(hundredths - rounded) > 0.4999
+    rounded /= 100
+    rounded[doubtful] = [round(value, 2) for value in values[doubtful].tolist()]
+    return np.asarray(rounded)

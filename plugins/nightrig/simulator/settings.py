@@ -1,4 +1,4 @@
-"""What a run can be told to do."""
+"""The settings of a run, and their validation."""
 
 import difflib
 from collections.abc import Collection, Mapping
@@ -34,7 +34,7 @@ class Settings:
 
     weights: Mapping[str, int] = field(default_factory=dict)
     gpu_sel: str = "best"
-    policy_overrides_gpu_sel: bool = True  # As the flags have it. A scheduler config means what it says.
+    policy_overrides_gpu_sel: bool = True  # True for flags. A scheduler config's `gpuSelMethod` is never overridden.
     dim_ext: str = "share"
     norm: str = "max"
 
@@ -91,6 +91,7 @@ class Settings:
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:
+    """Raise an error that suggests the closest choice, unless the value is one of them."""
     if isinstance(value, str) and value in choices:
         return
     by_lower_case = {choice.lower(): choice for choice in choices}

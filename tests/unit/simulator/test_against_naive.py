@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nightrig.simulator import Node, Pod, Settings, simulate
-from nightrig.simulator.engine import board, fragmentation
+from nightrig.simulator.engine import fragmentation, scoreboard
 from nightrig.simulator.policies import POLICIES
 from nightrig.simulator.settings import DESCHEDULERS, DEVICE_RULES, DIM_EXTS, NORMS
 from tests.support.simulator import naive
@@ -109,7 +109,7 @@ def test_they_agree_on_a_cluster_of_several_blocks(weights):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_they_agree_when_there_is_no_room_for_tables(seed, monkeypatch):
-    monkeypatch.setattr(board, "_MAX_BYTES", 1024)
+    monkeypatch.setattr(scoreboard, "_MAX_BYTES", 1024)
     monkeypatch.setattr(fragmentation, "_MAX_TABLE_CELLS", 0)
     assert_as_naive(*any_case(seed))
 

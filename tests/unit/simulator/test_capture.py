@@ -167,7 +167,7 @@ def test_its_sweep_says_how_many_more_gpus_each_policy_would_have_allocated(capt
     ("content", "message"),
     [
         (b"", "saved: there are no nodes"),
-        (b"NAME   STATUS\nbig    Ready\n", "saved:1: this is no Kubernetes object; save the output of `kubectl get"),
+        (b"NAME   STATUS\nbig    Ready\n", "saved:1: this is not a Kubernetes object; save the output of `kubectl get"),
         (json.dumps(LIST, indent=1)[:200].encode(), r"saved:\d+: not valid JSON"),
         (OBJECTS[0], "there are no running or pending pods"),
         (LIST | {"items": OBJECTS * 2}, "the Node 'big' is there twice"),

@@ -2,7 +2,7 @@ import pytest
 
 from nightrig.errors import SetupError
 from nightrig.simulator import Node, Pod, inputs
-from nightrig.simulator.inputs import delimited
+from nightrig.simulator.inputs import csv_traces
 
 HEADER = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\n"
 CLEAN = HEADER + "café,12000,16384,1,1000,T4|2080\nb,500,0,0,0,\n"
@@ -53,7 +53,7 @@ def test_every_way_of_saving_gives_the_same_pods(tmp_path, way):
         (CLEAN + "c,1", ":4: num_gpu is empty"),
         (CLEAN + "c,1,0,2,500,", ":4: it asks for 500 milli-GPU on each of 2 GPUs"),
         (CLEAN + "c,1,0,1,500,T4,P100", ":4: 7 cells under 6 columns"),
-        (CLEAN + 'c,1,0,1,500,"T4\nd,1,0,0,0,\n', ":4: a quote here swallows"),
+        (CLEAN + 'c,1,0,1,500,"T4\nd,1,0,0,0,\n', ":4: a quote here runs on"),
         (CLEAN + " b ,1,0,0,0,", ":4: the name 'b' is already on line 3; rename"),
         (CLEAN + "Total,9,9,1,1000,", ":4: 'Total' looks like a spreadsheet's row of totals"),
         (CLEAN + ",1,0,0,0,", ":4: the name is empty"),
@@ -69,7 +69,7 @@ def test_a_bad_trace_is_refused_with_its_place(tmp_path, content, message):
 
 
 def test_a_file_over_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_BYTES", 10)
+    monkeypatch.setattr(csv_traces, "MAX_BYTES", 10)
     with pytest.raises(SetupError, match="larger than the limit"):
         read(tmp_path, CLEAN)
 

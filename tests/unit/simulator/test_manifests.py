@@ -110,7 +110,7 @@ def test_what_is_not_modelled_is_named(tmp_path, caplog, addition, named):
         (POD.replace("  name: p\n", ""), ":2: the name is empty"),
         (POD + "---\n" + POD, ":16: the pod 'default/p' is already at .*pods.yml:1"),
         ("kind: Pod\nmetadata: [p]\nspec: {containers: [{}]}", ":2: metadata is .*; write lines of the form"),
-        ("image: nginx", ":1: this is no Kubernetes object"),
+        ("image: nginx", ":1: this is not a Kubernetes object"),
         (f"{{kind: Job, metadata: {{name: j}}, spec: {{completions: 1e9, {TEMPLATE}}}}}", ":1: this makes more than"),
     ],
 )
@@ -121,5 +121,5 @@ def test_a_bad_manifest_is_refused_with_its_place(tmp_path, pods, message):
 
 def test_a_helm_chart_is_refused(tmp_path):
     (tmp_path / "Chart.yaml").write_text("name: chart")
-    with pytest.raises(SetupError, match="Helm charts are not supported; render it"):
+    with pytest.raises(SetupError, match="Helm charts are not supported; render the chart"):
         read(tmp_path, "{{ .Values.pods }}")

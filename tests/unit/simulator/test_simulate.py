@@ -10,7 +10,7 @@ from nightrig.errors import SetupError
 from nightrig.simulator import Node, Pod, Settings, simulate
 from nightrig.simulator.engine import rng
 from nightrig.simulator.policies import POLICIES
-from nightrig.simulator.traces import synthetic
+from nightrig.simulator.traces import synthetic_nodes, synthetic_pods
 
 NODE = Node("node", 8000, 8192, 2, "T4")
 FGD = Settings(weights={"FGD": 1000})
@@ -30,7 +30,7 @@ def test_the_stream_has_gos_values():
 def test_paths_and_lists_give_the_same_tables(trace):
     settings = dataclasses.replace(FGD, tune=1.3, shuffle=True)
     from_files = simulate(trace / "nodes.csv", str(trace / "pods.csv"), settings)
-    from_lists = simulate(synthetic.nodes(12), synthetic.pods(count=90), settings)
+    from_lists = simulate(synthetic_nodes(12), synthetic_pods(count=90), settings)
     assert (from_files.pods, from_files.curves) == (from_lists.pods, from_lists.curves)
     assert from_files.curves.column_names == ["load", "allocation", "fragmentation", "fragmentation_ratio"]
 
@@ -66,7 +66,7 @@ def test_nodes_larger_than_the_papers_take_large_pods(policy):
 
 @pytest.mark.slow
 def test_inflation_leaves_nothing_behind_and_follows_its_seed():
-    nodes, pods = synthetic.nodes(20), synthetic.pods(count=40)
+    nodes, pods = synthetic_nodes(20), synthetic_pods(count=40)
     inflated = dataclasses.replace(FGD, inflation=1.5, deschedule="fragOnePod")
     result = simulate(nodes, pods, inflated)
     used = {tag: phase.allocation["MilliCpu"][0] for tag, phase in result.phases.items()}

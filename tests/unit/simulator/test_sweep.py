@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from nightrig.simulator import Settings, simulate
-from nightrig.simulator.sweep import outcomes, tables
+from nightrig.simulator.sweep import runs, tables
 from tests.support.simulator.shared import read_table
 
 pytestmark = pytest.mark.slow
@@ -78,7 +78,7 @@ def test_results_follow_the_content_of_inputs_and_the_engine(sweep, trace, monke
     assert sweep() == 4
     nodes.write_text(nodes.read_text().replace("96000", "95000", 1))
     assert sweep() == 4
-    monkeypatch.setattr(outcomes, "engine_version", lambda: "next")
+    monkeypatch.setattr(runs, "ENGINE_VERSION", "next")
     assert sweep() == 4
 
 

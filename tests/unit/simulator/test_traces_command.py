@@ -7,9 +7,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from nightrig import paths
-from nightrig.simulator import inputs
+from nightrig.simulator import inputs, traces
 from nightrig.simulator.sweep import definition
-from nightrig.simulator.traces import openb, synthetic
 from tests.support.simulator.shared import DATA, needs
 
 FILES = {"first.csv": b"a,b\n1,2\n", "second.csv": b"c\n"}
@@ -18,7 +17,9 @@ FILES = {"first.csv": b"a,b\n1,2\n", "second.csv": b"c\n"}
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
     """A folder that stands in for the repository."""
-    monkeypatch.setattr(openb, "SHA256", {name: hashlib.sha256(text).hexdigest() for name, text in FILES.items()})
+    monkeypatch.setattr(
+        traces, "OPENB_SHA256", {name: hashlib.sha256(text).hexdigest() for name, text in FILES.items()}
+    )
     (tmp_path / "mirror").mkdir()
     for name, text in FILES.items():
         (tmp_path / "mirror" / name).write_bytes(text)
@@ -78,11 +79,14 @@ def test_the_real_traces_pass_their_checksums_and_serve_the_papers_sweep(cli, tm
 
 def test_synthetic_files_hold_the_seeded_trace(cli, tmp_path):
     cli("traces", "synthesize", "made", "--nodes", 5, "--pods", 30, "--seed", 3)
-    assert inputs.read_cluster(tmp_path / "made") == (synthetic.nodes(5, 3), synthetic.pods("mixed", 30, 3))
-    assert synthetic.pods(count=30, seed=3) != synthetic.pods(count=30, seed=4)
+    assert inputs.read_cluster(tmp_path / "made") == (
+        traces.synthetic_nodes(5, 3),
+        traces.synthetic_pods("mixed", 30, 3),
+    )
+    assert traces.synthetic_pods(count=30, seed=3) != traces.synthetic_pods(count=30, seed=4)
 
 
-def test_synthesizing_overwrites_nobodys_trace(cli, trace):
+def test_synthesizing_does_not_overwrite_a_trace(cli, trace):
     before = (trace / "nodes.csv").read_bytes()
     assert "it exists, with other content" in cli("traces", "synthesize", trace, expect=2).err
     assert (trace / "nodes.csv").read_bytes() == before

@@ -27,7 +27,7 @@ class Queue:
 
     @cached_property
     def placements(self) -> Array:
-        """Where each pod is now. The scheduler fills this in."""
+        """Return where each pod is now. The scheduler fills this in."""
         placements = np.zeros(len(self.sources), records.PLACEMENT)
         placements["request"] = self.workload.request_of[self.sources]
         placements["outcome"], placements["node"] = records.FAILED_BEFORE, records.NO_NODE
@@ -46,7 +46,7 @@ class Queue:
         return pods
 
     def events(self) -> Array:
-        """`i` creates the pod at that position and `~i` deletes it. Pods without a time come first."""
+        """Return the events: `i` creates the pod at that position and `~i` deletes it. Pods with no time come first."""
         attempted = np.flatnonzero(~self.workload.unscheduled[self.sources])
         if not self.workload.timed:
             return attempted
@@ -59,7 +59,8 @@ class Queue:
         return np.array([event for _, event in sorted(timed, key=lambda pair: pair[0])], np.int64)
 
 
-def initial(workload: Workload, settings: Settings, stream: Array) -> Queue:
+def initial_queue(workload: Workload, settings: Settings, stream: Array) -> Queue:
+    """Return the workload's pods, shuffled and tuned as the settings say."""
     sources = np.arange(len(workload.pods))
     if settings.shuffle:
         rng.shuffle(stream, sources)
@@ -88,8 +89,8 @@ def check_tunable(workload: Workload, tune: float) -> None:
         raise SetupError(f"a load of {tune} takes more than {MAX_PODS:,} pods; lower tune")
 
 
-def clones(workload: Workload, arrived: Queue, ratio: float, stream: Array) -> Queue:
-    """Further pods, for as long as they and those that have `arrived` ask for no more than the cluster has."""
+def inflation_queue(workload: Workload, arrived: Queue, ratio: float, stream: Array) -> Queue:
+    """Return random copies of pods, for as long as they and those that have `arrived` fit the cluster's totals."""
     count = len(workload.pods)
     if count * ratio > MAX_PODS:
         raise SetupError(f"an inflation of {ratio} takes more than {MAX_PODS:,} pods; lower it")
@@ -113,9 +114,10 @@ def _seconds(time: datetime | None, default: float) -> float:
 
 @entry
 def _copy(stream: Array, demands: Array, milli: Array, demand: int, goal: float, copies: Array) -> int:
+    """Fill `copies` with random pods until the demand reaches the goal, and return their number."""
     for count in range(len(copies)):
         source = rng.below(stream, len(demands))
-        if demand + milli[source] > goal:  # One GPU's share, not the pod's demand: the paper's runs overshoot so.
+        if demand + milli[source] > goal:  # One GPU's share, not the pod's demand, as in the paper's simulator.
             return count
         copies[count] = source
         demand += demands[source]

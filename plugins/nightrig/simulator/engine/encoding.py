@@ -35,11 +35,12 @@ class Cluster:
         self._index_of = {node.name: index for index, node in enumerate(self.nodes)}
 
     def model_mask(self, gpu_spec: str) -> int:
+        """Return a bit for each model that the spec allows."""
         allowed = set(gpu_spec.split("|")) - {""}
         return sum(1 << bit for bit, name in enumerate(self.models) if name in allowed) if allowed else _ANY_MODEL
 
     def matching(self, selector: Labels, node_name: str) -> set[int]:
-        """The nodes that have all these labels, and this name if one is given."""
+        """Return the nodes that have all these labels, and this name if one is given."""
         if not self._with_label:
             for index, node in enumerate(self.nodes):
                 for label in node.all_labels.items():
@@ -59,7 +60,7 @@ class Cluster:
         states["gpus"] = states["idle"] = [node.gpu for node in self.nodes]
         states["devices"] = WHOLE_GPU * (np.arange(model.MAX_GPUS) < states["gpus"][:, None])
         states["gpu_free"] = states["devices"].sum(axis=1)
-        states["roomiest"] = states["devices"][:, 0]
+        states["max_free"] = states["devices"][:, 0]
         return states
 
 
@@ -74,6 +75,7 @@ class Workload:
         _check_names("pod", self.pods, [pod.key for pod in self.pods])
         numbers: dict[object, int] = {}
         self.request_of = np.array([numbers.setdefault(pod.needs, len(numbers)) for pod in self.pods], np.int64)
+        # One pod for each distinct request.
         self.examples = [self.pods[first] for first in np.unique(self.request_of, return_index=True)[1]]
         _check("pod", self.examples, model.check_pod)
         self._selections = {frozenset(range(len(cluster.nodes))): 0}

@@ -1,28 +1,75 @@
-"""A node's fragmentation: the free GPU that a typical pod, drawn by frequency, could not use.
+"""Typical pods, and a node's fragmentation: the free GPU that a typical pod, drawn by frequency, could not use.
 
-`exact` follows the paper's definition, shape by shape and in its order of additions. `quick` gives the same value but
-for rounding, from a table.
+`exact` follows the paper's definition, shape by shape and in its order of additions. `from_table` is faster, and gives
+the same value but for rounding.
 """
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
+from nightrig.simulator.engine.encoding import Workload
 from nightrig.simulator.engine.jit import entry, helper, inlined
-from nightrig.simulator.engine.records import NO_DEVICE, SHARED, Array, Context, NodeState, Request
+from nightrig.simulator.engine.records import NO_DEVICE, SHAPE, SHARED, Array, Context, NodeState, Request
 from nightrig.simulator.model import WHOLE_GPU
+from nightrig.simulator.settings import Settings
+
+_Shape = tuple[int, int, int, str]  # CPU, milli-GPU, GPUs, models. Memory is no part of it.
 
 CLASSES = ("q1_lack_both", "q2_lack_gpu", "q3_satisfied", "q4_lack_cpu", "xl_satisfied", "xr_lack_cpu", "no_access")
 _MAX_TABLE_CELLS = 2_000_000
 
 
+def typical_pods(workload: Workload, settings: Settings) -> Array:
+    """Return the commonest shapes of the workload, as records of SHAPE."""
+    shapes = [
+        (cpu, gpus, milli, workload.cluster.model_mask(spec), frequency)
+        for (cpu, milli, gpus, spec), frequency in _frequencies(_weights(workload, settings), settings)
+    ]
+    return np.array(shapes, SHAPE)
+
+
+def unusable_by_model(shapes: Array, models: int) -> Array:
+    """Return for each model the frequency of the shapes that never use its GPUs."""
+    accepted = shapes["models"] >> np.arange(models)[:, None] & 1
+    return np.asarray((shapes["frequency"] * ((shapes["milli"] == 0) | (accepted == 0))).sum(axis=1))
+
+
+def _weights(workload: Workload, settings: Settings) -> dict[_Shape, float]:
+    weights: dict[_Shape, float] = defaultdict(float)
+    for pod, count in zip(workload.examples, np.bincount(workload.request_of).tolist(), strict=True):
+        if pod.num_gpu or settings.typical_cpu_pods:
+            extra = pod.num_gpu * max(settings.gpu_weight, 0) if pod.gpu_milli == WHOLE_GPU else 0
+            shape = (pod.scored_cpu, pod.gpu_milli, pod.num_gpu, pod.gpu_spec if pod.num_gpu else "")
+            weights[shape] += count * (1 + extra)
+    return weights
+
+
+def _frequencies(weights: dict[_Shape, float], settings: Settings) -> list[tuple[_Shape, float]]:
+    ranked = sorted(((weight, shape) for shape, weight in weights.items()), reverse=True)
+    total = sum(weight for weight, _ in ranked)
+    threshold = settings.popularity_threshold if settings.popularity_threshold > 0 else 60
+    step = settings.increase_step if settings.increase_step > 0 else 10
+    taken, covered = 0, 0.0
+    while taken < len(ranked) and covered < threshold * total / 100:
+        for weight, _ in ranked[taken : taken + step]:
+            covered += weight
+        taken += step
+    share = covered / total if taken < len(ranked) else 1.0
+    return [(shape, weight / total / share) for weight, shape in ranked[:taken]]
+
+
 class Change(NamedTuple):
-    """What a trial would take from a node."""
+    """What a placement would take from a node."""
 
     cpu: int
     whole_gpus: int
     device: int
     milli: int
+
+
+UNCHANGED = Change(0, 0, NO_DEVICE, 0)
 
 
 @inlined
@@ -32,13 +79,8 @@ def placing(pod: Request, device: int) -> Change:
     return Change(pod.cpu, pod.gpus, NO_DEVICE, 0)
 
 
-@inlined
-def unchanged() -> Change:
-    return Change(0, 0, NO_DEVICE, 0)
-
-
 def tabulate(shapes: Array, models: int, most_gpus: int) -> Context:
-    """Prepare `quick`.
+    """Return a context with the lookup table of `from_table`.
 
     `usable[model, level, column]` is the total frequency of the shapes that can use a device. `level` counts the
     CPU requests that the node can still meet. Shared shapes are in the column `columns[free milli-GPU]`, and whole
@@ -63,7 +105,7 @@ def tabulate(shapes: Array, models: int, most_gpus: int) -> Context:
 
 
 @inlined
-def quick(node: NodeState, context: Context, change: Change) -> float:
+def from_table(node: NodeState, context: Context, change: Change) -> float:
     if len(context.usable) == 0:  # Too many shapes for a table.
         return exact(node, context.shapes, change)
     table = context.usable[node.model, cpu_level(context.cpu_levels, node.cpu_free - change.cpu)]
@@ -82,12 +124,12 @@ def quick(node: NodeState, context: Context, change: Change) -> float:
 
 @inlined
 def exact_gain(node: NodeState, context: Context, change: Change) -> float:
-    """By how much the change lowers fragmentation."""
+    """Return by how much the change lowers fragmentation."""
     if change.whole_gpus == change.milli == 0:
         level = cpu_level(context.cpu_levels, node.cpu_free)
         if node.gpu_free == 0 or level == cpu_level(context.cpu_levels, node.cpu_free - change.cpu):
             return 0.0
-    return exact(node, context.shapes, unchanged()) - exact(node, context.shapes, change)
+    return exact(node, context.shapes, UNCHANGED) - exact(node, context.shapes, change)
 
 
 @helper
@@ -97,7 +139,7 @@ def exact(node: NodeState, shapes: Array, change: Change) -> float:
 
 
 def measure(nodes: Array, shapes: Array) -> tuple[Array, Array]:
-    """Each node's seven `CLASSES`, and its fragmentation."""
+    """Return each node's seven `CLASSES`, and its fragmentation."""
     classes, totals = np.empty((len(nodes), len(CLASSES))), np.empty(len(nodes))
     _measure(nodes, shapes, classes, totals)
     return classes, totals
@@ -106,9 +148,9 @@ def measure(nodes: Array, shapes: Array) -> tuple[Array, Array]:
 @entry
 def _measure(nodes: Array, shapes: Array, classes: Array, totals: Array) -> None:
     for index in range(len(nodes)):
-        for column, amount in enumerate(_classes(nodes[index], shapes, unchanged())):
+        for column, amount in enumerate(_classes(nodes[index], shapes, UNCHANGED)):
             classes[index, column] = amount
-        totals[index] = exact(nodes[index], shapes, unchanged())
+        totals[index] = exact(nodes[index], shapes, UNCHANGED)
 
 
 @helper
@@ -140,7 +182,7 @@ def _classes(node: NodeState, shapes: Array, change: Change) -> tuple[float, flo
 
 @inlined
 def _split_devices(node: NodeState, change: Change, milli: int) -> tuple[int, int]:
-    """How many devices have `milli` free, and how much is free on the others."""
+    """Return how many devices have `milli` free, and how much is free on the others."""
     large_enough, too_small = -change.whole_gpus, 0
     for device in range(node.gpus):
         free = node.devices[device] - change.milli * (device == change.device)
@@ -151,6 +193,7 @@ def _split_devices(node: NodeState, change: Change, milli: int) -> tuple[int, in
 
 @inlined
 def cpu_level(levels: Array, cpu_free: int) -> int:
+    """Return how many of the typical CPU requests fit into `cpu_free`."""
     count = 0
     for index in range(len(levels)):  # There are few, and counting has no branch to mispredict.
         count += levels[index] <= cpu_free

@@ -1,11 +1,13 @@
-"""Compilation with Numba, cached on disk under a fingerprint of the sources.
+"""Compilation with Numba. Every use of Numba's private parts, and of the text of its errors, is here.
 
-Numba by itself notices changes only in the file of a cached function, not in those of the functions that it calls.
+Compiled code is cached on disk under a digest of the engine's sources. Numba alone would notice a change in the file
+of a cached function, but not in the files of the functions that it calls.
 """
 
 import functools
 import hashlib
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,27 +15,30 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 
 from nightrig.settings import Settings
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SIMULATOR = Path(__file__).resolve().parent.parent
 _COMPILED_SOURCES = ("engine/*.py", "policies/*.py", "model.py", "settings.py")
+_numba: Any = numba  # Its type hints are incomplete.
 
 # Compiled code allocates nothing, so it can do without reference counts, which cost more than most scores.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-_cache_setting = threading.Lock()
+_LOCK = threading.RLock()
 
-
-@functools.cache
-def fingerprint(*more_sources: str) -> str:
-    """A digest of the compiled sources, and of further files of the simulator."""
-    digest = hashlib.sha256()
-    for pattern in (*_COMPILED_SOURCES, *more_sources):
-        for source in sorted(_SIMULATOR.glob(pattern)):
-            digest.update(hashlib.sha256(source.read_bytes()).digest())
-    return digest.hexdigest()[:16]
+# The mistakes in a user's function that the text of a compile error reveals.
+_MISTAKES = {
+    "unknown field": r"(?:Unknown attribute |Field |^)'(?P<name>\w+)'(?: of type (?P<type>\w+)| was not found|$)",
+    "undefined name": r"name '(?P<name>\w+)' is not defined",
+    "unsupported name": r"Untyped global name '(?P<name>\w+)'",
+    "assignment": "setitem",
+    "mixed returns": "unify return type",
+}
 
 
 def entry(function: _Function) -> _Function:
@@ -48,29 +53,97 @@ def helper(function: _Function) -> _Function:
 
 
 def inlined(function: _Function) -> _Function:
-    """A `helper` on the hot path."""
+    """Let compiled code call a function, and inline it there."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def callback(function: Callable[..., Any], signature: Any) -> Any:
-    """Compile a function that compiled code calls by its `.address`."""
+def signature_of(result: object, *arguments: object) -> Any:
+    """Return a function's signature, from example values. A dtype stands for one record."""
+    types = (numba.from_dtype(each) if isinstance(each, np.dtype) else _numba.typeof(each) for each in arguments)
+    return _numba.typeof(result)(*types)
+
+
+def address_of(function: Callable[..., Any], signature: Any) -> int:
+    """Compile a function, and return an address that stays valid for the life of the process."""
+    with _LOCK:  # Two threads would each compile a copy, and the one that is not kept would be freed while in use.
+        return int(_cached_callback(function, signature).address)
+
+
+def caller(signature: Any) -> Any:
+    """Return `call(address, *arguments)`, by which compiled code calls a function of three arguments."""
+
+    def generate(target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        address, *values = arguments
+        function = ir.FunctionType(target.get_value_type(signature.return_type), [value.type for value in values])
+        return builder.call(builder.inttoptr(address, function.as_pointer()), values)
+
+    def call(typing_context: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
+        return signature.return_type(numba.int64, *signature.args), generate
+
+    return intrinsic(call)
+
+
+def stack_allocator(size: int) -> Any:
+    """Return a function that gives compiled code a pointer to `size` integers, valid until the caller returns."""
+
+    def generate(target: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return cast(Any, cgutils).alloca_once(builder, target.get_data_type(numba.int64), size=size)
+
+    def allocate(typing_context: Any) -> Any:
+        return _numba.types.CPointer(numba.int64)(), generate
+
+    return intrinsic(allocate)
+
+
+def python_function(value: Any) -> Any:
+    """Return the function under a Numba decorator, or the value itself if it has none."""
+    return getattr(value, "py_func", value)
+
+
+def returns_number(function: Any, *examples: object) -> bool:
+    """Compile a Numba function for arguments like these, and return whether it gives a number or None."""
+    function.compile(tuple(map(_numba.typeof, examples)))
+    returned, types = function.nopython_signatures[0].return_type, _numba.types
+    return isinstance(getattr(returned, "type", returned), (types.Integer, types.Float, types.Boolean))
+
+
+def parse_error(error: Exception, file_name: str) -> tuple[str, int | None, dict[str, str]]:
+    """Return a compile error's key in `_MISTAKES` or "other", its line in this file, and the name and type in it."""
+    place = re.search(rf'{re.escape(file_name)}(?:", line | \()(\d+)', str(error))
+    line = int(place[1]) if place else None
+    for mistake, pattern in _MISTAKES.items():
+        if match := re.search(pattern, str(error)):
+            return mistake, line, match.groupdict("Record")  # Errors about a record do not name its type.
+    return "other", line, {}
+
+
+@functools.cache
+def _cached_callback(function: Callable[..., Any], signature: Any) -> Any:
     with _cache_folder() as usable:
         return numba.cfunc(signature, cache=usable, **_OPTIONS)(function)
 
 
+@functools.cache
+def _source_digest() -> str:
+    digest = hashlib.sha256()
+    for pattern in _COMPILED_SOURCES:
+        for source in sorted(_SIMULATOR.glob(pattern)):
+            digest.update(hashlib.sha256(source.read_bytes()).digest())
+    return digest.hexdigest()[:16]
+
+
 @contextmanager
 def _cache_folder() -> Iterator[bool]:
-    """Point Numba at our cache, without moving that of other code in the process."""
-    folder = Settings().cache / "simulator" / f"numba-{numba.__version__}-{fingerprint()}"
+    """Point Numba at our cache for the block only, and yield whether the cache can be written."""
+    folder = Settings().cache / "simulator" / f"numba-{numba.__version__}-{_source_digest()}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         usable = os.access(folder, os.W_OK)
     except OSError:
         usable = False
-    config: Any = numba.config
-    with _cache_setting:
-        previous, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    with _LOCK:
+        previous, _numba.config.CACHE_DIR = _numba.config.CACHE_DIR, str(folder)
         try:
             yield usable
         finally:
-            config.CACHE_DIR = previous
+            _numba.config.CACHE_DIR = previous

@@ -8,12 +8,12 @@ from nightrig.simulator.model import WHOLE_GPU
 
 @inlined
 def filter_outcome(node: NodeState, pod: Request, selected: Array) -> int:
-    """PLACED if the pod fits, or else the first filter that turns it away."""
+    """Return PLACED if the pod fits, or else the first filter that rejects it."""
     if pod.selector and not selected[pod.selector, node.index]:
         return records.NO_SELECTED_NODE
     if not pod.models >> node.model & 1:
         return records.NO_MODEL
-    if node.roomiest < pod.milli or node.idle < pod.kind or (pod.forced and not _has_forced_devices(node, pod)):
+    if node.max_free < pod.milli or node.idle < pod.kind or (pod.forced and not _has_forced_devices(node, pod)):
         return records.NO_GPU
     if node.cpu_free < pod.cpu_taken:
         return records.NO_CPU
@@ -31,7 +31,8 @@ def _has_forced_devices(node: NodeState, pod: Request) -> bool:
 
 
 @inlined
-def tightest_device(node: NodeState, milli: int) -> int:
+def fullest_device(node: NodeState, milli: int) -> int:
+    """Return the device with the least free that still has `milli`."""
     choice, least = NO_DEVICE, WHOLE_GPU + 1
     for device in range(node.gpus):
         if milli <= node.devices[device] < least:
@@ -40,9 +41,9 @@ def tightest_device(node: NodeState, milli: int) -> int:
 
 
 @helper
-def roomiest_device(node: NodeState) -> int:
+def emptiest_device(node: NodeState) -> int:
     for device in range(node.gpus):
-        if node.devices[device] == node.roomiest:
+        if node.devices[device] == node.max_free:
             return device
     return NO_DEVICE
 
@@ -60,6 +61,7 @@ def random_device(node: NodeState, milli: int, stream: Array) -> int:
 
 @helper
 def first_idle_devices(node: NodeState, count: int) -> int:
+    """Return a bit for each of the first `count` idle devices."""
     mask = 0
     for device in range(node.gpus):
         if count and node.devices[device] == WHOLE_GPU:
@@ -69,7 +71,7 @@ def first_idle_devices(node: NodeState, count: int) -> int:
 
 
 @helper
-def host(node: NodeState, pod: Request, devices: int, count: int) -> None:
+def add_pod(node: NodeState, pod: Request, devices: int, count: int) -> None:
     """Put the pod on these devices (`count` 1), or take it off them (-1)."""
     node.cpu_free -= count * pod.cpu_taken
     node.memory_free -= count * pod.memory
@@ -79,8 +81,8 @@ def host(node: NodeState, pod: Request, devices: int, count: int) -> None:
     node.gpu_free -= count * pod.demand
     node.gpu_pods += count
     node.hosted[pod.kind] += count
-    node.idle = node.roomiest = 0
+    node.idle = node.max_free = 0
     for device in range(node.gpus):
         node.devices[device] -= count * pod.milli * (devices >> device & 1)
         node.idle += node.devices[device] == WHOLE_GPU
-        node.roomiest = max(node.roomiest, node.devices[device])
+        node.max_free = max(node.max_free, node.devices[device])

@@ -21,7 +21,7 @@ CPU_ONLY = -1
 CPU_SCALE = 128_000
 GPU_SCALE = 8_000
 
-# What became of a pod. The failures are in the order of the filters: a pod that fits nowhere is given the last
+# A pod's outcome. The failures are in the order of the filters: a pod that fits nowhere is given the last
 # filter that any node reached.
 NO_SELECTED_NODE, NO_MODEL, NO_GPU, NO_CPU, NO_MEMORY, NO_POD_SLOT, FAILED_BEFORE, PLACED, DELETED = range(9)
 FAILURES = (
@@ -45,7 +45,7 @@ NODE = np.dtype(
         ("index", "i4"),  # Its place among the nodes by name.
         ("model", "i2"),
         ("idle", "i2"),  # Devices that no pod uses.
-        ("roomiest", "i2"),  # The most that is free on one device.
+        ("max_free", "i2"),  # The most that is free on one device.
         ("cpu", "i4"),
         ("gpu_pods", "i4"),
         ("devices", "i2", (MAX_GPUS,)),  # What is free on each.
@@ -72,7 +72,7 @@ REQUEST = np.dtype(
 
 SHAPE = np.dtype([("cpu", "i8"), ("gpus", "i8"), ("milli", "i8"), ("models", "i8"), ("frequency", "f8")])
 
-OUTLOOK = np.dtype(
+WASTE_TABLES = np.dtype(
     [
         ("gap_waste", "f8", (WHOLE_GPU + 1,)),  # By what is free on a device: how much of that will stay free.
         ("gap_need", "f8", (WHOLE_GPU + 1,)),  # The CPU that filling the rest will take, as the GPU that it is worth.
@@ -99,24 +99,24 @@ SAMPLE = np.dtype(
         ("used_nodes_gpus", "i8"),
         ("gpu_free", "i8"),
         ("fragmentation", "f8"),
-        ("out_of_reach", "f8"),  # The part of it owed to CPU-only shapes and those that need another model.
+        ("unusable", "f8"),  # The part of it owed to CPU-only shapes and those that need another model.
     ]
 )
 
 
 class Context(NamedTuple):
-    """What a policy knows beside the node and the pod."""
+    """What a policy is given besides the node and the pod."""
 
     shapes: Array  # The typical pods: records of SHAPE, most frequent first.
-    cpu_levels: Array  # This and the next two are the lookup table of `fragmentation.quick`.
+    cpu_levels: Array  # This and the next two are the lookup table of `fragmentation.from_table`.
     columns: Array
     usable: Array
     coverage: float  # The sum of the frequencies: 1, or 0 without typical pods.
     dim_ext: int = 0
     norm: int = 0
-    outlook: Array = np.zeros(0, OUTLOOK)  # One record, if LeastWaste is enabled.
+    waste_tables: Array = np.zeros(0, WASTE_TABLES)  # One record, if LeastWaste is enabled.
     shortages: Array = np.zeros(0, SHORTAGE)  # With it, one for each level of CPU.
-    fault: Array = np.zeros(0, FAULT)  # One record, where a user's policy leaves the trial that it failed on.
+    fault: Array = np.zeros(0, FAULT)  # One record, for the placement on which a user's policy failed.
 
 
 def device_list(mask: int) -> list[int]:

@@ -80,13 +80,13 @@ def _filled(seed: int, first_shift: int, second_shift: int) -> Array:
 
 @functools.cache
 def _multipliers() -> Array:
-    """What a Lehmer generator has multiplied its seed by at each step after the first 20, three to a word."""
+    """Return a Lehmer generator's multiplier of its seed at each step after the first 20, three to a word."""
     return np.array([pow(48271, 21 + step, _MODULUS) for step in range(3 * _LENGTH)], np.uint64).reshape(-1, 3)
 
 
 @functools.cache
 def _mixing_table() -> Array:
-    """Go stores this table. It is the sequence for seed 1 after the warm-up, reached here by repeated squaring."""
+    """Return the table that Go stores: the sequence for seed 1 after the warm-up, reached by repeated squaring."""
     jump = np.ones(1, np.uint64)
     for bit in f"{_WARM_UP_STEPS:b}":
         jump = _reduced(np.concatenate([np.zeros(int(bit), np.uint64), np.convolve(jump, jump)]))
@@ -99,7 +99,7 @@ def _mixing_table() -> Array:
 
 
 def _reduced(polynomial: Array) -> Array:
-    """The remainder modulo x^607 - x^334 - 1, with coefficients that wrap at 64 bits."""
+    """Return the remainder modulo x^607 - x^334 - 1, with coefficients that wrap at 64 bits."""
     while len(polynomial) > _LENGTH:
         high = polynomial[_LENGTH:]
         polynomial = np.pad(polynomial[:_LENGTH], (0, max(0, _TAP + len(high) - _LENGTH)))

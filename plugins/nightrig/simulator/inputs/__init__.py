@@ -15,28 +15,28 @@ _POD_LISTS = ("pods.csv", "*pod*.csv")
 
 def read_nodes(path: Path) -> list[Node]:
     if _is_yaml(path):
-        return _some(manifests.read(path).nodes, path, "Node")
+        return _require_any(manifests.read(path).nodes, path, "Node")
     return csv_traces.read_nodes(_find(path, _NODE_LISTS) if path.is_dir() else path)
 
 
 def read_pods(path: Path, nodes: Sequence[Node]) -> list[Pod]:
-    """`nodes` are where a DaemonSet puts its pods."""
+    """Return the pods in a file or folder. `nodes` are where a DaemonSet puts its pods."""
     if _is_yaml(path):
-        return _some(manifests.read(path).pods(nodes), path, "Pod, Deployment or other workload")
+        return _require_any(manifests.read(path).pods(nodes), path, "Pod, Deployment or other workload")
     return csv_traces.read_pods(_find(path, _POD_LISTS) if path.is_dir() else path)
 
 
 def read_cluster(path: Path) -> tuple[list[Node], list[Pod]]:
-    """Both, from a folder, from one YAML file, or from a CSV pod list and the node list beside it."""
+    """Return the nodes and pods of a folder, of one YAML file, or of a CSV pod list and the node list beside it."""
     if _is_yaml(path):
         found = manifests.read(path)
-        return _some(found.nodes, path, "Node"), found.pods(found.nodes)
+        return _require_any(found.nodes, path, "Node"), found.pods(found.nodes)
     pods = read_pods(path, [])
     return csv_traces.read_nodes(_find(path if path.is_dir() else path.parent, _NODE_LISTS)), pods
 
 
 def check_exists(path: Path) -> None:
-    """Refuse a path that holds no pods in either format, without reading it."""
+    """Raise an error if the path has no pod list and no YAML, without reading any."""
     if not path.exists():
         raise SetupError(f"{path}: no such file or folder; give a folder with nodes.csv and pods.csv, or with YAML")
     if path.is_dir() and not _is_yaml(path):
@@ -59,7 +59,7 @@ def _find(folder: Path, patterns: Sequence[str]) -> Path:
     raise SetupError(f"{folder}: no {patterns[0]} and no YAML file here; give a folder with one or the other")
 
 
-def _some(found: list[_Item], path: Path, kind: str) -> list[_Item]:
+def _require_any(found: list[_Item], path: Path, kind: str) -> list[_Item]:
     if not found:
         raise SetupError(f"{path}: no {kind} in it; add one, or check the path")
     return found

@@ -1,13 +1,19 @@
-"""Node lists and pod lists in the format of the paper's traces."""
+"""Node lists and pod lists in the paper's CSV format, as people, spreadsheets and pandas save them."""
 
+import csv
 import functools
-from collections.abc import Callable, Iterable, Iterator
+import io
+import itertools
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
+from nightrig import textfile
 from nightrig.errors import SetupError
 from nightrig.simulator import files, model
-from nightrig.simulator.inputs import delimited
 from nightrig.simulator.model import Node, Pod
 
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu", "model")
@@ -15,27 +21,35 @@ POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "gpu_s
 
 _TOTALS = {"Total", "TOTAL", "Totals", "Grand Total", "Sum", "SUM"}  # Kubernetes' names are in lower case.
 _Fields = TypeVar("_Fields")
+MAX_BYTES = 256 << 20
+_SEPARATORS = ",;\t| "
+_HEADER_WITHIN = 50  # Lines.
+_EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none", "<na>", "<none>"}
+_GROUPED = re.compile(
+    r"[1-9]\d{0,2}(?P<mark>[,.'\u2019\s])\d{3}(?P<more>(?P=mark)\d{3})*(?P<tail>(?!(?P=mark))[.,]\d+)?"
+)
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 
 
 def read_nodes(path: Path) -> list[Node]:
-    rows = delimited.rows(path, NODE_COLUMNS, ())
-    return [Node(name, *fields) for name, fields in _named(path, rows, _node_fields, model.MAX_NODES)]
+    rows = _rows(path, NODE_COLUMNS, ())
+    return [Node(name, *fields) for name, fields in _parse_rows(path, rows, _node_fields, model.MAX_NODES)]
 
 
 def read_pods(path: Path) -> list[Pod]:
-    rows = delimited.rows(path, POD_COLUMNS[:-1], POD_COLUMNS[-1:])
-    return [Pod(name, *fields) for name, fields in _named(path, rows, _pod_fields, model.MAX_PODS)]
+    rows = _rows(path, POD_COLUMNS[:-1], POD_COLUMNS[-1:])
+    return [Pod(name, *fields) for name, fields in _parse_rows(path, rows, _pod_fields, model.MAX_PODS)]
 
 
 def render(nodes: Iterable[Node], pods: Iterable[Pod]) -> dict[str, bytes]:
-    """nodes.csv and pods.csv. Their columns are the first fields of each type."""
+    """Return nodes.csv and pods.csv. Their columns are the first fields of `Node` and `Pod`."""
     return {
         "nodes.csv": files.as_csv(NODE_COLUMNS, (node[: len(NODE_COLUMNS)] for node in nodes)),
         "pods.csv": files.as_csv(POD_COLUMNS, (pod[: len(POD_COLUMNS)] for pod in pods)),
     }
 
 
-def _named(
+def _parse_rows(
     path: Path, rows: Iterator[tuple[int, tuple[str, ...]]], parse: Callable[..., _Fields], most: int
 ) -> Iterator[tuple[str, _Fields]]:
     parse = functools.cache(parse)  # Most rows repeat an earlier one but for the name.
@@ -51,35 +65,114 @@ def _named(
             if name in _TOTALS:
                 raise SetupError(f"{name!r} looks like a spreadsheet's row of totals; remove it, or rename it")
             yield name, parse(*cells[1:])
-        except SetupError as error:
+        except (SetupError, ValueError) as error:
             raise SetupError(f"{path}:{line}: {error}") from None
     if not line_of:
         raise SetupError(f"{path}: no rows under the header; add some")
 
 
 def _node_fields(cpu: str, memory: str, gpus: str, gpu_model: str) -> tuple[int, int, int, str]:
-    count = delimited.count(gpus, "gpu")
-    fields = (delimited.count(cpu, "cpu_milli"), delimited.count(memory, "memory_mib"), count, _model(gpu_model))
+    count = parse_count(gpus, "gpu")
+    fields = (parse_count(cpu, "cpu_milli"), parse_count(memory, "memory_mib"), count, _model(gpu_model))
     model.check_node(Node("", *fields))
     return fields
 
 
 def _pod_fields(cpu: str, memory: str, gpus: str, milli: str, spec: str) -> tuple[int, int, int, int, str]:
-    count = delimited.count(gpus, "num_gpu")
-    share = delimited.count(milli, "gpu_milli") if count or delimited.text(milli) else 0
-    fields = (delimited.count(cpu, "cpu_milli"), delimited.count(memory, "memory_mib"), *gpu_fields(count, share, spec))
+    count = parse_count(gpus, "num_gpu")
+    share = parse_count(milli, "gpu_milli") if count or _text(milli) else 0
+    fields = (parse_count(cpu, "cpu_milli"), parse_count(memory, "memory_mib"), *gpu_fields(count, share, spec))
     model.check_pod(Pod("", *fields))
     return fields
 
 
 def gpu_fields(count: int, milli: int, spec: str) -> tuple[int, int, str]:
-    """A pod's GPU request, tidied as the paper's converter does."""
+    """Return a pod's GPU request, normalized as the paper's converter does."""
     if count == 0:
         return 0, 0, ""
     return count, min(milli, model.WHOLE_GPU), "|".join(filter(None, map(_model, spec.split("|"))))
 
 
 def _model(cell: str) -> str:
-    """pandas turns a column of models such as 2080 and 3090, with gaps, into floats."""
-    name = delimited.text(cell)
+    """Return a model's name. pandas turns a column of models such as 2080 and 3090, with gaps, into floats."""
+    name = _text(cell)
     return name.removesuffix(".0") if name.removesuffix(".0").isdigit() else name
+
+
+def _rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Yield each row's line number and its cells for these columns. An absent optional column gives empty cells."""
+    lines = io.StringIO(read_text(path, MAX_BYTES), newline="")
+    head = list(itertools.islice(lines, _HEADER_WITHIN))
+    skipped, separator, header = _find_header(path, head, required)
+    width, positions = len(header), []
+    for column in (*required, *optional):
+        if header.count(name := _normalize(column)) > 1:
+            raise SetupError(f"{path}:{skipped}: the column {column} is there twice; remove one")
+        positions.append(header.index(name) if name in header else width)
+    pick = operator.itemgetter(*positions)
+    reader = csv.reader(itertools.chain(head[skipped:], lines), delimiter=separator, skipinitialspace=True)
+    line = skipped
+    try:
+        for cells in reader:
+            first_line, line = line + 1, skipped + reader.line_num
+            if len(cells) > width and "".join(cells[width:]).strip():
+                raise SetupError(
+                    f"{path}:{first_line}: {len(cells)} cells under {width} columns; "
+                    f"put quotes around a cell that has {separator!r} in it"
+                )
+            if line > first_line and any(len(cell.splitlines()) > 1 and separator in cell for cell in cells):
+                raise SetupError(f"{path}:{first_line}: a quote here runs on into the next rows; close or remove it")
+            if "".join(cells).strip():
+                yield first_line, pick(cells + [""] * (width + 1 - len(cells)))
+    except csv.Error as error:
+        raise SetupError(f"{path}:{line + 1}: {error}; look for a quote that is never closed") from None
+
+
+def _text(cell: str) -> str:
+    """Return a cell without its spaces, or nothing if it holds a tool's word for a missing value."""
+    cell = cell.strip()
+    return "" if cell.lower() in _EMPTY else cell
+
+
+def parse_count(cell: str, name: str = "") -> int:
+    """Return a whole number that is not negative, however it is spelled, unless the spelling has two readings."""
+    spelled = cell.strip().removeprefix("'")
+    if not spelled:
+        raise ValueError(f"{name} is empty; give a whole number, or 0 for none")
+    if grouped := _GROUPED.fullmatch(spelled):
+        if grouped["mark"] in ",." and not (grouped["more"] or grouped["tail"]):
+            raise ValueError(f"{name} is {spelled}, which can be read two ways; write it with digits only")
+        spelled = spelled.replace(grouped["mark"], "")
+    spelled = spelled.replace(",", ".")
+    if len(spelled) > 40 or not _NUMBER.fullmatch(spelled):
+        raise ValueError(f"{name} is {cell.strip()!r:.40}, not a number; give a whole number with no unit")
+    value = Decimal(spelled)
+    if value < 0 or value != int(value):
+        problem = "negative" if value < 0 else "a fraction"
+        raise ValueError(f"{name} is {cell.strip()}, which is {problem}; give a whole number, 0 or more")
+    return int(value)
+
+
+def _find_header(path: Path, lines: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    """Return the line number, separator and names of the first line that has all the columns."""
+    closest, missing = 1, list(required)
+    for (number, line), separator in itertools.product(enumerate(lines, 1), _SEPARATORS):
+        cells = next(csv.reader([line[:100_000].rstrip("\r\n")], delimiter=separator, skipinitialspace=True), [])
+        header = [_normalize(cell) for cell in cells]
+        absent = [column for column in required if _normalize(column) not in header]
+        if not absent:
+            return number, separator, header
+        if len(absent) < len(missing):
+            closest, missing = number, absent
+    raise SetupError(
+        f"{path}:{closest}: no column {', '.join(missing)}; the header must name {', '.join(required)}, in any order"
+    )
+
+
+def _normalize(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """Return the text of an exported file, without the end-of-file mark that DOS tools add."""
+    return textfile.read(path, max_bytes, allow_cp1252=True).removesuffix("\x1a")

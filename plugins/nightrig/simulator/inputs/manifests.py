@@ -1,65 +1,45 @@
 """The nodes and pods in a file or folder of Kubernetes manifests."""
 
-import logging
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from nightrig import yamlfile
 from nightrig.errors import SetupError
 from nightrig.simulator.inputs import objects
-from nightrig.simulator.inputs.fields import Field
+from nightrig.simulator.inputs.objects import Template
+from nightrig.simulator.inputs.validation import Count, Model, Place, Text, validate
 from nightrig.simulator.model import MAX_PODS, Node, Pod
 
 SUFFIXES = (".yaml", ".yml")
 MAX_BYTES = 64 << 20
-HELM_REFUSAL = "Helm charts are not supported; render it with `helm template`, and give the folder of manifests"
-
+NO_HELM = "Helm charts are not supported; render the chart with `helm template`, and give the folder of manifests"
 LISTS = ("List", "NodeList", "PodList")
 
-_COPIES = {
-    "Deployment": "replicas",
-    "ReplicaSet": "replicas",
-    "ReplicationController": "replicas",
-    "StatefulSet": "replicas",
-    "Job": "completions",
-    "CronJob": "completions",
-}
+_WORKLOADS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob")
 _WITHOUT_PODS = {"Config", "KubeSchedulerConfiguration", "Namespace", "Service", "ConfigMap", "Secret"}
-_log = logging.getLogger(__name__)
 
 
-class Ignored:
-    """What the input has and the simulator does not model, so that none of it is dropped in silence."""
+class Typed(Model):
+    kind: Text = ""
 
-    def __init__(self) -> None:
-        self._first: dict[str, str] = {}
-        self._counts = Counter[str]()
 
-    def note(self, what: str, field: Field) -> None:
-        if what not in self._first:
-            self._first[what] = field.place
-        self._counts[what] += 1
-
-    def note_spec(self, spec: Field) -> None:
-        for what, field in objects.unmodelled(spec):
-            self.note(what, field)
-
-    def warn(self) -> None:
-        for what, count in sorted(self._counts.items()):
-            others = f" (and {count - 1:,} more)" if count > 1 else ""
-            _log.warning("%s%s: %s is not modelled, and has no effect on runs", self._first[what], others, what)
+class _List(Typed):
+    items: tuple[dict[Any, Any] | None, ...] = ()
 
 
 class Manifests:
+    """Collects the nodes and pods of manifests."""
+
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self.ignored = Ignored()
+        self.unmodelled = objects.Unmodelled()
         self._pods: list[Pod] = []
         self._daemons: list[tuple[Pod, str]] = []
         self._places: dict[tuple[str, str], str] = {}
 
     def pods(self, nodes: Sequence[Node]) -> list[Pod]:
+        """Return all pods, with those that the DaemonSets put on these nodes."""
         for daemon, place in self._daemons:
             for node in nodes:
                 if set(daemon.node_selector) <= node.all_labels.items():
@@ -67,54 +47,63 @@ class Manifests:
         self._daemons.clear()
         return self._pods
 
-    def add(self, manifest: Field) -> None:
-        kind = manifest["kind"].text()
+    def add(self, manifest: Any, place: Place) -> None:
+        kind = kind_of(manifest, place)
         if not kind:
-            raise manifest.error("this is no Kubernetes object; give it a kind, or move the file out of the folder")
+            raise place.error("this is not a Kubernetes object; give it a kind, or move the file out of the folder")
         if kind in LISTS:
-            for item in listed(manifest):
-                self.add(item)
+            for item, item_place in list_items(manifest, place):
+                self.add(item, item_place)
         elif kind == "Node":
-            self.nodes.append(objects.node(manifest))
-            self._claim("node", self.nodes[-1].name, manifest.place)
-            self.ignored.note_spec(manifest["spec"])
-        elif kind in ("Pod", "DaemonSet", *_COPIES):
-            self._add_workload(kind, manifest)
+            self.nodes.append(objects.node(manifest, place, self.unmodelled))
+            self._check_unique("node", self.nodes[-1].name, str(place))
+        elif kind == "Pod":
+            self._add_pod(objects.pod(manifest, place, self.unmodelled), str(place))
+        elif kind in _WORKLOADS:
+            self._add_workload(kind, manifest, place)
         elif kind not in _WITHOUT_PODS:
-            self.ignored.note(f"the kind {kind}", manifest)
+            self.unmodelled.add(f"the kind {kind}", place)
 
-    def _add_workload(self, kind: str, manifest: Field) -> None:
-        spec = manifest["spec"]["jobTemplate"]["spec"] if kind == "CronJob" else manifest["spec"]
-        template = manifest if kind == "Pod" else spec["template"]
-        pod, place = objects.pod(manifest, template), manifest.place
-        self.ignored.note_spec(template["spec"])
-        if kind == "Pod":
-            self._add_pod(pod, place)
-        elif kind == "DaemonSet":
-            self._daemons.append((pod, place))
-        else:
-            copies = spec[_COPIES[kind]].count(default=1)
-            if len(self._pods) + copies > MAX_PODS:
-                raise spec[_COPIES[kind]].error(f"this makes more than {MAX_PODS:,} pods; lower {_COPIES[kind]}")
-            for number in range(copies):
-                self._add_pod(pod._replace(name=f"{pod.name}-{number}"), place)
+    def _add_workload(self, kind: str, manifest: Any, place: Place) -> None:
+        workload = validate(Template, manifest, place.at)
+        spec, spec_place, line = workload.spec, place.at("spec"), str(place)
+        if kind == "CronJob":
+            spec = validate(Template, spec.extra.get("jobTemplate"), spec_place.at("jobTemplate").at).spec
+            spec_place = spec_place.at("jobTemplate", "spec")
+        template = validate(Template, spec.extra.get("template"), spec_place.at("template").at)
+        pod = objects.from_template(template, spec_place.at("template"), workload.metadata, place)
+        self.unmodelled.add_spec(template, spec_place.at("template"))
+        if kind == "DaemonSet":
+            self._daemons.append((pod, line))
+            return
+        key = "completions" if kind in ("Job", "CronJob") else "replicas"
+        copies = validate(Count, spec.extra.get(key, 1), spec_place.at(key).at)
+        if len(self._pods) + copies > MAX_PODS:
+            raise spec_place.at(key).error(f"this makes more than {MAX_PODS:,} pods; lower {key}")
+        for number in range(copies):
+            self._add_pod(pod._replace(name=f"{pod.name}-{number}"), line)
 
     def _add_pod(self, pod: Pod, place: str) -> None:
         if len(self._pods) == MAX_PODS:
             raise SetupError(f"{place}: this makes more than {MAX_PODS:,} pods; keep fewer")
-        self._claim("pod", pod.key, place)
+        self._check_unique("pod", pod.key, place)
         self._pods.append(pod)
 
-    def _claim(self, kind: str, name: str, place: str) -> None:
+    def _check_unique(self, kind: str, name: str, place: str) -> None:
         if earlier := self._places.get((kind, name)):
             raise SetupError(f"{place}: the {kind} {name!r} is already at {earlier}; rename or remove one")
         self._places[kind, name] = place
 
 
-def listed(manifest: Field) -> Iterator[Field]:
-    """The items of one of `LISTS`. An API server leaves out their kinds."""
-    implied = {"kind": manifest["kind"].text().removesuffix("List")}
-    return (Field(item.document, implied | item.mapping(), item.keys) for item in manifest["items"].items())
+def kind_of(manifest: Any, place: Place) -> str:
+    return validate(Typed, manifest, place.at).kind
+
+
+def list_items(manifest: Any, place: Place) -> Iterator[tuple[Any, Place]]:
+    """Yield the items of one of `LISTS`, each with its kind, which an API server leaves out."""
+    listed = validate(_List, manifest, place.at)
+    for index, item in enumerate(listed.items):
+        yield {"kind": listed.kind.removesuffix("List"), **(item or {})}, place.at("items", index)
 
 
 def files(folder: Path) -> list[Path]:
@@ -122,13 +111,14 @@ def files(folder: Path) -> list[Path]:
 
 
 def read(path: Path) -> Manifests:
+    """Read a file or a folder, and warn about what is not modelled."""
     found = Manifests()
     sources = files(path) if path.is_dir() else [path]
     for source in sources:
         if source.name == "Chart.yaml":
-            raise SetupError(f"{source}: {HELM_REFUSAL}")
+            raise SetupError(f"{source}: {NO_HELM}")
     for source in sources:
         for document in yamlfile.read(source, max_bytes=MAX_BYTES):
-            found.add(Field(document, document.value))
-    found.ignored.warn()
+            found.add(document.value, Place(document))
+    found.unmodelled.warn()
     return found

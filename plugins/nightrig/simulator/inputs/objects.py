@@ -1,10 +1,14 @@
-"""One Kubernetes node or pod template, as the simulator knows it."""
+"""Convert one Kubernetes node or pod template to the simulator's `Node` or `Pod`."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections import Counter
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, AliasChoices, Field, model_validator
 
 from nightrig.simulator import model
 from nightrig.simulator.inputs.csv_traces import gpu_fields
-from nightrig.simulator.inputs.fields import Field
+from nightrig.simulator.inputs.validation import Count, Flag, Milli, Model, Place, Quantity, Text, Time, validate
 from nightrig.simulator.model import MIB, WHOLE_GPU, Node, Pod
 
 GPU_COUNT = "alibabacloud.com/gpu-count"
@@ -16,7 +20,7 @@ DELETED = "alibabacloud.com/deletion-time"
 UNSCHEDULED = "simon/pod-unscheduled"
 
 _NVIDIA_GPU = "nvidia.com/gpu"
-MODEL_LABELS = (GPU_MODEL, "nvidia.com/gpu.product", "cloud.google.com/gke-accelerator")
+_MODEL_LABELS = (GPU_MODEL, "nvidia.com/gpu.product", "cloud.google.com/gke-accelerator")
 _UNMODELLED_SPEC = (
     "affinity",
     "priorityClassName",
@@ -27,112 +31,207 @@ _UNMODELLED_SPEC = (
     "topologySpreadConstraints",
     "unschedulable",
 )
+_log = logging.getLogger(__name__)
 
 
-def node(manifest: Field) -> Node:
-    status, labels = manifest["status"], manifest["metadata"]["labels"]
-    room = status["allocatable"] if status["allocatable"].given else status["capacity"]
-    if not (room["cpu"].given and room["memory"].given):
-        raise room.error("the node's size is missing; give cpu and memory under status.allocatable")
-    found = Node(
-        name=name_of(manifest),
-        cpu_milli=room["cpu"].quantity(1000),
-        memory_mib=room["memory"].quantity() / MIB,
-        gpu=_devices(room[GPU_COUNT] if room[GPU_COUNT].given else room[_NVIDIA_GPU]),
-        model=next(filter(None, (labels[key].text() for key in MODEL_LABELS)), ""),
-        max_pods=room["pods"].quantity() if room["pods"].given else Node._field_defaults["max_pods"],
-        labels=labels.labels(),
-    )
-    room.check(model.check_node, found)
+def _whole_gpus(milli: int) -> int:
+    if milli % WHOLE_GPU:
+        raise ValueError(f"is {milli / WHOLE_GPU:g}, not a whole number of GPUs; a pod shares one through {GPU_MILLI}")
+    return milli // WHOLE_GPU
+
+
+_Gpus = Annotated[Milli, AfterValidator(_whole_gpus)]
+
+
+class _Amounts(Model):
+    cpu: Milli | None = None
+    memory: Quantity | None = None
+    gpus: _Gpus | None = Field(default=None, validation_alias=_NVIDIA_GPU)
+
+
+class _NodeSize(_Amounts):
+    gpus: _Gpus = Field(default=0, validation_alias=AliasChoices(GPU_COUNT, _NVIDIA_GPU))
+    pods: Quantity = Node._field_defaults["max_pods"]
+
+
+class _Resources(Model):
+    requests: _Amounts = _Amounts()
+    limits: _Amounts = _Amounts()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_unused_limits(cls, value: Any) -> Any:
+        """A limit beside a request is never read, so it need not be valid."""
+        match value:
+            case {"requests": dict(requests), "limits": dict(limits)}:
+                return value | {"limits": {key: limit for key, limit in limits.items() if requests.get(key) is None}}
+        return value
+
+    def request(self, resource: str) -> int | None:
+        """Return the request or, as Kubernetes does where there is none, the limit."""
+        request: int | None = getattr(self.requests, resource)
+        return getattr(self.limits, resource) if request is None else request
+
+
+class _Container(Model):
+    resources: _Resources = _Resources()
+    restart_policy: Text = ""
+    ports: tuple[Model, ...] = ()
+
+
+class _Spec(Model):
+    """A pod's spec. The fields of other kinds of spec are in `extra`."""
+
+    containers: tuple[_Container, ...] = ()
+    init_containers: tuple[_Container, ...] = ()
+    resources: _Resources = _Resources()
+    overhead: _Amounts = _Amounts()
+    node_selector: dict[Any, Text] = Field(default_factory=dict)
+    node_name: Text = ""
+    volumes: tuple[Model, ...] = ()
+
+
+class _Annotations(Model):
+    gpu_count: Count | None = Field(default=None, validation_alias=GPU_COUNT)
+    gpu_milli: Count | None = Field(default=None, validation_alias=GPU_MILLI)
+    gpu_model: Text = Field(default="", validation_alias=GPU_MODEL)
+    gpu_index: Text = Field(default="", validation_alias=GPU_INDEX)
+    created: Time = Field(default=None, validation_alias=CREATED)
+    deleted: Time = Field(default=None, validation_alias=DELETED)
+    unscheduled: Flag = Field(default=False, validation_alias=UNSCHEDULED)
+
+
+class Metadata(Model):
+    name: Text = ""
+    namespace: Text = ""
+    labels: dict[Any, Text] = Field(default_factory=dict)
+    annotations: dict[Any, Any] = Field(default_factory=dict)
+
+
+class Template(Model):
+    """An object or a template: anything that has metadata and a spec."""
+
+    metadata: Metadata = Field(default_factory=Metadata)
+    spec: _Spec = Field(default_factory=_Spec)
+
+
+class Unmodelled:
+    """Collects what the input has and the simulator does not model, to warn once about each thing."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, Place] = {}
+        self._counts = Counter[str]()
+
+    def add(self, what: str, place: Place) -> None:
+        self._first.setdefault(what, place)
+        self._counts[what] += 1
+
+    def add_spec(self, template: Template, place: Place) -> None:
+        """Add what Kubernetes would take into account in this node's or pod's spec."""
+        spec, place = template.spec, place.at("spec")
+        for key in filter(spec.extra.get, _UNMODELLED_SPEC):
+            self.add(key, place.at(key))
+        if any("persistentVolumeClaim" in volume.extra for volume in spec.volumes):
+            self.add("persistentVolumeClaim", place.at("volumes"))
+        for key, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+            for index, container in enumerate(containers):
+                # The paper's pods all have hostNetwork and no ports, so hostNetwork alone gets no warning.
+                if any(port.extra.get("hostPort") or spec.extra.get("hostNetwork") for port in container.ports):
+                    self.add("hostPort", place.at(key, index, "ports"))
+                for name in container.resources.requests.extra | container.resources.limits.extra:
+                    self.add(f"the resource {name}", place.at(key, index, "resources"))
+
+    def warn(self) -> None:
+        for what, count in sorted(self._counts.items()):
+            others = f" (and {count - 1:,} more)" if count > 1 else ""
+            _log.warning("%s%s: %s is not modelled, and has no effect on runs", self._first[what], others, what)
+
+
+def node(value: Any, place: Place, unmodelled: Unmodelled) -> Node:
+    manifest = validate(Template, value, place.at)
+    unmodelled.add_spec(manifest, place)
+    status = validate(Model, manifest.extra.get("status"), place.at("status").at).extra
+    key = "allocatable" if "allocatable" in status else "capacity"
+    size_place, labels = place.at("status", key), manifest.metadata.labels
+    size = validate(_NodeSize, status.get(key), size_place.at)
+    if size.cpu is None or size.memory is None:
+        raise size_place.error("the node's size is missing; give cpu and memory under status.allocatable")
+    name = checked_name(manifest.metadata.name, place)
+    gpu_model = next(filter(None, map(labels.get, _MODEL_LABELS)), "")
+    found = Node(name, size.cpu, size.memory / MIB, size.gpus, gpu_model, size.pods, _sorted_pairs(labels))
+    with size_place.in_errors():
+        model.check_node(found)
     return found
 
 
-def pod(owner: Field, template: Field) -> Pod:
-    """The pod that a template describes, under its owner's name. A Pod is its own owner and template."""
+def pod(value: Any, place: Place, unmodelled: Unmodelled) -> Pod:
+    manifest = validate(Template, value, place.at)
+    unmodelled.add_spec(manifest, place)
+    return from_template(manifest, place, manifest.metadata, place)
 
-    def annotation(key: str) -> Field:
-        own = template["metadata"]["annotations"][key]
-        return own if own.given else owner["metadata"]["annotations"][key]
 
-    spec = template["spec"]
-    containers = list(spec["containers"].items())
-    if not containers:
-        raise spec.error("the pod has no containers; list them under spec.containers")
-    gpus = annotation(GPU_COUNT).count(default=_total(spec, _NVIDIA_GPU, _devices))
-    if not gpus and annotation(GPU_MILLI).count() and not annotation(GPU_COUNT).given:
-        raise annotation(GPU_MILLI).error(f"{GPU_MILLI} is given without {GPU_COUNT}; add it")
+def from_template(template: Template, place: Place, owner: Metadata, owner_place: Place) -> Pod:
+    """Return the pod that a template describes, under its owner's name."""
+    spec = template.spec
+    if not spec.containers:
+        raise place.at("spec").error("the pod has no containers; list them under spec.containers")
+    own = {key: value for key, value in template.metadata.annotations.items() if value is not None}
+
+    def locate(key: str) -> Place:
+        return (place if key in own else owner_place).at("metadata", "annotations", key)
+
+    annotations = validate(_Annotations, owner.annotations | own, locate)
+    gpus = _total(spec, "gpus") if annotations.gpu_count is None else annotations.gpu_count
+    if not gpus and annotations.gpu_milli and annotations.gpu_count is None:
+        raise locate(GPU_MILLI).error(f"{GPU_MILLI} is given without {GPU_COUNT}; add it")
+    without_cpu = sum(container.resources.request("cpu") is None for container in spec.containers)
     found = Pod(
-        name_of(owner),
-        _total(spec, "cpu", lambda amount: amount.quantity(1000)),
-        _total(spec, "memory", Field.quantity) / MIB,
-        *gpu_fields(gpus, annotation(GPU_MILLI).count(default=WHOLE_GPU), annotation(GPU_MODEL).text()),
-        gpu_index=_indices(annotation(GPU_INDEX)) if gpus else (),
-        node_selector=spec["nodeSelector"].labels(),
-        node_name=spec["nodeName"].text(),
-        containers_without_cpu=sum(
-            not (_request(each, "cpu").given or _request(spec, "cpu").given) for each in containers
-        ),
-        namespace=owner["metadata"]["namespace"].text() or "default",
-        created=annotation(CREATED).time(),
-        deleted=annotation(DELETED).time(),
-        unscheduled=annotation(UNSCHEDULED).flag(),
-        labels=template["metadata"]["labels"].labels(),
+        checked_name(owner.name, owner_place),
+        _total(spec, "cpu"),
+        _total(spec, "memory") / MIB,
+        *gpu_fields(gpus, WHOLE_GPU if annotations.gpu_milli is None else annotations.gpu_milli, annotations.gpu_model),
+        gpu_index=_device_numbers(annotations.gpu_index, locate(GPU_INDEX)) if gpus else (),
+        node_selector=_sorted_pairs(spec.node_selector),
+        node_name=spec.node_name,
+        containers_without_cpu=without_cpu if spec.resources.request("cpu") is None else 0,
+        namespace=checked_name(owner.namespace or "default", owner_place, "namespace"),
+        created=annotations.created,
+        deleted=annotations.deleted,
+        unscheduled=annotations.unscheduled,
+        labels=_sorted_pairs(template.metadata.labels),
     )
-    template.check(model.check_pod, found)
-    owner["metadata"]["namespace"].check(model.check_name, found.namespace)
+    with place.in_errors():
+        model.check_pod(found)
     if found.created and found.deleted and found.deleted < found.created:
-        raise annotation(DELETED).error("the pod is deleted before it is created; correct one of the times")
+        raise locate(DELETED).error("the pod is deleted before it is created; correct one of the times")
     return found
 
 
-def name_of(manifest: Field) -> str:
-    name = manifest["metadata"]["name"]
-    name.check(model.check_name, name.text())
-    return name.text()
+def checked_name(name: str, place: Place, key: str = "name") -> str:
+    with place.at("metadata", key).in_errors():
+        model.check_name(name)
+    return name
 
 
-def unmodelled(spec: Field) -> Iterator[tuple[str, Field]]:
-    """What Kubernetes would heed in this node's or pod's spec, and the simulator does not."""
-    yield from ((key, spec[key]) for key in _UNMODELLED_SPEC if spec.mapping().get(key))
-    if any(volume["persistentVolumeClaim"].given for volume in spec["volumes"].items()):
-        yield "persistentVolumeClaim", spec["volumes"]
-    for container in (*spec["containers"].items(), *spec["initContainers"].items()):
-        # The paper's pods all have hostNetwork and no ports, so only ports are worth a word.
-        if any(port["hostPort"].value or spec["hostNetwork"].value for port in container["ports"].items()):
-            yield "hostPort", container["ports"]
-        resources = container["resources"]
-        for key in {*resources["requests"].mapping(), *resources["limits"].mapping()} - {"cpu", "memory", _NVIDIA_GPU}:
-            yield f"the resource {key}", resources
-
-
-def _total(spec: Field, resource: str, amount: Callable[[Field], int]) -> int:
-    """Init containers run one at a time, each beside the sidecars before it, and sidecars go on running."""
+def _total(spec: _Spec, resource: str) -> int:
+    """Return a pod's request. Init containers run one at a time, each beside the sidecars that started before it."""
     sidecars = start_up = 0
-    for container in spec["initContainers"].items():
-        asked = amount(_request(container, resource))
+    for container in spec.init_containers:
+        asked = container.resources.request(resource) or 0
         start_up = max(start_up, sidecars + asked)
-        sidecars += asked * (container["restartPolicy"].text() == "Always")
-    running = sidecars + sum(amount(_request(container, resource)) for container in spec["containers"].items())
+        sidecars += asked * (container.restart_policy == "Always")
+    running = sidecars + sum(container.resources.request(resource) or 0 for container in spec.containers)
     of_containers = max(start_up, running)
-    whole_pod = spec["resources"]["requests"][resource] if of_containers else _request(spec, resource)
-    return (amount(whole_pod) if whole_pod.given else of_containers) + amount(spec["overhead"][resource])
+    of_pod = getattr(spec.resources.requests, resource) if of_containers else spec.resources.request(resource)
+    return (of_containers if of_pod is None else of_pod) + (getattr(spec.overhead, resource) or 0)
 
 
-def _request(container: Field, resource: str) -> Field:
-    """Kubernetes takes the limit where no request is given."""
-    request = container["resources"]["requests"][resource]
-    return request if request.given else container["resources"]["limits"][resource]
-
-
-def _devices(amount: Field) -> int:
-    count, fraction = divmod(amount.quantity(1000), 1000)
-    if fraction:
-        raise amount.error(f"{amount.text()} is not a whole number of GPUs; a pod shares one through {GPU_MILLI}")
-    return count
-
-
-def _indices(annotation: Field) -> tuple[int, ...]:
-    pieces = annotation.text().split("-") if annotation.text() else []
+def _device_numbers(text: str, place: Place) -> tuple[int, ...]:
+    pieces = text.split("-") if text else []
     if not all(piece.isdecimal() and len(piece) < 4 for piece in pieces):
-        raise annotation.error(f"{GPU_INDEX} is {annotation.text()!r:.60}; write device numbers such as 0-1")
+        raise place.error(f"{GPU_INDEX} is {text!r:.60}; write device numbers such as 0-1")
     return tuple(map(int, pieces))
+
+
+def _sorted_pairs(labels: dict[Any, str]) -> model.Labels:
+    return tuple(sorted((str(key), value) for key, value in labels.items()))

@@ -1,9 +1,9 @@
 """The scheduling policies.
 
-A policy is a module with one function, `score(node, pod, context)`. It is called for nodes where the pod fits, and
-returns the node's score and the device that it would give a shared pod, or `NO_DEVICE`. The highest score wins.
+A policy is a function of `(node, pod, context)`. It is called for nodes where the pod fits, and returns
+the node's score and the device that it would give a shared pod, or `NO_DEVICE`. The highest score wins.
 `engine.records` describes the arguments. A score may depend on nothing else, because it is remembered until the node
-changes. Each policy is compiled alone and called by address, so a new one does not recompile the engine.
+changes. Each policy is compiled alone and called by address, so a run compiles only those that it uses.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 class Policy(NamedTuple):
     plugin: str  # Its name in scheduler config files.
     summary: str
-    module: str | None  # Random has none: it is a draw among the nodes that fit, not a score of one node.
+    function: str | None  # `module:name` in this package. Random has none: it draws among the nodes that fit.
     paper_label: str = ""  # Empty if it is not one of the paper's.
     paper_flags: str = ""
     chooses_device: bool = False
@@ -24,31 +24,27 @@ POLICIES = {
     "DotProd": Policy(
         "DotProductScore",
         "the smallest dot product of the pod's request and the node's free resources",
-        "dot_product",
+        "paper:dot_product",
         "02-DotProd",
         "-dimext merge",
         chooses_device=True,
     ),
     "GpuClustering": Policy(
-        "GpuClusteringScore", "nodes that host pods with the same kind of GPU request", "clustering", "03-GpuClustering"
+        "GpuClusteringScore", "nodes that host the same kind of GPU request", "paper:gpu_clustering", "03-GpuClustering"
     ),
     "GpuPacking": Policy(
-        "GpuPackingScore", "used GPUs first, then used nodes, and idle nodes last", "packing", "04-GpuPacking"
+        "GpuPackingScore", "used GPUs first, then used nodes, and idle nodes last", "paper:gpu_packing", "04-GpuPacking"
     ),
     "BestFit": Policy(
-        "BestFitScore", "the node with the least CPU and GPU left afterwards", "best_fit", "05-BestFit", rescaled=True
+        "BestFitScore", "the node with the least CPU and GPU left", "paper:best_fit", "05-BestFit", rescaled=True
     ),
     "FGD": Policy(
-        "FGDScore",
-        "the node and GPU where fragmentation, as typical pods see it, grows least",
-        "fgd",
-        "06-FGD",
-        chooses_device=True,
+        "FGDScore", "the node and GPU where fragmentation grows least", "paper:fgd", "06-FGD", chooses_device=True
     ),
     "LeastWaste": Policy(
         "LeastWasteScore",
         "the node and GPU where the least GPU is expected to stay unallocated for good",
-        "least_waste",
+        "least_waste:score",
         chooses_device=True,
     ),
 }

@@ -1,29 +1,51 @@
-"""Sweep files."""
+"""Read a sweep file, and list its runs."""
 
 import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from pydantic import BeforeValidator, Field
 
 from nightrig import yamlfile
 from nightrig.errors import SetupError
-from nightrig.simulator import model, traces
-from nightrig.simulator.dropin import flags
-from nightrig.simulator.inputs.fields import Field
+from nightrig.simulator import traces
+from nightrig.simulator.experiment import flags
+from nightrig.simulator.inputs.validation import Flag, Model, Number, Place, Text, parse_text, validate
+from nightrig.simulator.model import check_name
 from nightrig.simulator.policies import POLICIES
 from nightrig.simulator.settings import Settings, check_choice
 
 MAX_RUNS = 100_000
-_REQUIRED = ("nodes", "traces", "policies", "seeds")
-_OPTIONAL = ("tune", "shuffle", "allocated_gpus", "version")
 _SEEDS = re.compile(r"(?P<first>\d{1,18})(\.0+)?(?:(?:-|\.\.)(?P<last>\d{1,18}))?")
 _Item = TypeVar("_Item")
+_Model = TypeVar("_Model", bound=Model)
+_OneOrMore = Annotated[list[_Item | None], BeforeValidator(lambda value: value if type(value) is list else [value])]
+_TextOrMapping = Annotated[Any, BeforeValidator(lambda value: value if isinstance(value, dict) else parse_text(value))]
 
 
-class Contender(NamedTuple):
+class _SweepFile(Model):
+    nodes: Text
+    traces: _OneOrMore[Text]
+    policies: _OneOrMore[_TextOrMapping]
+    seeds: _OneOrMore[Text]
+    tune: Number = 0.0
+    shuffle: Flag = False
+    allocated_gpus: Number | None = Field(default=None, alias="allocated_gpus")
+    version: Number = 1
+
+
+class _PolicyEntry(Model):
+    name: Text
+    args: Text | None = None
+    file: Text | None = None
+
+
+class SweepPolicy(NamedTuple):
     """A policy of a sweep. `label` is its name in the tables."""
 
     name: str
@@ -45,8 +67,8 @@ class Sweep:
     name: str
     nodes: traces.Source
     traces: dict[str, traces.Source]  # By workload.
-    policies: dict[str, Contender]  # By label: those that the file lists, and the built-in ones.
-    listed: list[str]  # The labels of the former.
+    policies: dict[str, SweepPolicy]  # By label: those that the file lists, and the built-in ones.
+    listed: list[str]  # The labels that the file lists.
     seeds: list[int]
     tune: float
     shuffle: bool
@@ -54,11 +76,11 @@ class Sweep:
 
     @property
     def synthetic(self) -> list[str]:
-        """The names of the sources that the generator makes."""
+        """The names of the synthetic sources."""
         return [source.name for source in (self.nodes, *self.traces.values()) if source.path is None]
 
     def cases(self, policies: Sequence[str] = (), seeds: Sequence[int] = ()) -> list[Case]:
-        """The file's runs, or those with other policies or seeds."""
+        """Return the file's runs, or the runs with these policies or seeds instead."""
         labels = dict.fromkeys(find_policy(name, self.policies.values()).label for name in policies) or self.listed
         seeds = list(dict.fromkeys(seeds)) or self.seeds
         if (count := len(self.traces) * len(labels) * len(seeds)) > MAX_RUNS:
@@ -73,49 +95,51 @@ class Sweep:
 def read(path: Path) -> Sweep:
     documents = yamlfile.read(path)
     if len(documents) != 1:
-        raise SetupError(f"{path}:1: expected one YAML document, with the keys {', '.join(_REQUIRED)}")
-    root = Field(documents[0], documents[0].value)
-    keys = _keys(root, _REQUIRED, _OPTIONAL)
-    if keys["version"].integer(1) != 1:
-        raise keys["version"].error("this nightrig reads version 1 of sweep files; upgrade it")
-    sources = _distinct(keys["traces"], "trace", lambda item: [_source(item, path)], lambda source: source.name)
-    listed = _distinct(keys["policies"], "policy", lambda item: _policies(item, path), lambda policy: policy.label)
-    names = {policy.name.lower() for policy in listed}
+        raise SetupError(f"{path}:1: expected one YAML document, with the keys nodes, traces, policies, seeds")
+    file, at = _validate(_SweepFile, documents[0].value, Place(documents[0]))
+    if file.version != 1:
+        raise at("version").error("this nightrig reads version 1 of sweep files; upgrade it")
+    if not 0 <= file.tune <= 10:
+        raise at("tune").error(f"tune is {file.tune:g}; give a ratio from 0 to 10, such as 1.3 for a load of 130%")
+    if (file.allocated_gpus or 0) < 0:
+        raise at("allocated_gpus").error("allocated_gpus is negative; give a number of GPUs, or remove it")
+    with at("nodes").in_errors():
+        nodes = traces.locate(file.nodes, path.parent)
+    sources = _by_name(partial(at, "traces"), file.traces, "trace", lambda text, _: [traces.locate(text, path.parent)])
+    listed = _by_name(partial(at, "policies"), file.policies, "policy", partial(_policies, path))
+    names = {policy.name.lower() for policy in listed.values()}
     sweep = Sweep(
         name=path.stem,
-        nodes=_source(keys["nodes"], path),
-        traces={source.name: source for source in sources},
-        policies={policy.label: policy for policy in (*(p for p in _BUILT_IN if p.name.lower() not in names), *listed)},
-        listed=[policy.label for policy in listed],
-        seeds=_distinct(keys["seeds"], "seed", lambda item: item.check(parse_seeds, item.text()), str),
-        tune=keys["tune"].number(0.0),
-        shuffle=keys["shuffle"].flag(),
-        allocated_gpus=keys["allocated_gpus"].number(0.0) if keys["allocated_gpus"].given else None,
+        nodes=nodes,
+        traces=sources,
+        policies={policy.label: policy for policy in _BUILT_IN if policy.name.lower() not in names} | listed,
+        listed=list(listed),
+        seeds=list(_by_name(partial(at, "seeds"), file.seeds, "seed", lambda text, _: parse_seeds(text))),
+        tune=file.tune,
+        shuffle=file.shuffle,
+        allocated_gpus=file.allocated_gpus,
     )
-    if not 0 <= sweep.tune <= 10:
-        raise keys["tune"].error(f"tune is {sweep.tune:g}; give a ratio from 0 to 10, such as 1.3 for a load of 130%")
-    if (sweep.allocated_gpus or 0) < 0:
-        raise keys["allocated_gpus"].error("allocated_gpus is negative; give a number of GPUs, or remove it")
-    keys["seeds"].check(sweep.cases)
+    with at("seeds").in_errors():
+        sweep.cases()
     return sweep
 
 
 def parse_seeds(text: str) -> list[int]:
-    """Seeds and ranges of them, such as `42-51, 60`."""
+    """Return the seeds in a text of numbers and ranges, such as `42-51, 60`."""
     seeds: list[int] = []
     for word in _words(re.sub(r"(?<=\d) (-|\.\.) (?=\d)", r"\1", text)):
         match = _SEEDS.fullmatch(word)
         span = range(int(match["first"]), int(match["last"] or match["first"]) + 1) if match else range(0)
         if not span:
-            raise SetupError(f"{word!r:.40} is no seed; give a whole number, 0 or more, or a range such as 42-51")
+            raise SetupError(f"{word!r:.40} is not a seed; give a whole number, 0 or more, or a range such as 42-51")
         if len(seeds) + len(span) > MAX_RUNS:
             raise SetupError(f"{word} makes more than {MAX_RUNS:,} seeds; give fewer")
         seeds += span
     return seeds
 
 
-def find_policy(name: str, known: Iterable[Contender]) -> Contender:
-    """By name or label, in any letter case."""
+def find_policy(name: str, known: Iterable[SweepPolicy]) -> SweepPolicy:
+    """Return the policy with this name or label, in any letter case."""
     by_name = {policy.name: policy for policy in known}
     for policy in by_name.values():
         if name.strip().lower() in (policy.name.lower(), policy.label.lower()):
@@ -124,70 +148,80 @@ def find_policy(name: str, known: Iterable[Contender]) -> Contender:
     return by_name[name]
 
 
-_BUILT_IN = [
-    Contender(name, policy.paper_label or name, flags.parse_policy(f"-{name} 1000 {policy.paper_flags}"))
+_BUILT_IN = tuple(
+    SweepPolicy(name, policy.paper_label or name, flags.parse_policy(f"-{name} 1000 {policy.paper_flags}"))
     for name, policy in POLICIES.items()
-]
+)
 
 
-def _keys(mapping: Field, required: Sequence[str], optional: Sequence[str]) -> dict[str, Field]:
-    """The mapping's fields by their lower-case keys."""
-    found: dict[str, Field] = {}
-    for key in mapping.mapping():
-        plain = str(key).strip().lower()
-        mapping[key].check(check_choice, "key", plain, [*required, *optional])
-        if found.setdefault(plain, mapping[key]).keys[-1] != key:
-            raise mapping[key].error(f"the key {plain} is given twice; remove one")
-    fields = {key: found.get(key, mapping[key]) for key in (*required, *optional)}
-    for key in required:
-        if not fields[key].given:
-            raise fields[key].error(f"{key} is missing; add it (needed: {', '.join(required)})")
-    return fields
+def _validate(model: type[_Model], mapping: Any, place: Place) -> tuple[_Model, Callable[..., Place]]:
+    """Validate a mapping whose keys are in any letter case. Return it, and a function that locates its parts."""
+    validate(Model, mapping, place.at)
+    spelling: dict[str, Any] = {}
+    for key in mapping:
+        with place.at(key).in_errors():
+            check_choice("key", name := str(key).strip().lower(), model.model_fields)
+            if spelling.setdefault(name, key) != key:
+                raise SetupError(f"the key {name} is given twice; remove one")
+
+    def locate(name: str, *index: int) -> Place:
+        key = spelling.get(name, name)
+        return place.at(key, *index) if isinstance(mapping.get(key), list) else place.at(key)
+
+    return validate(model, {name: mapping[key] for name, key in spelling.items()}, locate), locate
 
 
-def _distinct(
-    field: Field, what: str, parse: Callable[[Field], list[_Item]], name: Callable[[_Item], str]
-) -> list[_Item]:
-    """Parse a list, or a lone item, that must have entries and no two of one name."""
-    found: dict[str, _Item] = {}
-    for item in field.items() if isinstance(field.value, list) else [field]:
-        for parsed in parse(item) if item.given else []:
-            if name(parsed) in found:
-                raise item.error(f"there is already a {what} called {name(parsed)}; remove or rename one")
-            if len(found) == MAX_RUNS:
-                raise item.error(f"there are more than {MAX_RUNS:,} entries; give fewer")
-            found[name(parsed)] = parsed
+def _by_name(
+    at: Callable[..., Place], items: list[Any], what: str, parse: Callable[..., list[_Item]]
+) -> dict[Any, _Item]:
+    """Return the entries that a list's items stand for. There must be some, and no two of one name."""
+    found: dict[Any, _Item] = {}
+    for index, item in enumerate(items):
+        if item is None:
+            continue
+        with at(index).in_errors():
+            for entry in parse(item, at(index)):
+                name = entry.label if isinstance(entry, SweepPolicy) else getattr(entry, "name", entry)
+                if name in found:
+                    raise SetupError(f"there is already a {what} called {name}; remove or rename one")
+                if len(found) == MAX_RUNS:
+                    raise SetupError(f"there are more than {MAX_RUNS:,} entries; give fewer")
+                found[name] = entry
     if not found:
-        raise field.error(f"the list is empty; give at least one {what}")
-    return list(found.values())
+        raise at().error(f"the list is empty; give at least one {what}")
+    return found
 
 
-def _source(item: Field, sweep_file: Path) -> traces.Source:
-    return item.check(traces.locate, item.text(), sweep_file.parent)
+def _policies(sweep_file: Path, item: Any, place: Place) -> list[SweepPolicy]:
+    if isinstance(item, dict):
+        return [_policy_entry(sweep_file, item, place)]
+    if item.endswith(".py"):
+        file = _policy_file(item, sweep_file)
+        return [SweepPolicy(file.stem, file.stem, Settings(), file)]
+    return [find_policy(word, _BUILT_IN) for word in _words(item)]
 
 
-def _policies(item: Field, sweep_file: Path) -> list[Contender]:
-    if not isinstance(item.value, dict):
-        if item.text().endswith(".py"):
-            file = _policy_file(item, sweep_file)
-            return [Contender(file.stem, file.stem, Settings(), file)]
-        return [item.check(find_policy, word, _BUILT_IN) for word in _words(item.text())]
-    keys = _keys(item, ["name"], ["args", "file"])
-    name = keys["name"].text()
-    keys["name"].check(model.check_name, name)
-    settings = keys["args"].check(flags.parse_policy, keys["args"].text())
-    if keys["file"].given:
+def _policy_entry(sweep_file: Path, item: dict[Any, Any], place: Place) -> SweepPolicy:
+    entry, at = _validate(_PolicyEntry, item, place)
+    with at("name").in_errors():
+        check_name(entry.name)
+        if entry.args is None and entry.file is None:
+            return find_policy(entry.name, _BUILT_IN)
+    with at("args").in_errors():
+        settings = flags.parse_policy(entry.args or "")
+        if entry.file is None:
+            return SweepPolicy(entry.name, entry.name, settings)
         if settings.weights or settings.gpu_sel != Settings.gpu_sel:
-            raise keys["args"].error("a policy in a file decides alone; keep only flags for typical pods in args")
-        return [Contender(name, name, settings, _policy_file(keys["file"], sweep_file))]
-    return [Contender(name, name, settings) if keys["args"].given else keys["name"].check(find_policy, name, _BUILT_IN)]
+            raise SetupError("a policy in a file decides alone; keep only flags for typical pods in args")
+    with at("file").in_errors():
+        return SweepPolicy(entry.name, entry.name, settings, _policy_file(entry.file, sweep_file))
 
 
-def _policy_file(item: Field, sweep_file: Path) -> Path:
-    file = sweep_file.parent / item.text().replace("\\", "/")
+def _policy_file(text: str, sweep_file: Path) -> Path:
+    file = sweep_file.parent / text.replace("\\", "/")
     if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for some names)
-        raise item.error(f"there is no file {item.text()!r:.200} in {sweep_file.parent}; paths are relative to it")
-    item.check(model.check_name, file.stem)
+        raise SetupError(f"there is no file {text!r:.200} in {sweep_file.parent}; paths are relative to it")
+    check_name(file.stem)
     return file
 
 

@@ -1,6 +1,6 @@
-"""A sweep that grows: DAG runs add policies and seeds to one set of tables and one report in storage.
+"""The ledger of a sweep: the policies and seeds that DAG runs have added to its tables and report in storage.
 
-Each addition is a file of its own, and the tables are always made anew from all of them. So no lock is needed, which
+Each addition is a file of its own, and the tables are always rebuilt from all of them. So no lock is needed, which
 object stores would not offer.
 """
 
@@ -13,7 +13,7 @@ import fsspec
 from nightrig import storage
 from nightrig.errors import SetupError
 from nightrig.simulator import files
-from nightrig.simulator.sweep import report, runner
+from nightrig.simulator.sweep import report, runs
 from nightrig.simulator.sweep.definition import Case, Sweep
 
 _FORMAT = 1
@@ -30,17 +30,17 @@ def add(sweep: Sweep, cases: Sequence[Case]) -> None:
 
 
 def publish(sweep: Sweep) -> report.Results:
-    """Runs that are not stored, as after an upgrade or an edit of a trace, are computed first."""
+    """Write the tables and the report for all runs in the ledger, and first compute those that are not stored."""
     results: report.Results = {}
-    # Whoever writes last looks again afterwards, so a slow writer cannot drop the rows of a quicker one.
+    # Read the ledger again after writing, so that a slow writer cannot drop the rows of a quicker one.
     while (cases := _cases(sweep)) != sorted(results):
-        results = {run.case: run.outcome for run in runner.Runner(sweep, cases).run()}
+        results = {run.case: run.outcome for run in runs.Runner(sweep, cases).run()}
         files.write(folder(sweep), report.render(sweep, results))
     return results
 
 
 def _cases(sweep: Sweep) -> list[Case]:
-    """Without the policies that the sweep file no longer has."""
+    """Return the runs in the ledger, without the policies that the sweep file no longer has."""
     filesystem, path = fsspec.url_to_fs(f"{folder(sweep)}/ledger")
     filesystem.invalidate_cache(path)
     pairs: set[tuple[str, int]] = set()

@@ -1,24 +1,76 @@
-"""A sweep's report: the ranking, why pods failed, and each trace's curves."""
+"""A sweep's report: the ranking with confidence intervals, why pods failed, and each trace's curves."""
 
+import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from nightrig.reports import html
 from nightrig.reports.exhibits import Exhibit, Mark, Plot, Series, Table, Text
 from nightrig.simulator.engine.records import FAILURES, Array
-from nightrig.simulator.sweep import ranking, tables
+from nightrig.simulator.sweep import tables
 from nightrig.simulator.sweep.definition import Case, Sweep
-from nightrig.simulator.sweep.outcomes import KINDS, Outcome
+from nightrig.simulator.sweep.runs import KINDS, Outcome
 
 PAGE = "report.html"
 Results = Mapping[Case, Outcome]
+_REASONS_NOTE = (
+    "Mean pods per run. The reason is the furthest that any node got through the filters for model, GPUs, CPU and "
+    "memory, so 'too little CPU' means that the GPUs were there. Above 100% load some pods must fail."
+)
+
+
+class Estimate(NamedTuple):
+    mean: float
+    margin: float | None  # Half the width of the 95% interval. One value gives none.
+
+    def __format__(self, sign: str) -> str:
+        mean = f"{self.mean:{sign}z.2f}"
+        return mean if self.margin is None else f"{mean} ± {self.margin:.2f}"
+
+    def __str__(self) -> str:
+        return f"{self}"
+
+
+class PolicyResult(NamedTuple):
+    policy: str
+    by_seed: dict[int, float]
+
+    @property
+    def allocation(self) -> Estimate:
+        return estimate(self.by_seed.values())
+
+    def lead_over(self, other: "PolicyResult") -> Estimate | None:
+        """Return the lead, paired by seed, or None against itself or with no seed in common."""
+        gaps = [value - other.by_seed[seed] for seed, value in self.by_seed.items() if seed in other.by_seed]
+        return estimate(gaps) if gaps and other.policy != self.policy else None
+
+
+def rank(allocations: Mapping[Case, float]) -> list[PolicyResult]:
+    """Return the policies, best first. Traces are averaged within each seed, since seeds are the random samples."""
+    grouped: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for case, allocation in allocations.items():
+        grouped[case.policy][case.seed].append(allocation)
+    ranked = [
+        PolicyResult(policy, {seed: statistics.fmean(values) for seed, values in seeds.items()})
+        for policy, seeds in grouped.items()
+    ]
+    return sorted(ranked, key=lambda result: (-result.allocation.mean, result.policy))
+
+
+def estimate(values: Collection[float]) -> Estimate:
+    """Return the mean with its 95% interval, by Student's t."""
+    count = len(values)
+    margin = float(stdtrit(count - 1, 0.975)) * statistics.stdev(values) / math.sqrt(count) if count > 1 else None
+    return Estimate(statistics.fmean(values), margin)
 
 
 def render(sweep: Sweep, results: Results) -> dict[str, bytes]:
-    """The tables and the page, by file name."""
+    """Return the tables and the page, by file name."""
     page = html.render_page(f"Sweep: {sweep.name}", describe(sweep, results), _exhibits(sweep, results))
     return tables.render(results, sweep.tune) | {PAGE: page.encode()}
 
@@ -31,23 +83,21 @@ def describe(sweep: Sweep, results: Results) -> str:
     )
 
 
-def digest(sweep: Sweep, results: Results) -> list[Exhibit]:
-    """The top of the report. Its size does not grow with the traces or the seeds."""
+def excerpt(sweep: Sweep, results: Results) -> list[Exhibit]:
+    """Return the top of the report. Its size does not grow with the traces or the seeds."""
     workload, runs = next(iter(_by_workload(sweep, results).items()))
-    allocation, _ = _plots(workload, runs, _order(sweep, results))
+    allocation, _ = _plots(workload, runs, [each.policy for each in _rank_results(sweep, results)])
     return [*_synthetic_notice(sweep), *headline_tables(sweep, results), allocation]
 
 
 def _exhibits(sweep: Sweep, results: Results) -> list[Exhibit]:
-    order, by_trace = _order(sweep, results), _by_workload(sweep, results)
+    order, by_trace = [each.policy for each in _rank_results(sweep, results)], _by_workload(sweep, results)
     plots = [_plots(workload, runs, order) for workload, runs in by_trace.items()]
     shown: list[Exhibit] = [*_synthetic_notice(sweep), *headline_tables(sweep, results), *plots[0]]
     if len(by_trace) > 1:
-        shown.append(_by_trace(sweep, by_trace, order))
-    shown += [
-        _failures("Why pods failed", FAILURES, lambda run: run.failed_by_reason, results, order, _REASONS_NOTE),
-        _failures("Which pods failed", KINDS, lambda run: run.failed_by_kind, results, order, "Mean pods per run."),
-    ]
+        shown.append(_traces_table(sweep, by_trace, order))
+    shown.append(_failures_table("Why pods failed", FAILURES, "failed_by_reason", results, order, _REASONS_NOTE))
+    shown.append(_failures_table("Which pods failed", KINDS, "failed_by_kind", results, order, "Mean pods per run."))
     return shown + [plot for pair in plots[1:] for plot in pair]
 
 
@@ -58,26 +108,22 @@ def _by_workload(sweep: Sweep, results: Results) -> dict[str, dict[Case, Outcome
     return grouped
 
 
-def _order(sweep: Sweep, results: Results) -> list[str]:
-    return [standing.policy for standing in _rank(sweep, results)]
-
-
 def headline_tables(sweep: Sweep, results: Results) -> list[Table]:
-    """The ranking, and how each of the user's own policies compares with the others."""
-    standings, gpus = _rank(sweep, results), next(iter(results.values())).gpus
-    own = [each for each in standings if sweep.policies[each.policy].file and len(standings) > 1]
-    return [_ranking(sweep, standings, gpus), *(_against_the_others(each, standings) for each in own)]
+    """Return the ranking, and how each of the user's own policies compares with the others."""
+    ranked, gpus = _rank_results(sweep, results), next(iter(results.values())).gpus
+    own = [each for each in ranked if sweep.policies[each.policy].file and len(ranked) > 1]
+    return [_ranking_table(sweep, ranked, gpus), *(_comparison_table(each, ranked) for each in own)]
 
 
-def _ranking(sweep: Sweep, standings: Sequence[ranking.Standing], gpus: int) -> Table:
+def _ranking_table(sweep: Sweep, ranked: Sequence[PolicyResult], gpus: int) -> Table:
     captured = sweep.allocated_gpus
-    baseline = gpus * standings[-1].allocation.mean / 100 if captured is None else captured
+    baseline = gpus * ranked[-1].allocation.mean / 100 if captured is None else captured
     rows: list[list[str | int | float]] = [
         [
-            *(place, each.policy, str(each.allocation), str(standings[0].lead_over(each) or "-")),
+            *(place, each.policy, str(each.allocation), str(ranked[0].lead_over(each) or "-")),
             *(f"{gpus * each.allocation.mean / 100 - baseline:+z,.1f}", len(each.by_seed)),
         ]
-        for place, each in enumerate(standings, 1)
+        for place, each in enumerate(ranked, 1)
     ]
     more = f"More GPUs than {'the last' if captured is None else 'captured'}"
     note = (
@@ -86,7 +132,8 @@ def _ranking(sweep: Sweep, standings: Sequence[ranking.Standing], gpus: int) -> 
     )
     if captured is not None:
         note += f" The cluster had {captured:g} GPUs allocated when it was captured."
-        note += " These runs change its demand, so not all of the difference is the policy's." * bool(sweep.tune)
+        if sweep.tune:
+            note += " These runs change its demand, so not all of the difference is the policy's."
     return Table(
         title=f"Ranking at {sweep.tune:.0%} load" if sweep.tune else "Ranking at each trace's full load",
         columns=["Rank", "Policy", "GPUs allocated, %", "Points behind the best", more, "Seeds"],
@@ -96,14 +143,13 @@ def _ranking(sweep: Sweep, standings: Sequence[ranking.Standing], gpus: int) -> 
     )
 
 
-def _against_the_others(own: ranking.Standing, standings: Sequence[ranking.Standing]) -> Table:
+def _comparison_table(own: PolicyResult, ranked: Sequence[PolicyResult]) -> Table:
     rows: list[list[str | int | float]] = []
-    for other in standings:
+    for other in ranked:
         if lead := own.lead_over(other):
             settled = lead.margin is not None and abs(lead.mean) > lead.margin
-            rows.append(
-                [other.policy, f"{lead:+}", ("better" if lead.mean > 0 else "worse") if settled else "not settled"]
-            )
+            verdict = "better" if lead.mean > 0 else "worse"
+            rows.append([other.policy, f"{lead:+}", verdict if settled else "not settled"])
     return Table(
         title=f"{own.policy} against the others",
         columns=["Against", "Lead, points", "Verdict"],
@@ -112,14 +158,8 @@ def _against_the_others(own: ranking.Standing, standings: Sequence[ranking.Stand
     )
 
 
-_REASONS_NOTE = (
-    "Mean pods per run. The reason is the furthest that any node got through the filters for model, GPUs, CPU and "
-    "memory, so 'too little CPU' means that the GPUs were there. Above 100% load some pods must fail."
-)
-
-
-def _rank(sweep: Sweep, results: Results) -> list[ranking.Standing]:
-    return ranking.rank({case: outcome.allocation_at(sweep.tune) for case, outcome in results.items()})
+def _rank_results(sweep: Sweep, results: Results) -> list[PolicyResult]:
+    return rank({case: outcome.allocation_at(sweep.tune) for case, outcome in results.items()})
 
 
 def _synthetic_notice(sweep: Sweep) -> list[Text]:
@@ -131,30 +171,25 @@ def _synthetic_notice(sweep: Sweep) -> list[Text]:
     return [Text(title="Synthetic data", text=text)] if names else []
 
 
-def _by_trace(sweep: Sweep, by_trace: Mapping[str, Results], order: Sequence[str]) -> Table:
+def _traces_table(sweep: Sweep, by_trace: Mapping[str, Results], order: Sequence[str]) -> Table:
     rows: list[list[str | int | float]] = []
     for workload, runs in by_trace.items():
-        allocation = {standing.policy: str(standing.allocation) for standing in _rank(sweep, runs)}
+        allocation = {each.policy: str(each.allocation) for each in _rank_results(sweep, runs)}
         rows.append([workload, *(allocation[policy] for policy in order)])
     return Table(title="GPUs allocated on each trace, %", columns=["Trace", *order], rows=rows)
 
 
-def _failures(
-    title: str,
-    groups: Sequence[str],
-    counts: Callable[[Outcome], Mapping[str, int]],
-    results: Results,
-    order: Sequence[str],
-    note: str,
+def _failures_table(
+    title: str, groups: Sequence[str], field: str, results: Results, order: list[str], note: str
 ) -> Table:
-    seen = [group for group in groups if any(counts(outcome).get(group) for outcome in results.values())]
+    """Return each policy's mean number of failed pods by group. `field` is that of `Outcome` with the counts."""
+    seen = [group for group in groups if any(getattr(run, field).get(group) for run in results.values())]
     rows: list[list[str | int | float]] = []
     for policy in order:
         runs = [outcome for case, outcome in results.items() if case.policy == policy]
-        means = [statistics.fmean(counts(run).get(group, 0) for run in runs) for group in seen]
-        rows.append(
-            [policy, *(f"{mean:,.1f}" for mean in (statistics.fmean(run.pods for run in runs), sum(means), *means))]
-        )
+        pods = statistics.fmean(run.pods for run in runs)
+        means = [statistics.fmean(getattr(run, field).get(group, 0) for run in runs) for group in seen]
+        rows.append([policy, *(f"{mean:,.1f}" for mean in (pods, sum(means), *means))])
     columns = ["Policy", "Pods", "Failed", *(group[0].upper() + group[1:] for group in seen)]
     return Table(title=title, columns=columns, rows=rows, note=note)
 
@@ -166,7 +201,7 @@ def _plots(workload: str, runs: Results, order: Sequence[str]) -> list[Plot]:
         reached = outcome.curves[:, :-1]
         padded[case.policy].append(np.pad(reached, ((0, 0), (0, width - reached.shape[1])), constant_values=np.nan))
     stacks = {policy: np.stack(padded[policy], axis=1) for policy in order}  # Curve, seed, load.
-    # Until the best policy falls short of the load there is little to see, and it would flatten the rest.
+    # Skip the loads that the best policy places in full: the lines agree there, and would flatten the rest.
     falls_short = np.fmax.reduce(stacks[order[0]][0]) < np.arange(width) - 1
     start = max(0, int(falls_short.argmax()) - 8) // 10 * 10
 
@@ -187,16 +222,13 @@ def _plots(workload: str, runs: Results, order: Sequence[str]) -> list[Plot]:
 
 
 def _series(policy: str, by_seed: Array, first: int) -> Series:
-    """Only loads that every seed reached, or a mean would jump where one drops out."""
+    """Return a policy's line, over the loads that every seed reached: a mean would jump where a seed drops out."""
     known = ~np.isnan(by_seed)
     loads = np.flatnonzero(known.all(axis=0) if known.all(axis=0).any() else known.any(axis=0))
     loads = loads[loads >= first]
-    y, low, high = (
-        reduce(by_seed[:, loads], axis=0).round(2).tolist() for reduce in (np.nanmean, np.nanmin, np.nanmax)
-    )
-    return Series(
-        name=policy, x=loads.astype(float).tolist(), y=y, **({"low": low, "high": high} if len(by_seed) > 1 else {})
-    )
+    y, low, high = (func(by_seed[:, loads], axis=0).round(2).tolist() for func in (np.nanmean, np.nanmin, np.nanmax))
+    band = {"low": low, "high": high} if len(by_seed) > 1 else {}
+    return Series(name=policy, x=loads.astype(float).tolist(), y=y, **band)
 
 
 def _count(number: int, one: str, many: str = "") -> str:

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nightrig.simulator import curves, files
+from nightrig.simulator import files
 from nightrig.simulator.engine.records import Array
-from nightrig.simulator.sweep import outcomes
+from nightrig.simulator.result import CURVES
 from nightrig.simulator.sweep.definition import Case
-from nightrig.simulator.sweep.outcomes import Outcome
+from nightrig.simulator.sweep.runs import ENGINE_VERSION, Outcome, nan_to_none
 
 PUBLISHED = ("analysis_allo_discrete.csv", "analysis_frag_discrete.csv", "analysis_frag_ratio_discrete.csv")
 TIDY = "curves.parquet"
@@ -20,22 +20,21 @@ _RUNS_PER_GROUP = 120
 _TIDY_COLUMNS = pa.schema(
     {"workload": pa.string(), "sc_policy": pa.string(), "tune": pa.float64()}
     | dict.fromkeys(("seed", "total_gpus", "load"), pa.int64())
-    | dict.fromkeys(curves.NAMES, pa.float64())
+    | dict.fromkeys(CURVES, pa.float64())
 )
 
 
 def render(results: Mapping[Case, Outcome], tune: float) -> dict[str, bytes]:
     ordered = dict(sorted(results.items()))
-    return {name: _published(ordered, tune, curve) for curve, name in enumerate(PUBLISHED)} | {
-        TIDY: _tidy(ordered, tune)
-    }
+    published = {name: _published(ordered, tune, curve) for curve, name in enumerate(PUBLISHED)}
+    return published | {TIDY: _tidy(ordered, tune)}
 
 
 def _published(results: Mapping[Case, Outcome], tune: float, curve: int) -> bytes:
     keys = ["workload", "sc_policy", "tune", "seed", "total_gpus"][: 5 if curve == 0 else 4]
 
     def row(case: Case, outcome: Outcome) -> list[object]:
-        values = outcomes.with_gaps(outcome.curves[curve, :_PUBLISHED_LOADS])
+        values = nan_to_none(outcome.curves[curve, :_PUBLISHED_LOADS])
         gaps = [None] * (_PUBLISHED_LOADS - len(values))
         return [*(case.workload, case.policy, tune, case.seed, outcome.gpus)[: len(keys)], *values, *gaps]
 
@@ -44,7 +43,7 @@ def _published(results: Mapping[Case, Outcome], tune: float, curve: int) -> byte
 
 def _tidy(results: Mapping[Case, Outcome], tune: float) -> bytes:
     sink = io.BytesIO()
-    schema = _TIDY_COLUMNS.with_metadata({"nightrig.format": "1", "nightrig.engine": outcomes.engine_version()})
+    schema = _TIDY_COLUMNS.with_metadata({"nightrig.format": "1", "nightrig.engine": ENGINE_VERSION})
     runs = list(results.items())
     with pq.ParquetWriter(sink, schema, compression="zstd") as writer:
         for start in range(0, len(runs), _RUNS_PER_GROUP):  # So that years of nightly runs take little memory.
@@ -61,7 +60,7 @@ def _rows(case: Case, outcome: Outcome, tune: float) -> pa.RecordBatch:
 
 
 def _numbers(values: Array) -> pa.Array:
-    """Not `pa.array`, which imports pandas wherever that is installed: a seventh of a sweep's memory."""
+    """Return an Arrow array. `pa.array` would import pandas, which adds a seventh to a sweep's memory."""
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values.tobytes())])
 
 
@@ -69,6 +68,5 @@ def _repeated(value: str | float, count: int) -> pa.Array:
     if not isinstance(value, str):
         return _numbers(np.full(count, value))
     offsets = len(value.encode()) * np.arange(count + 1, dtype=np.int32)
-    return pa.Array.from_buffers(
-        pa.string(), count, [None, pa.py_buffer(offsets), pa.py_buffer(value.encode() * count)]
-    )
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(value.encode() * count)]
+    return pa.Array.from_buffers(pa.string(), count, buffers)

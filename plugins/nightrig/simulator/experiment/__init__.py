@@ -1,4 +1,4 @@
-"""A run together with the files that it reads and writes."""
+"""One run with the flags and files of the paper's simulator, so that its scripts and ours can replace each other."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from nightrig.simulator.settings import Settings
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
-    """Paths are kept as given, since the names of the config files depend on their spelling."""
+    """A run and its files. Paths are kept as given, since the names of the config files depend on their spelling."""
 
     settings: Settings
     cluster: str
@@ -23,7 +23,7 @@ class Experiment:
     new_node: str
 
     def read(self) -> tuple[list[Node], list[Pod], list[Pod] | None, list[Pod] | None]:
-        """The nodes, the pods, the new workload and the apps' pods."""
+        """Return the nodes, the pods, the new workload and the apps' pods."""
         nodes, pods = inputs.read_cluster(Path(self.cluster))
         new_workload = inputs.read_pods(self._locate(self.new_workload), nodes) if self.new_workload else None
         apps = [
@@ -36,7 +36,7 @@ class Experiment:
         return nodes, pods, new_workload, apps or None
 
     def _locate(self, path: str) -> Path:
-        """`new_pods` also stands for `new_pods.csv`, here or in the cluster's folder."""
+        """Return the path, or the same with `.csv`, from the current folder or from the cluster's."""
         spellings = [folder / name for folder in (Path(), Path(self.cluster)) for name in (path, f"{path}.csv")]
         found = next((spelling for spelling in spellings if spelling.exists()), None)
         if found is None:

@@ -1,4 +1,4 @@
-"""A user's policy file: run it, find its function, and blame its lines."""
+"""Load a user's policy file. docs/simulator-policies.md describes the arguments of its `score`."""
 
 import ast
 import dis
@@ -9,20 +9,51 @@ import sys
 import traceback
 import types
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nightrig.errors import SetupError
-from nightrig.simulator.custom import trials
+from nightrig.simulator.engine import jit
+from nightrig.simulator.engine.records import SHAPE, Array
 
 SIGNATURE = "def score(before, after, pod, typical)"
 READ_ONLY = "this cannot be changed; a score may only read its arguments and the file's constants"
-_FIELD_NAMES = {name for _, names in trials.FIELDS.values() for name in names}
 _PLAIN = (int, float, str, bytes, np.generic)
 
 
-class Source:
+class NodeView(NamedTuple):
+    cpu: int
+    cpu_free: int
+    memory_free: float
+    gpus: int
+    gpu_free: int
+    idle: int
+    devices: Array
+    model: int
+    fragmentation: float
+
+
+class PodView(NamedTuple):
+    cpu: int
+    memory: float
+    gpus: int
+    milli: int
+    models: int
+
+
+# By Numba's name for each argument's type: its name in messages, and its fields.
+FIELDS = {
+    "NodeView": ("a node", NodeView._fields),
+    "PodView": ("the pod", PodView._fields),
+    "Record": ("a typical pod", SHAPE.names or ()),
+}
+_FIELD_NAMES = frozenset(name for _, names in FIELDS.values() for name in names)
+
+
+class PolicyFile:
+    """A user's policy file. The constructor executes it and finds its `score`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
@@ -30,9 +61,8 @@ class Source:
         except (OSError, ValueError, SyntaxError) as error:
             problem = getattr(error, "strerror", None) or "not UTF-8 text"
             raise SetupError(f"{path}: cannot read it ({problem}); give a Python file in UTF-8") from None
-        self.namespace = self._executed()
-        function = self.namespace.get("score")
-        function = getattr(function, "py_func", function)  # It may be decorated for Numba already.
+        self.namespace = self._execute()
+        function = jit.python_function(self.namespace.get("score"))
         if not inspect.isfunction(function):
             raise SetupError(f"{path}:1: there is no function called score; write `{SIGNATURE}`")
         if function.__code__.co_argcount != 4 or function.__code__.co_kwonlyargcount:
@@ -45,7 +75,7 @@ class Source:
 
     @property
     def functions(self) -> dict[str, types.FunctionType]:
-        """Those written in this file."""
+        """Return the functions that are defined in this file."""
         return {
             name: value
             for name, value in self.namespace.items()
@@ -54,15 +84,18 @@ class Source:
 
     @property
     def digest(self) -> str:
-        """Covers the text, and constants too, since they may have come from another file or the environment."""
+        """Return a digest of the text and of the constants that it reads, which may come from elsewhere.
+
+        It is part of the key of stored sweep runs, so a change to how it is computed discards them.
+        """
         names = sorted({name for function in (self.score, *self.functions.values()) for name in _names(function)})
         modules = [vars(value) for value in self.namespace.values() if inspect.ismodule(value)]
         values = [scope[name] for scope in (self.namespace, *modules) for name in names if name in scope]
         values += [cell.cell_contents for cell in self.score.__closure__ or ()]
-        return hashlib.sha256(repr((self._text, [_content(value) for value in values])).encode()).hexdigest()
+        return hashlib.sha256(repr((self._text, [_fingerprint(value) for value in values])).encode()).hexdigest()
 
     def line_with(self, name: str) -> int | None:
-        """The first line that uses this variable or field."""
+        """Return the first line that uses this variable or field."""
         nodes = ast.walk(ast.parse(self._text))
         uses = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
         return min(
@@ -70,19 +103,20 @@ class Source:
         )
 
     def error(self, line: int | None, message: str) -> SetupError:
+        """Return an error that names and quotes the line."""
         lines, line = self._text.split("\n"), line or 1
         quoted = f"\n    {lines[line - 1].strip():.200}" if line <= len(lines) else ""
         return SetupError(f"{self.path}:{line}: {message}{quoted}")
 
-    def blame(self, error: BaseException, cure: str) -> SetupError:
-        """For an exception that passed through this file."""
+    def error_from(self, error: BaseException, fix: str) -> SetupError:
+        """Return an error at the last line of this file in the exception's traceback."""
         own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(self.path)]
-        return self.error(own[-1].lineno if own else None, f"{type(error).__name__}: {error}; {cure}")
+        return self.error(own[-1].lineno if own else None, f"{type(error).__name__}: {error}; {fix}")
 
-    def _executed(self) -> dict[str, Any]:
+    def _execute(self) -> dict[str, Any]:
         # Not imported: bytecode that Python caches can outlive an edit made within the same second.
         try:
-            code = compile(_with_lists(ast.parse(self._text)), str(self.path), "exec", dont_inherit=True)
+            code = compile(_generators_to_lists(ast.parse(self._text)), str(self.path), "exec", dont_inherit=True)
         except (SyntaxError, ValueError) as error:
             problem = getattr(error, "msg", error)
             raise self.error(getattr(error, "lineno", 1), f"not valid Python: {problem}; correct it") from None
@@ -92,12 +126,12 @@ class Source:
         try:
             exec(code, vars(module))
         except (Exception, SystemExit) as error:
-            raise self.blame(error, "the file must run by itself") from None
+            raise self.error_from(error, "the file must run by itself") from None
         return vars(module)
 
 
-def _with_lists(tree: ast.Module) -> ast.Module:
-    """Numba compiles `sum([x for ...])` but not `sum(x for ...)`, which is what people write."""
+def _generators_to_lists(tree: ast.Module) -> ast.Module:
+    """Rewrite `sum(x for ...)`, which Numba cannot compile, as `sum([x for ...])`; likewise `min` and `max`."""
     for call in ast.walk(tree):
         match call:
             case ast.Call(func=ast.Name(id="sum" | "min" | "max"), args=[ast.GeneratorExp() as items]):
@@ -114,12 +148,12 @@ def _names(function: types.FunctionType) -> set[str]:
     return names
 
 
-def _content(value: object) -> object:
-    value = getattr(value, "py_func", value)
+def _fingerprint(value: object) -> object:
+    value = jit.python_function(value)
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, value.tobytes()
     if isinstance(value, tuple):
-        return [_content(item) for item in value]
+        return [_fingerprint(item) for item in value]
     if inspect.isfunction(value):
-        return value.__code__.co_code, _content(value.__code__.co_consts), _content(value.__defaults__)
+        return value.__code__.co_code, _fingerprint(value.__code__.co_consts), _fingerprint(value.__defaults__)
     return value if isinstance(value, _PLAIN) else None

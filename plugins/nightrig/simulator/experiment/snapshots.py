@@ -8,12 +8,10 @@ from typing import Any
 import yaml
 
 from nightrig.simulator import files
-from nightrig.simulator.dropin.log import ranked_name
+from nightrig.simulator.experiment.output import SNAPSHOT_PHASES, ranked_name
 from nightrig.simulator.inputs import objects
 from nightrig.simulator.model import HOSTNAME_LABEL, MIB, WHOLE_GPU, Node, Pod
 from nightrig.simulator.result import Phase, Result
-
-PHASES = ("InitSchedule", "PostDeschedule")
 
 _GPU_MEMORY_MIB = {
     "P4": 7611,
@@ -44,19 +42,17 @@ _NODE_COLUMNS = (
 def write(result: Result, yaml_folder: str | None, csv_folder: str | None) -> None:
     for tag, phase in result.phases.items():
         for folder, render in ((yaml_folder, _yaml_files), (csv_folder, _csv_files)):
-            if folder and tag in PHASES:
+            if folder and tag in SNAPSHOT_PHASES:
                 files.write(f"{folder}/{tag}", render(phase))
 
 
 def _yaml_files(phase: Phase) -> dict[str, bytes]:
     now = str(time.time_ns())
-    pods = [
-        _pod_manifest(
-            pod._replace(gpu_index=tuple(devices), node_name="", node_selector=_pin(node), deleted=None),
-            {"alibabacloud.com/assume-time": now} if devices else {},
-        )
-        for pod, node, devices in phase.placed
-    ]
+    pods = []
+    for pod, node, devices in phase.placed:
+        selector = ((HOSTNAME_LABEL, node.all_labels[HOSTNAME_LABEL]),)
+        pinned = pod._replace(gpu_index=tuple(devices), node_name="", node_selector=selector, deleted=None)
+        pods.append(_pod_manifest(pinned, {"alibabacloud.com/assume-time": now} if devices else {}))
     pods += [_pod_manifest(pod, {objects.UNSCHEDULED: "true"}) for pod in phase.failed]
     return {"pod-snapshot.yaml": _dump(pods), "node-list.yaml": _dump(map(_node_manifest, sorted(phase.nodes)))}
 
@@ -99,11 +95,7 @@ def _pod_row(pod: Pod, node: Node, devices: Sequence[int]) -> list[object]:
     ]
 
 
-def _pin(node: Node) -> tuple[tuple[str, str]]:
-    return ((HOSTNAME_LABEL, node.all_labels[HOSTNAME_LABEL]),)
-
-
-def _pod_manifest(pod: Pod, marks: dict[str, str]) -> dict[str, Any]:
+def _pod_manifest(pod: Pod, extra_annotations: dict[str, str]) -> dict[str, Any]:
     annotations = {
         objects.GPU_COUNT: pod.num_gpu,
         objects.GPU_MILLI: pod.gpu_milli,
@@ -119,18 +111,18 @@ def _pod_manifest(pod: Pod, marks: dict[str, str]) -> dict[str, Any]:
         "name": pod.name,
         "namespace": pod.namespace,
         "labels": dict(pod.labels),
-        "annotations": {key: str(value) for key, value in annotations.items() if value} | marks,
+        "annotations": {key: str(value) for key, value in annotations.items() if value} | extra_annotations,
     }
     spec = {"containers": containers, "nodeSelector": dict(pod.node_selector), "nodeName": pod.node_name}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": _filled(metadata), "spec": _filled(spec)}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": _without_empty(metadata), "spec": _without_empty(spec)}
 
 
 def _node_manifest(node: Node) -> dict[str, Any]:
-    room = {"cpu": f"{node.cpu_milli}m", "memory": _memory(node.memory_mib), "pods": str(node.max_pods)}
+    size = {"cpu": f"{node.cpu_milli}m", "memory": _memory(node.memory_mib), "pods": str(node.max_pods)}
     if node.gpu:
-        room |= {objects.GPU_COUNT: str(node.gpu), objects.GPU_MILLI: str(node.gpu * WHOLE_GPU)}
-    metadata = {"name": node.name, "labels": node.all_labels | _filled({objects.GPU_MODEL: node.model})}
-    status = {"allocatable": room, "capacity": dict(room)}
+        size |= {objects.GPU_COUNT: str(node.gpu), objects.GPU_MILLI: str(node.gpu * WHOLE_GPU)}
+    metadata = {"name": node.name, "labels": node.all_labels | _without_empty({objects.GPU_MODEL: node.model})}
+    status = {"allocatable": size, "capacity": dict(size)}
     return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}
 
 
@@ -138,7 +130,7 @@ def _memory(mib: float) -> str:
     return f"{int(mib)}Mi" if mib == int(mib) else str(round(mib * MIB))
 
 
-def _filled(mapping: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(mapping: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in mapping.items() if value}
 
 

@@ -1,4 +1,4 @@
-"""The scoreboard, which finds a pod's node without looking at every node.
+"""Choose a pod's node without looking at every node.
 
 Pods repeat a few hundred distinct requests, and a placement changes one node. So each request keeps a row of scores
 by node, with the best score and the number of fitting nodes for each block of the row. The nodes are kept in a list,
@@ -26,7 +26,7 @@ _UNKNOWN = 2**63 - 1  # The best of a stale block: no score replaces it.
 _LINK = np.dtype([("older", "i4"), ("newer", "i4"), ("changed_at", "i8")])
 
 
-class Board(NamedTuple):
+class Scoreboard(NamedTuple):
     row_of: Array  # By request.
     updated_at: Array  # By row.
     scores: Array  # By row and node.
@@ -37,8 +37,8 @@ class Board(NamedTuple):
     links: Array  # By node. The extra last link heads the list and holds the time.
 
 
-def empty(node_count: int, uses: Array, rules: Scoring) -> Board:
-    """A board for requests that will each come up `uses[request]` times."""
+def new_scoreboard(node_count: int, uses: Array, rules: Scoring) -> Scoreboard:
+    """Return a scoreboard for requests that will each come up `uses[request]` times."""
     blocks = -(-node_count // _BLOCK)
     width = blocks * _BLOCK
     room = _MAX_BYTES // (width * (12 if rules.rescaled_scorer else 8))
@@ -49,11 +49,11 @@ def empty(node_count: int, uses: Array, rules: Scoring) -> Board:
     links = np.ones(node_count + 1, _LINK)
     links["older"] = np.roll(np.arange(node_count + 1), -1)
     links["newer"] = np.roll(np.arange(node_count + 1), 1)
-    return Board(
+    return Scoreboard(
         row_of=row_of,
         updated_at=np.zeros(rows, np.int64),
         scores=np.full((rows, width), _UNFIT, np.int64),
-        unscaled=np.empty((rows if rules.rescaled_scorer else 0, width), np.int32),
+        unscaled=np.zeros((rows if rules.rescaled_scorer else 0, width), np.int32),
         best=np.full((rows, blocks), _UNFIT, np.int64),
         fitting=np.zeros((rows, blocks), np.int32),
         stale=np.zeros(blocks, np.int64),
@@ -62,7 +62,7 @@ def empty(node_count: int, uses: Array, rules: Scoring) -> Board:
 
 
 @inlined
-def note_change(board: Board, rank: int) -> None:
+def mark_changed(board: Scoreboard, rank: int) -> None:
     links = board.links
     link, head = links[rank], links[-1]
     links[link.older].newer = link.newer
@@ -75,8 +75,8 @@ def note_change(board: Board, rank: int) -> None:
 
 
 @inlined
-def update(
-    board: Board, row: int, cluster: Array, pod: Request, selected: Array, context: Context, rules: Scoring
+def update_row(
+    board: Scoreboard, row: int, cluster: Array, pod: Request, selected: Array, context: Context, rules: Scoring
 ) -> None:
     """Score the nodes that changed since the row was last used."""
     since = 0 if row == _SCRATCH_ROW else board.updated_at[row]
@@ -101,8 +101,8 @@ def update(
 
 
 @inlined
-def choose(board: Board, row: int, rules: Scoring, stream: Array) -> tuple[int, int]:
-    """The outcome and the winning node. Ties go to the lowest rank."""
+def choose_best(board: Scoreboard, row: int, rules: Scoring, stream: Array) -> tuple[int, int]:
+    """Return the outcome and the winning node. Ties go to the lowest rank."""
     scores, top, fitting = board.scores[row], _UNFIT, 0
     for block in range(len(board.stale)):
         top = max(top, board.best[row, block])
@@ -144,7 +144,7 @@ def _position(values: Array, wanted: int) -> int:
 
 
 @inlined
-def _nth_fitting(board: Board, row: int, position: int) -> int:
+def _nth_fitting(board: Scoreboard, row: int, position: int) -> int:
     block = 0
     while position >= board.fitting[row, block]:
         position -= board.fitting[row, block]
@@ -158,7 +158,7 @@ def _nth_fitting(board: Board, row: int, position: int) -> int:
 
 @helper
 def _best_after_rescaling(scores: Array, unscaled: Array, rules: Scoring, drawn: int) -> int:
-    """Rescaling ties each node's score to all the others, so this one case reads the whole row."""
+    """Return the winning node. Rescaling ties each score to all the others, so this reads the whole row."""
     low, high = 2**31, -(2**31)
     for rank in range(len(scores)):
         if scores[rank] >= _LOWEST_SCORE:
@@ -171,3 +171,56 @@ def _best_after_rescaling(scores: Array, unscaled: Array, rules: Scoring, drawn:
             if total > top:
                 winner, top = rank, total
     return winner
+
+
+class FitCounts(NamedTuple):
+    """Which nodes each request fits. It replaces the scoreboard when Random decides alone, and is otherwise empty.
+
+    Random touches a different node with each pod, so a scoreboard row would be out of date almost everywhere when it is
+    next needed. With no scores to compute, it is cheaper to filter the one changed node for all requests at once.
+    """
+
+    outcomes: Array  # Of the filters, by node and request.
+    fitting: Array  # Nodes, by block and request.
+    totals: Array  # Nodes, by request and outcome.
+
+
+def new_fit_counts(node_count: int, request_count: int, rules: Scoring) -> FitCounts:
+    only_random = rules.random_weight and not len(rules.terms) and not rules.rescaled_scorer
+    requests = request_count if only_random and request_count <= min(node_count, _MAX_BYTES // node_count) else 0
+    totals = np.zeros((requests, PLACED + 1), np.int32)
+    totals[:, 0] = node_count
+    blocks = -(-node_count // _BLOCK)
+    return FitCounts(np.zeros((node_count, requests), np.uint8), np.zeros((blocks, requests), np.int32), totals)
+
+
+@helper
+def update_fit_counts(counts: FitCounts, rank: int, node: NodeState, requests: Array, selected: Array) -> None:
+    outcomes, fitting = counts.outcomes[rank], counts.fitting[rank // _BLOCK]
+    for request in range(len(outcomes)):
+        old, new = outcomes[request], nodes.filter_outcome(node, requests[request], selected)
+        if new != old:
+            outcomes[request] = new
+            fitting[request] += (new == PLACED) - (old == PLACED)
+            counts.totals[request, old] -= 1
+            counts.totals[request, new] += 1
+
+
+@helper
+def choose_random(counts: FitCounts, request: int, stream: Array) -> tuple[int, int]:
+    """Return the outcome, and a node drawn from those that fit."""
+    outcome = PLACED
+    while counts.totals[request, outcome] == 0:
+        outcome -= 1
+    if outcome != PLACED:
+        return outcome, NO_NODE
+    count = counts.totals[request, PLACED]
+    position, block = rng.below(stream, count) if count > 1 else 0, 0
+    while position >= counts.fitting[block, request]:
+        position -= counts.fitting[block, request]
+        block += 1
+    rank = block * _BLOCK - 1
+    while position >= 0:
+        rank += 1
+        position -= counts.outcomes[rank, request] == PLACED
+    return PLACED, rank

@@ -1,1 +1,0 @@
-"""The flags and files of the paper's simulator, so that its scripts and ours can replace each other."""
