@@ -79,7 +79,6 @@ class _Methods(Model):
 
 class _Plugin(_Named):
     weight: Count = 1
-    args: _Methods = _Methods()
 
 
 class _PluginSet(Model):
@@ -173,7 +172,7 @@ def read(cluster_file: Path, scheduler_file: Path) -> Experiment:
     settings = _read_scheduler(scheduler_file)
     for name, (*section, key) in _SETTINGS.items():
         section_place = place.at("customConfig", *section)
-        values = (validate(Model, custom.extra.get(section[0]), section_place.at) if section else custom).extra
+        values = (custom.part(section[0], Model, place.at("customConfig")) if section else custom).extra
         if str(values.get(key, "")).strip():
             with section_place.at(key).in_errors():
                 settings = dataclasses.replace(settings, **{name: values[key]})
@@ -205,7 +204,11 @@ def _read_scheduler(path: Path) -> Settings:
     for index, plugin in enumerate(profile.plugins.score.enabled):
         with place.at("plugins", "score", "enabled", index).in_errors():
             check_choice("score plugin", plugin.name, _BY_PLUGIN)
-    args = {plugin.name: plugin.args for plugin in profile.plugin_config}
+    args = {
+        plugin.name: plugin.part("args", _Methods, place.at("pluginConfig", index))
+        for index, plugin in enumerate(profile.plugin_config)
+        if plugin.name in (_GPU_SHARE, POLICIES["DotProd"].plugin)
+    }
     gpu_share = args.get(_GPU_SHARE, _Methods())
     methods = args.get(POLICIES["DotProd"].plugin, gpu_share)
     with place.in_errors():

@@ -33,7 +33,7 @@ class _Header(manifests.Typed):
     name: Text = Field(default="", validation_alias=AliasPath("metadata", "name"))
     namespace: Text = Field(default="", validation_alias=AliasPath("metadata", "namespace"))
     owners: tuple[manifests.Typed, ...] | None = Field(None, validation_alias=AliasPath("metadata", "ownerReferences"))
-    phase: Text = Field(default="", validation_alias=AliasPath("status", "phase"))
+    phase: Any = Field(default="", validation_alias=AliasPath("status", "phase"))
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,11 @@ def convert(found: Iterable[tuple[Any, Place]], origin: str) -> Capture:
         if kind not in ("Node", "Pod"):
             unmodelled.add(f"the kind {kind}", place)
             continue
-        name = objects.checked_name(header.name, place)
-        if (identity := (kind, header.namespace, name)) in seen:
-            raise place.error(f"the {kind} {name!r} is there twice; give each object once")
+        if (identity := (kind, header.namespace, header.name)) in seen:
+            raise place.error(f"the {kind} {header.name!r} is there twice; give each object once")
         seen.add(identity)
         if kind == "Node":
-            nodes[name] = objects.node(manifest, place, unmodelled)
+            nodes[header.name] = objects.node(manifest, place, unmodelled)
         elif header.phase in ("Succeeded", "Failed"):
             finished += 1
         elif any(owner.kind in ("DaemonSet", "Node") for owner in header.owners or ()):

@@ -65,19 +65,19 @@ class Manifests:
             self.unmodelled.add(f"the kind {kind}", place)
 
     def _add_workload(self, kind: str, manifest: Any, place: Place) -> None:
-        workload = validate(Template, manifest, place.at)
-        spec, spec_place, line = workload.spec, place.at("spec"), str(place)
+        workload = validate(Model, manifest, place.at)
+        spec, spec_place, line = workload.part("spec", Model, place), place.at("spec"), str(place)
         if kind == "CronJob":
-            spec = validate(Template, spec.extra.get("jobTemplate"), spec_place.at("jobTemplate").at).spec
+            spec = spec.part("jobTemplate", Model, spec_place).part("spec", Model, spec_place.at("jobTemplate"))
             spec_place = spec_place.at("jobTemplate", "spec")
-        template = validate(Template, spec.extra.get("template"), spec_place.at("template").at)
-        pod = objects.from_template(template, spec_place.at("template"), workload.metadata, place)
+        template = spec.part("template", Template, spec_place)
+        pod = objects.from_template(template, spec_place.at("template"), workload.part("metadata", Model, place), place)
         self.unmodelled.add_spec(template, spec_place.at("template"))
         if kind == "DaemonSet":
             self._daemons.append((pod, line))
             return
         key = "completions" if kind in ("Job", "CronJob") else "replicas"
-        copies = validate(Count, spec.extra.get(key, 1), spec_place.at(key).at)
+        copies = spec.part(key, Count, spec_place) if key in spec.extra else 1
         if len(self._pods) + copies > MAX_PODS:
             raise spec_place.at(key).error(f"this makes more than {MAX_PODS:,} pods; lower {key}")
         for number in range(copies):

@@ -75,18 +75,16 @@ class _Resources(Model):
 
 class _Container(Model):
     resources: _Resources = _Resources()
-    restart_policy: Text = ""
     ports: tuple[Model, ...] = ()
 
 
 class _Spec(Model):
-    """A pod's spec. The fields of other kinds of spec are in `extra`."""
+    """A pod's spec. The fields of a node's are in `extra`."""
 
     containers: tuple[_Container, ...] = ()
     init_containers: tuple[_Container, ...] = ()
     resources: _Resources = _Resources()
     overhead: _Amounts = _Amounts()
-    node_selector: dict[Any, Text] = Field(default_factory=dict)
     node_name: Text = ""
     volumes: tuple[Model, ...] = ()
 
@@ -101,17 +99,10 @@ class _Annotations(Model):
     unscheduled: Flag = Field(default=False, validation_alias=UNSCHEDULED)
 
 
-class Metadata(Model):
-    name: Text = ""
-    namespace: Text = ""
-    labels: dict[Any, Text] = Field(default_factory=dict)
-    annotations: dict[Any, Any] = Field(default_factory=dict)
-
-
 class Template(Model):
-    """An object or a template: anything that has metadata and a spec."""
+    """A node, a pod or a pod template."""
 
-    metadata: Metadata = Field(default_factory=Metadata)
+    metadata: Model = Model()
     spec: _Spec = Field(default_factory=_Spec)
 
 
@@ -150,15 +141,15 @@ class Unmodelled:
 def node(value: Any, place: Place, unmodelled: Unmodelled) -> Node:
     manifest = validate(Template, value, place.at)
     unmodelled.add_spec(manifest, place)
-    status = validate(Model, manifest.extra.get("status"), place.at("status").at).extra
-    key = "allocatable" if "allocatable" in status else "capacity"
-    size_place, labels = place.at("status", key), manifest.metadata.labels
-    size = validate(_NodeSize, status.get(key), size_place.at)
+    status = manifest.part("status", Model, place)
+    key = "allocatable" if "allocatable" in status.extra else "capacity"
+    size_place, labels = place.at("status", key), _pairs(manifest.metadata, "labels", place.at("metadata"))
+    size = status.part(key, _NodeSize, place.at("status"))
     if size.cpu is None or size.memory is None:
         raise size_place.error("the node's size is missing; give cpu and memory under status.allocatable")
-    name = checked_name(manifest.metadata.name, place)
-    gpu_model = next(filter(None, map(labels.get, _MODEL_LABELS)), "")
-    found = Node(name, size.cpu, size.memory / MIB, size.gpus, gpu_model, size.pods, _sorted_pairs(labels))
+    name = _name(manifest.metadata, place)
+    gpu_model = next(filter(None, map(dict(labels).get, _MODEL_LABELS)), "")
+    found = Node(name, size.cpu, size.memory / MIB, size.gpus, gpu_model, size.pods, labels)
     with size_place.in_errors():
         model.check_node(found)
     return found
@@ -170,35 +161,36 @@ def pod(value: Any, place: Place, unmodelled: Unmodelled) -> Pod:
     return from_template(manifest, place, manifest.metadata, place)
 
 
-def from_template(template: Template, place: Place, owner: Metadata, owner_place: Place) -> Pod:
+def from_template(template: Template, place: Place, owner: Model, owner_place: Place) -> Pod:
     """Return the pod that a template describes, under its owner's name."""
     spec = template.spec
     if not spec.containers:
         raise place.at("spec").error("the pod has no containers; list them under spec.containers")
-    own = {key: value for key, value in template.metadata.annotations.items() if value is not None}
+    own = template.metadata.part("annotations", Model, place.at("metadata")).extra
+    inherited = owner.part("annotations", Model, owner_place.at("metadata")).extra
 
     def locate(key: str) -> Place:
         return (place if key in own else owner_place).at("metadata", "annotations", key)
 
-    annotations = validate(_Annotations, owner.annotations | own, locate)
+    annotations = validate(_Annotations, inherited | own, locate)
     gpus = _total(spec, "gpus") if annotations.gpu_count is None else annotations.gpu_count
     if not gpus and annotations.gpu_milli and annotations.gpu_count is None:
         raise locate(GPU_MILLI).error(f"{GPU_MILLI} is given without {GPU_COUNT}; add it")
     without_cpu = sum(container.resources.request("cpu") is None for container in spec.containers)
     found = Pod(
-        checked_name(owner.name, owner_place),
+        _name(owner, owner_place),
         _total(spec, "cpu"),
         _total(spec, "memory") / MIB,
         *gpu_fields(gpus, WHOLE_GPU if annotations.gpu_milli is None else annotations.gpu_milli, annotations.gpu_model),
         gpu_index=_device_numbers(annotations.gpu_index, locate(GPU_INDEX)) if gpus else (),
-        node_selector=_sorted_pairs(spec.node_selector),
+        node_selector=_pairs(spec, "nodeSelector", place.at("spec")),
         node_name=spec.node_name,
         containers_without_cpu=without_cpu if spec.resources.request("cpu") is None else 0,
-        namespace=checked_name(owner.namespace or "default", owner_place, "namespace"),
+        namespace=_name(owner, owner_place, "namespace", default="default"),
         created=annotations.created,
         deleted=annotations.deleted,
         unscheduled=annotations.unscheduled,
-        labels=_sorted_pairs(template.metadata.labels),
+        labels=_pairs(template.metadata, "labels", place.at("metadata")),
     )
     with place.in_errors():
         model.check_pod(found)
@@ -207,7 +199,8 @@ def from_template(template: Template, place: Place, owner: Metadata, owner_place
     return found
 
 
-def checked_name(name: str, place: Place, key: str = "name") -> str:
+def _name(metadata: Model, place: Place, key: str = "name", default: str = "") -> str:
+    name = metadata.part(key, Text, place.at("metadata")) or default
     with place.at("metadata", key).in_errors():
         model.check_name(name)
     return name
@@ -219,7 +212,7 @@ def _total(spec: _Spec, resource: str) -> int:
     for container in spec.init_containers:
         asked = container.resources.request(resource) or 0
         start_up = max(start_up, sidecars + asked)
-        sidecars += asked * (container.restart_policy == "Always")
+        sidecars += asked * (container.extra.get("restartPolicy") == "Always")
     running = sidecars + sum(container.resources.request(resource) or 0 for container in spec.containers)
     of_containers = max(start_up, running)
     of_pod = getattr(spec.resources.requests, resource) if of_containers else spec.resources.request(resource)
@@ -233,5 +226,6 @@ def _device_numbers(text: str, place: Place) -> tuple[int, ...]:
     return tuple(map(int, pieces))
 
 
-def _sorted_pairs(labels: dict[Any, str]) -> model.Labels:
-    return tuple(sorted((str(key), value) for key, value in labels.items()))
+def _pairs(parent: Model, key: str, place: Place) -> model.Labels:
+    labels = validate(dict[Any, Text], parent.extra.get(key, {}), place.at(key).at)
+    return tuple(sorted((str(name), value) for name, value in labels.items()))

@@ -58,6 +58,10 @@ class Model(BaseModel):
     def extra(self) -> dict[str, Any]:
         return self.model_extra or {}
 
+    def part(self, key: str, kind: type[_Value], place: Place) -> _Value:
+        """Validate one of `extra`, for a key that is read only in some cases. `place` is that of this mapping."""
+        return validate(kind, self.extra.get(key), place.at(key).at)
+
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 A policy is a function of `(node, pod, context)`. It is called for nodes where the pod fits, and returns
 the node's score and the device that it would give a shared pod, or `NO_DEVICE`. The highest score wins.
-`engine.records` describes the arguments. A score may depend on nothing else, because it is remembered until the node
+`engine.records` describes the arguments. A score may depend on nothing else, because it is cached until the node
 changes. Each policy is compiled alone and called by address, so a run compiles only those that it uses.
 """
 
@@ -43,7 +43,7 @@ POLICIES = {
     ),
     "LeastWaste": Policy(
         "LeastWasteScore",
-        "the node and GPU where the least GPU is expected to stay unallocated for good",
+        "the node and GPU where the least GPU is expected to stay permanently unallocated",
         "least_waste:score",
         chooses_device=True,
     ),

@@ -1,4 +1,4 @@
-"""LeastWaste: the placement that least raises the GPU that is expected to stay unallocated for good.
+"""LeastWaste: the placement that least raises the GPU that is expected to stay permanently unallocated.
 
 `with_tables` works out once, from the typical pods and the empty cluster, what `score` looks up. CPU is counted as the
 GPU that it is worth at the workload's own rate, so the constants are plain ratios or milli-GPU.
