@@ -3,23 +3,25 @@
 import json
 import statistics
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
 from nightrig import paths
 from tests.support.simulator.shared import DATA, needs, read_table
 
-CASES = sorted(path.parent.name for path in DATA.glob("oracle/*/expected.json"))
-CONFIGS = sorted(path.name for path in DATA.glob("oracle/configs/*"))
+# Some cases are kept here. ../shared/data/oracle has more, which run too if it is there.
+ORACLES = (DATA / "oracle", Path(__file__).with_name("oracle"))
+CASES = {path.parent.name: path.parent for oracle in ORACLES for path in sorted(oracle.glob("*/expected.json"))}
+CONFIGS = {path.name: path for oracle in ORACLES for path in sorted(oracle.glob("configs/*"))}
 
 
 def simulate(cli, case):
-    folder = DATA / "oracle" / case
+    folder = CASES[case]
     printed = cli("simulate", "-f", folder, "--json", *(folder / "args.txt").read_text().split()).out
     return json.loads(printed), json.loads((folder / "expected.json").read_text())
 
 
-@needs("oracle")
 @pytest.mark.slow
 @pytest.mark.parametrize("case", [case for case in CASES if case != "11-random"])
 def test_a_deterministic_case_matches_pod_by_pod(cli, case):
@@ -29,16 +31,15 @@ def test_a_deterministic_case_matches_pod_by_pod(cli, case):
 
 @needs("oracle")
 @pytest.mark.slow
-def test_random_has_the_same_ranks_and_a_like_outcome(cli):
+def test_random_has_the_same_ranks_and_a_similar_outcome(cli):
     ours, expected = simulate(cli, "11-random")
     assert (ours["deterministic"], ours["node_order"]) == (False, expected["node_order"])
     assert ours["unscheduled"] == pytest.approx(expected["sample_runs"][0]["unscheduled"], abs=10)
 
 
-@needs("oracle")
 @pytest.mark.parametrize("name", CONFIGS)
 def test_config_files_match_byte_for_byte(cli, tmp_path, name):
-    folder = DATA / "oracle" / "configs" / name
+    folder = CONFIGS[name]
     flags = (folder / "args.txt").read_text().split()
     (tmp_path / flags[1]).mkdir(parents=True)
     (tmp_path / flags[1] / "any.yaml").touch()
