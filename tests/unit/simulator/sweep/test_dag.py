@@ -99,7 +99,7 @@ def test_a_manual_run_takes_the_form_and_reports_on_its_own_runs(dag_run, tmp_pa
         ({"policies": "unlisted.py"}, "unknown policy 'unlisted.py'"),
         ({"policies": [{"name": "x", "file": "unlisted.py"}]}, "unknown policy"),
         ({"sweep": "../elsewhere.yaml"}, "outside the folders"),
-        ({"seeds": "many"}, "'many' is no seed"),
+        ({"seeds": "many"}, "'many' is not a seed"),
     ],
 )
 def test_the_form_reaches_only_what_the_deployment_lists(dag_run, tmp_path, params, message):
