@@ -37,7 +37,7 @@ def relying_on(part):
 
 
 def test_no_other_module_uses_numbas_private_parts():
-    private = re.compile(r"llvmlite|numba\.(core|extending|config|types)\b|py_func|nopython_signatures|\b_nrt\b")
+    private = re.compile(r"llvmlite|numba\.(core|extending|config|types)\b|\b(py_func|nopython_signatures|_nrt)\b")
     sources = Path(nightrig.__file__).parent.rglob("*.py")
     assert [source for source in sources if private.search(source.read_text())] == [Path(jit.__file__)]
 
