@@ -1,7 +1,7 @@
 """What differs on OpenShift, which chooses the user of each pod."""
 
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ignore_status
 from nightrig.kube.api.kinds import Kind
 from nightrig.kube.objects import Object
 
@@ -47,12 +47,9 @@ def may_choose_user(cluster: Cluster, namespace: str, account: str, user: int) -
         review = {"spec": {**subject, "resourceAttributes": {**what, "namespace": namespace}}}
         return bool(cluster.client.json("POST", _LOCAL_REVIEW.path(namespace), body=review)["status"]["allowed"])
 
-    try:
+    with ignore_status(403, 404):
         return any(map(may_use, _SCCS_FOR_OTHERS + _SCCS_FOR_ROOT if user else _SCCS_FOR_ROOT))
-    except ApiError as error:
-        if error.status not in (403, 404):
-            raise
-        return None
+    return None
 
 
 def grant_command(namespace: str, account: str, user: int) -> str:

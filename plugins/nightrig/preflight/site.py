@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nightrig import platforms
 from nightrig.kube import objects, openshift
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ignore_status
 from nightrig.kube.api.kinds import SECRET, Kind, Target
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
@@ -33,12 +33,9 @@ class ProfileReference(NamedTuple):
 
     def is_missing(self, run: Run) -> bool:
         """Return whether the object is known to be absent. One that we may not read counts as present."""
-        try:
+        with ignore_status(403):
             return run.cluster.get(self.target.kind, self.target.namespace, self.target.name) is None
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return False
+        return False
 
 
 def required_objects(run: Run) -> Iterator[ProfileReference]:

@@ -15,7 +15,7 @@ from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import diagnosis, evidence, manifests, objects, openshift
 from nightrig.kube.api import access, kubeconfig
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ApiError, ignore_status
 from nightrig.kube.api.kinds import DEPLOYMENT, EVENT, POD, SECRET, Kind, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
@@ -79,12 +79,9 @@ class Namespace:
 
     def require(self, kind: Kind, name: str) -> None:
         """Raise if the object is missing, since pods would wait for it for ever. Pass if we may not read it."""
-        try:
+        with ignore_status(403):
             if self.get(kind, name) is None:
                 raise SetupError(f"There is no {kind.name} {name} in namespace {self.name}. Create it first.")
-        except ApiError as error:
-            if error.status != 403:
-                raise
 
     def likely_causes(self, suspects: Sequence[Object]) -> list[str]:
         gathered = evidence.gather(self.cluster, self.name, suspects)
@@ -132,12 +129,9 @@ class Namespace:
     def _events(self, pod: Object) -> list[Object] | None:
         """Return the pod's events, or None if we may not list them."""
         about_pod = Target(EVENT, self.name, fields=f"involvedObject.uid={objects.uid(pod)}")
-        try:
+        with ignore_status(403):
             return list(self.cluster.iter_objects(about_pod))
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return None
+        return None
 
 
 def poll(look: Callable[[], _Result], *, seconds: float, interval: float) -> _Result | None:

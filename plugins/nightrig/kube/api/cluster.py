@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from nightrig.kube import objects
 from nightrig.kube.api.client import JSON, Client, map_concurrently
 from nightrig.kube.api.endpoint import Connect
-from nightrig.kube.api.errors import ApiError, HistoryLost
+from nightrig.kube.api.errors import ApiError, HistoryLost, ignore_status
 from nightrig.kube.api.kinds import POD, SECRET, Discovery, Kind, Target
 from nightrig.kube.objects import Object
 
@@ -40,12 +40,9 @@ class Cluster:
         return view
 
     def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
-        try:
+        with ignore_status(404):
             return objects.sanitized(self.client.json("GET", kind.path(namespace, name)))
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
+        return None
 
     def path_of(self, obj: Object, subresource: str = "") -> str:
         return self.kinds.of(obj).path(objects.namespace(obj), objects.name(obj), subresource)
@@ -149,11 +146,8 @@ class Cluster:
         garble those names.
         """
         secrets = self._declared_secrets()
-        try:
+        with ignore_status(403):
             secrets += self._items(Target(SECRET, namespace), JSON)
-        except ApiError as error:
-            if error.status != 403:
-                raise
         names = " ".join([namespace, *map(objects.name, public)])
         values = {text.strip() for secret in secrets for text in _secret_texts(secret)}
         return sorted((each for each in values if len(each) >= _SHORTEST_SECRET and each not in names), key=len)[::-1]

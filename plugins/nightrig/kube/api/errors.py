@@ -1,9 +1,10 @@
 """Errors of the API: which to retry, and what each means for a check."""
 
+import contextlib
 import json
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import cast
 
 import tenacity
@@ -89,6 +90,16 @@ class ApiError(NightrigError):
         if self.transient:
             return Inconclusive(f"The API server did not answer: {self}")
         return SetupError(f"The API server refused the request: {self}. Correct the manifest, patch or selector.")
+
+
+@contextlib.contextmanager
+def ignore_status(*statuses: int) -> Iterator[None]:
+    """Like `contextlib.suppress`, for an `ApiError` with one of these HTTP statuses."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in statuses:
+            raise
 
 
 def retrying(should_retry: Callable[[ApiError], bool], *, backoff: bool = True) -> tenacity.Retrying:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from nightrig.kube import objects, waits
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ApiError, ignore_status
 from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import DELETE
@@ -17,11 +17,8 @@ def delete(cluster: Cluster, to_delete: Iterable[Object]) -> None:
     for obj in to_delete:
         # In the background: in the foreground, some operators re-create dependants as fast as they go.
         options = {"preconditions": {"uid": objects.uid(obj)}, "propagationPolicy": "Background"}
-        try:
+        with ignore_status(404, 409):  # Gone, replaced by another of its name, or already terminating.
             cluster.client.request("DELETE", cluster.path_of(obj), body=options)
-        except ApiError as error:
-            if error.status not in (404, 409):  # Gone, replaced by another of its name, or already terminating.
-                raise
 
 
 def wait_until_gone(cluster: Cluster, deleted: Sequence[Object], deadline: float) -> list[Outcome]:

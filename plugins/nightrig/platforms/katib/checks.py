@@ -6,7 +6,7 @@ from typing import Any
 
 from nightrig.errors import CheckFailed, NotApplicable
 from nightrig.kube import objects
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ignore_status
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import described_as
 from nightrig.platforms.katib import trials
@@ -319,14 +319,10 @@ def _unowned_roots(obj: Object, get: Callable[..., Any], depth: int = 5) -> Iter
     if not depth:
         return
     for reference in objects.owners(obj):
-        try:
+        with ignore_status(403):  # The user need not be able to read ReplicaSets, or the trials' own kind.
             owner = get(f"{objects.group_kind(reference)}/{reference['name']}")
-        except ApiError as error:
-            if error.status != 403:  # The user need not be able to read ReplicaSets, or the trials' own kind.
-                raise
-            continue
-        if owner and objects.uid(owner) == reference["uid"]:
-            yield from _unowned_roots(owner, get, depth - 1)
+            if owner and objects.uid(owner) == reference["uid"]:
+                yield from _unowned_roots(owner, get, depth - 1)
 
 
 def _service_name(experiment: Object) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from nightrig import paths, yamlfile
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.kube import manifests, objects
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ignore_status
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import pulls
@@ -141,18 +141,12 @@ def _limit_threads(job: Object, container_name: str) -> None:
 
 
 def _offered_algorithms(get: Callable[..., Any]) -> list[str]:
-    def get_if_permitted(*resource: str, **options: str) -> Any:
-        try:
-            return get(*resource, **options)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return None
-
-    controllers = (
-        get_if_permitted("deployments.apps", selector=SPEC.controllers["katib-controller"], namespace="") or []
-    )
-    config = get_if_permitted("configmap/katib-config", namespace=next(map(objects.namespace, controllers), "kubeflow"))
+    namespace, config = "kubeflow", None
+    with ignore_status(403):
+        controllers = get("deployments.apps", selector=SPEC.controllers["katib-controller"], namespace="")
+        namespace = next(map(objects.namespace, controllers or []), namespace)
+    with ignore_status(403):
+        config = get("configmap/katib-config", namespace=namespace)
     documents = yamlfile.parse(objects.get_in(config, "data", "katib-config.yaml") or "", "ConfigMap katib-config")
     suggestions = objects.get_in(documents[0].value, "runtime", "suggestions") if documents else None
     return [each["algorithmName"] for each in suggestions or []]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from nightrig.kube import objects
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ignore_status
 from nightrig.kube.api.kinds import Target
 from nightrig.kube.diagnosis.findings import PlatformRules
 from nightrig.kube.objects import Object
@@ -27,13 +27,10 @@ def _queue_problems(cluster: Cluster, labels: Mapping[str, str], namespace: str)
             f"add --with {SPEC.addon}), or remove {setting}."
         )
         return
-    try:
+    queues = None  # If we may not list them.
+    with ignore_status(403):
         queues = list(cluster.iter_objects(Target(kind, namespace, name)))
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return
-    if not namespace and not queues:
+    if not namespace and queues == []:
         yield (
             f"There is no LocalQueue/{name} in any namespace. Create it and give the profile its namespace, "
             f"or change {setting}."
