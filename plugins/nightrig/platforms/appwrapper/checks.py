@@ -48,12 +48,11 @@ def has_run(wrapper: Object) -> bool:
 def has_failed(wrapper_or_job: Object) -> bool:
     """Return whether it has failed. MCAD's state flips between Failed and Pending, but its condition stays."""
     status = wrapper_or_job["status"]
-    condition = objects.condition(wrapper_or_job, "Failed") or {}
-    unhealthy = objects.condition(wrapper_or_job, "Unhealthy") or {}
-    if status.get("phase") == "Failed" and unhealthy.get("status") == "True":
+    if status.get("phase") == "Failed" and objects.is_true(wrapper_or_job, "Unhealthy"):
+        unhealthy = objects.condition(wrapper_or_job, "Unhealthy") or {}
         why = f"{unhealthy.get('reason')}: {objects.shortened(unhealthy.get('message', ''), 400)}".rstrip(": ")
         raise CheckFailed(f"{objects.title(wrapper_or_job)} failed: {why}")
-    return "Failed" in (status.get("phase"), status.get("state")) or condition.get("status") == "True"
+    return "Failed" in (status.get("phase"), status.get("state")) or objects.is_true(wrapper_or_job, "Failed")
 
 
 def is_controlled_by(job: Object, wrapper: Object) -> str:
@@ -69,7 +68,7 @@ def has_succeeded(wrapper: Object) -> bool:
     if wrapper["apiVersion"] != CURRENT_API:
         return True
     succeeded = bool(wrapper["status"]["phase"] == "Succeeded")
-    if succeeded and (objects.condition(wrapper, "QuotaReserved") or {}).get("status") == "True":
+    if succeeded and objects.is_true(wrapper, "QuotaReserved"):
         # The controller writes both at once, so this phase does not come from its having seen the pods succeed.
         raise CheckFailed(f"{objects.title(wrapper)} is called Succeeded, but still holds its quota (QuotaReserved).")
     return succeeded

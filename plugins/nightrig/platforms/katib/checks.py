@@ -54,9 +54,9 @@ def is_as_submitted(stored: Object, manifest: Object) -> str:
 
 def has_failed(experiment: Object) -> bool:
     """Raise `CheckFailed` if the Experiment has failed. Katib's own message omits trials that reported no metric."""
-    failed = objects.condition(experiment, "Failed") or {}
-    if failed.get("status") != "True":
+    if not objects.is_true(experiment, "Failed"):
         return False
+    failed = objects.condition(experiment, "Failed") or {}
     why = f"Failed=True ({failed.get('reason')}: {objects.shortened(str(failed.get('message')), 300)})"
     if unavailable := _count(experiment, "trialMetricsUnavailable"):
         metric = experiment["spec"]["objective"]["objectiveMetricName"]
@@ -96,8 +96,7 @@ def has_a_raised_budget(patched: Object, before: Object) -> str:
 
 @described_as("Restarting=True, with the reason ExperimentRestarting")
 def restarted(experiment: Object) -> bool:
-    condition = objects.condition(experiment, "Restarting") or {}
-    return (condition.get("status"), condition.get("reason")) == ("True", "ExperimentRestarting")
+    return objects.is_true(experiment, "Restarting") and _reason(experiment, "Restarting") == "ExperimentRestarting"
 
 
 def failed_without_restarting(experiment: Object) -> bool:
@@ -333,8 +332,8 @@ def _policy(experiment: Object) -> str:
     return str(experiment["spec"].get("resumePolicy") or "Never")
 
 
-def _reason(experiment: Object) -> str:
-    return str((objects.condition(experiment, "Succeeded") or {}).get("reason"))
+def _reason(experiment: Object, condition: str = "Succeeded") -> str:
+    return str((objects.condition(experiment, condition) or {}).get("reason"))
 
 
 def _count(experiment: Object, counter: str) -> int:

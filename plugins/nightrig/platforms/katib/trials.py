@@ -1,6 +1,5 @@
 """Read the metrics of an Experiment's trials, and show them as a table and a plot."""
 
-import datetime
 import itertools
 import math
 from collections.abc import Sequence
@@ -92,8 +91,5 @@ def _rounded(text: str) -> str:
 
 
 def _duration(trial: Object) -> str:
-    stamps = [objects.get_in(trial, "status", key) for key in ("startTime", "completionTime")]
-    if not all(stamps):
-        return ""
-    start, end = map(datetime.datetime.fromisoformat, stamps)
-    return f"{(end - start).total_seconds():.0f} s"
+    start, end = (objects.get_in(trial, "status", key) for key in ("startTime", "completionTime"))
+    return f"{objects.epoch_seconds(end) - objects.epoch_seconds(start):.0f} s" if start and end else ""

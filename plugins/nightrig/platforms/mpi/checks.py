@@ -68,7 +68,7 @@ def lost_only_its_workers(job: Object, dependants: Sequence[Object]) -> str:
 @described_as("its reason is that of the job's Failed condition")
 def has_the_jobs_reason(event: Object, job: Object) -> bool:
     failed = objects.condition(job, "Failed") or {}
-    return failed.get("status") == "True" and event["reason"] == failed["reason"]
+    return objects.is_true(job, "Failed") and event["reason"] == failed["reason"]
 
 
 def suspend_was_undone(job: Object) -> bool:
