@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from nightrig.errors import SetupError
+from nightrig.errors import SetupError, did_you_mean
 from nightrig.settings import Settings
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -17,6 +17,17 @@ def include() -> Path:
 def dags() -> Path:
     """Return the folder of the bundled DAG files."""
     return _bundled("dags")
+
+
+def dag_names() -> list[str]:
+    return sorted(file.stem for file in dags().glob("*.py"))
+
+
+def dag_file(name: str) -> Path:
+    """Return the file of a bundled scenario."""
+    if name not in (known := dag_names()):
+        raise SetupError(f"There is no scenario {name!r}.{did_you_mean(name, known)} There are: {', '.join(known)}.")
+    return dags() / f"{name}.py"
 
 
 def user_file(text: str, default_folder: Path) -> Path:

@@ -34,9 +34,9 @@ def variable_for(dag_id: str) -> str:
     return f"{SCHEDULE}_{re.sub(r'[^A-Z0-9]', '_', dag_id.upper())}"
 
 
-def parse(text: str, name: str, settings: Settings | None = None) -> Schedule:
+def parse(text: str, name: str) -> Schedule:
     """Parse a cron expression, a preset or `off`. An error names `name` as the place to correct."""
-    words, zone = text.split(), (settings or Settings()).timezone
+    words, zone = text.split(), Settings().timezone
     if words and words[0].startswith(_ZONE_PREFIX):
         zone = parse_timezone(words.pop(0).removeprefix(_ZONE_PREFIX), name)
     cron = " ".join(words)

@@ -7,7 +7,6 @@ from airflow.sdk import get_parsing_context
 
 from nightrig import paths
 from nightrig.compat.execution import DAG_MODULE_PREFIX
-from nightrig.errors import SetupError, did_you_mean
 from nightrig.profiles import choosing
 from nightrig.profiles.model import DEFAULT_SCENARIOS, JANITOR, SWEEP
 
@@ -17,17 +16,11 @@ def airflow_dags(*names: str) -> None:
 
     Airflow reads only files that contain the words "airflow" and "dag", which the call itself supplies.
     """
-    files = {file.stem: file for file in sorted(paths.dags().glob("*.py"))}
-    for name in names:
-        if name not in files:
-            raise SetupError(
-                f"There is no scenario {name!r}.{did_you_mean(name, files)} There are: {', '.join(files)}."
-            )
     listed = (name for profile in choosing.configured().values() for name in profile.settings.scenarios)
-    chosen = list(dict.fromkeys(names or sorted([*DEFAULT_SCENARIOS, JANITOR, SWEEP, *listed])))
+    chosen = {name: paths.dag_file(name) for name in names or sorted([*DEFAULT_SCENARIOS, JANITOR, SWEEP, *listed])}
     running = (get_parsing_context().dag_id or "").partition("__")[0]
-    for name in [running] if running in chosen else chosen:  # A task need not build the other scenarios.
-        spec = importlib.util.spec_from_file_location(f"{DAG_MODULE_PREFIX}nightrig_{name}", files[name])
+    for name in [running] if running in chosen else list(chosen):  # A task need not build the other scenarios.
+        spec = importlib.util.spec_from_file_location(f"{DAG_MODULE_PREFIX}nightrig_{name}", chosen[name])
         if spec and spec.loader:
             module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(module)

@@ -7,8 +7,7 @@ from typing import Any
 from airflow.sdk import Param
 
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.profiles.model import Profile
-from nightrig.runtime import connection
+from nightrig.profiles.model import DEFAULT_CONNECTION, Profile
 
 
 def common(*, creates: bool) -> dict[str, Param]:
@@ -16,7 +15,7 @@ def common(*, creates: bool) -> dict[str, Param]:
     when_empty = "Leave it empty for a new one." if creates else "Leave it empty for all."
     params = {
         "kubernetes_conn_id": Param(
-            connection.DEFAULT_ID,
+            DEFAULT_CONNECTION,
             type="string",
             minLength=1,
             title="Connection",
@@ -57,7 +56,7 @@ def with_profile_defaults(profile: Profile, scenario: str, params: Mapping[str, 
     """Return `params` with the profile's values as their defaults."""
     site = profile.settings
     shared = {"namespace": site.namespace, "timeout": site.timeout, "keep": site.keep}
-    shared["kubernetes_conn_id"] = None if site.connection == connection.DEFAULT_ID else site.connection
+    shared["kubernetes_conn_id"] = None if site.connection == DEFAULT_CONNECTION else site.connection
     given = {name: value for name, value in shared.items() if value and name in params} | site.params.get(scenario, {})
     chosen = dict(params)
     for name, value in given.items():

@@ -1,18 +1,17 @@
 """`nightrig doctor`: the preflights alone, for this machine or for a cluster."""
 
 import argparse
-import functools
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nightrig import paths
 from nightrig.cli import selection
 from nightrig.errors import SetupError
-from nightrig.profiles import reading
-from nightrig.profiles.model import DEFAULT_CONNECTION, JANITOR
+from nightrig.profiles import choosing
+from nightrig.profiles.model import JANITOR
 from nightrig.runner import airflow_home, batch
 from nightrig.runner.console import plain
 from nightrig.runner.messages import Source
@@ -44,16 +43,16 @@ def execute(args: argparse.Namespace) -> int:
     selection.validate_cluster_arguments(sources, args)
     if not args.scenarios:
         profiles = {each.profile.name: each.profile for each in sources}.values()
-        sources += [Source(file=paths.dags() / f"{JANITOR}.py", profile=each) for each in profiles]
+        sources += [Source(file=paths.dag_file(JANITOR), profile=each) for each in profiles]
     out, is_ready = sys.stdout, True
     with airflow_home.in_this_process():
         for finding in _findings(sources, conf, args):
             is_ready &= not finding.problems
             details = [*finding.problems, *(f"Note: {each}" for each in finding.notes)]
             print(f"{'MISSING' if finding.problems else 'ready':7} {finding.subject}", file=out)
-            print(
-                "".join(textwrap.indent(plain(f"{each}\n"), " " * 8) for each in details), end="", file=out, flush=True
-            )
+            for each in details:
+                out.write(textwrap.indent(plain(f"{each}\n"), " " * 8))
+            out.flush()
     return 0 if is_ready else 2
 
 
@@ -69,36 +68,32 @@ def _findings(sources: Sequence[Source], conf: Mapping[str, Any], args: argparse
             selection.require_valid_profiles([source])
             runs += loader.previews(selection.with_connection(source, args), conf)
         except SetupError as error:
+            subject = f"cluster {source.profile.name}" if source.profile.place else source.dag_id
             if str(error) not in refused:
-                yield _Finding(
-                    f"cluster {source.profile.name}" if source.profile.place else source.dag_id, [str(error)]
-                )
+                yield _Finding(subject, [str(error)])
             refused.add(str(error))
     if not refused and (unknown := batch.unknown_param(conf, [each.params for each in runs])):
         raise SetupError(unknown)
     sandbox, machine = Sandbox(), _Finding("")
-    for_sandbox = [] if args.kubeconfig else [each for each in runs if _uses_default_connection(each)]
+    for_sandbox = [] if args.kubeconfig else [each for each in runs if each.uses_default_connection]
     kubeconfig = absolute(args.kubeconfig or sandbox.kubeconfig)
     airflow_home.set_connection({"kube_config_path": str(kubeconfig), "cluster_context": args.context})
     if for_sandbox:
         yield (machine := _machine(sandbox))
     for run in runs:
-        yield _scenario(run, functools.partial(_on_sandbox, sandbox, machine) if run in for_sandbox else _on_cluster)
-
-
-def _uses_default_connection(run: "Run") -> bool:
-    return run.scenario.cluster and run.conn_id == DEFAULT_CONNECTION
+        yield _scenario(run, sandbox if run in for_sandbox else None, machine)
 
 
 def _bad_settings(*, uses_profiles: bool) -> list[str]:
     problems = []
-    for validate in (lambda: Settings().expiry, lambda: service_validation.validate(Settings(), paths.dags())):
+    for validate in (lambda: Settings().expiry, lambda: service_validation.validate(paths.dags())):
         try:
             validate()
         except SetupError as error:
             problems.append(str(error))
-    file = None if uses_profiles else Settings().profiles
-    return problems + [each.problem for each in (reading.read_for_airflow(file) if file else []) if each.problem]
+    if not uses_profiles:
+        problems += [each.problem for each in choosing.configured().values() if each.problem]
+    return problems
 
 
 def _machine(sandbox: Sandbox) -> _Finding:
@@ -118,32 +113,27 @@ def _machine(sandbox: Sandbox) -> _Finding:
     return _Finding(subject, notes=[warning] if free < _GB_FOR_A_FIRST_RUN else [])
 
 
-def _scenario(run: "Run", inspect: Callable[["Run", Sequence[str]], _Finding]) -> _Finding:
-    from nightrig.preflight import validation
+def _scenario(run: "Run", sandbox: Sandbox | None, machine: _Finding) -> _Finding:
+    """Return what a scenario lacks. `sandbox` is None unless the scenario would run there."""
+    from nightrig.preflight import doctor, validation
 
+    dag_id = run.dag.dag_id
     try:
         kinds = validation.validate_offline(run)
     except SetupError as error:
-        return _Finding(run.dag.dag_id, [str(error)])
-    return inspect(run, kinds) if run.scenario.cluster else _Finding(run.dag.dag_id)
-
-
-def _on_sandbox(sandbox: Sandbox, machine: _Finding, run: "Run", kinds: Sequence[str]) -> _Finding:
-    if machine.problems:
-        return _Finding(run.dag.dag_id, ["It needs a cluster, and the sandbox cannot start here; see above."])
-    absent = [each.name for each in addons_serving(kinds) if each.name not in sandbox.addons]
-    if sandbox.running and not absent:
-        return _on_cluster(run, kinds)
-    return _Finding(run.dag.dag_id, notes=[f"A run installs {each}, and builds it the first time." for each in absent])
-
-
-def _on_cluster(run: "Run", kinds: Sequence[str]) -> _Finding:
-    from nightrig.preflight import doctor
-
+        return _Finding(dag_id, [str(error)])
+    if not run.scenario.cluster:
+        return _Finding(dag_id)
+    if sandbox:
+        if machine.problems:
+            return _Finding(dag_id, ["It needs a cluster, and the sandbox cannot start here; see above."])
+        absent = [each.name for each in addons_serving(kinds) if each.name not in sandbox.addons]
+        if absent or not sandbox.running:
+            return _Finding(dag_id, notes=[f"A run installs {each}, and builds it the first time." for each in absent])
     found = doctor.examine(run)
     fixes = [
         f"Its operator is {each.name}. On a throwaway cluster, `nightrig run --kubeconfig FILE --with {each.name}` "
         "installs it."
         for each in addons_serving(found.unserved)
     ]
-    return _Finding(run.dag.dag_id, [*found.problems, *fixes], found.notes)
+    return _Finding(dag_id, [*found.problems, *fixes], found.notes)

@@ -12,7 +12,6 @@ from nightrig.cli.sandbox import add_addon_argument
 from nightrig.errors import SetupError
 from nightrig.kube.api import kubeconfig
 from nightrig.profiles.model import DEFAULT_CONNECTION
-from nightrig.reports import job_summary
 from nightrig.runner.batch import Batch
 from nightrig.runner.process import ChildProcess
 from nightrig.sandbox import AddonRequest, Sandbox, addons_serving, parse_addon, throwaway
@@ -46,11 +45,8 @@ def execute(args: argparse.Namespace) -> int:
         raise SetupError("--with installs nothing through a profile's connection. Add --kubeconfig FILE.")
     batch = Batch(sources, conf, args.out, verbose=args.verbose)
     if args.kubeconfig:
-        code = batch.run(functools.partial(_users_cluster, args.kubeconfig.expanduser(), args.context, addons))
-    else:
-        code = batch.run(functools.partial(_sandbox, addons))
-    job_summary.append(batch.records)
-    return code
+        return batch.run(functools.partial(_users_cluster, args.kubeconfig.expanduser(), args.context, addons))
+    return batch.run(functools.partial(_sandbox, addons))
 
 
 @contextlib.contextmanager

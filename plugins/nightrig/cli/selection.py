@@ -50,7 +50,7 @@ def sources(names: Sequence[str], args: argparse.Namespace) -> list[Source]:
     found: list[Source] = []
     for name in names:
         scenario, _, cluster = name.partition("__")
-        if cluster and scenario in _bundled() and not Path(name).is_file():
+        if cluster and scenario in paths.dag_names() and not Path(name).is_file():
             found.append(Source(file=_file(scenario), profile=_profile(cluster, file)))
         else:
             found += [Source(file=_file(name), profile=each) for each in profiles or [Profile()]]
@@ -110,20 +110,12 @@ def parse_conf(text: str) -> dict[str, Any]:
     return given
 
 
-def _bundled() -> list[str]:
-    return sorted(file.stem for file in paths.dags().glob("*.py"))
-
-
 def _file(name: str) -> Path:
-    if name in _bundled():
-        return paths.dags() / f"{name}.py"
-    if Path(name).is_file():
+    if name not in paths.dag_names() and Path(name).is_file():
         return Path(name).resolve()
     if "/" in name or name.endswith(".py"):
         raise SetupError(f"There is no file {name}. Give the path of a Python file that defines a scenario.")
-    raise SetupError(
-        f"There is no scenario {name!r}.{did_you_mean(name, _bundled())} There are: {', '.join(_bundled())}."
-    )
+    return paths.dag_file(name)
 
 
 def _profile(name: str, file: Path | None) -> Profile:

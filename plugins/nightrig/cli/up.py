@@ -62,7 +62,7 @@ def _validate_arguments(args: argparse.Namespace) -> None:
     selection.validate_cluster_arguments([], args)
     if args.dags and not args.dags.expanduser().is_dir():
         raise SetupError(f"--dags: there is no folder {args.dags}. Give the folder that holds your DAG files.")
-    if args.dags and _absolute(args.dags) == str(paths.dags()):
+    if args.dags and absolute(args.dags) == paths.dags():
         raise SetupError(f"--dags: the scenarios in {args.dags} are always there. Drop --dags.")
 
 
@@ -76,8 +76,8 @@ def _warn_of_broken_profiles() -> None:
 def _start(args: argparse.Namespace, layout: Layout) -> None:
     control.stop(layout)  # Processes left by a crash may still hold the port.
     addons = registry.merge_requests(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
-    own_dags = Path(_absolute(args.dags)) if args.dags else layout.airflow / "dags"
-    validation.validate(Settings(), own_dags)
+    own_dags = absolute(args.dags) if args.dags else layout.airflow / "dags"
+    validation.validate(own_dags)
     port = control.free_port(_PORT if args.port is None else args.port)
     sandbox = Sandbox()
     if args.kubeconfig:
@@ -89,7 +89,7 @@ def _start(args: argparse.Namespace, layout: Layout) -> None:
             port=port,
             postgres=str(postgres_programs()),
             database_port=control.free_port(),
-            kubeconfig=_absolute(args.kubeconfig or sandbox.kubeconfig),
+            kubeconfig=str(absolute(args.kubeconfig or sandbox.kubeconfig)),
             context=args.context,
             own_dags=str(own_dags),
             on_sandbox=not args.kubeconfig,
@@ -105,8 +105,8 @@ def _resume(args: argparse.Namespace, running: Launch) -> None:
     """Require that the running service has the same options and settings, and restart its sandbox if needed."""
     differences = {
         "--kubeconfig": args.kubeconfig
-        and (_absolute(args.kubeconfig), args.context) != (running.kubeconfig, running.context),
-        "--dags": args.dags and _absolute(args.dags) != running.own_dags,
+        and (str(absolute(args.kubeconfig)), args.context) != (running.kubeconfig, running.context),
+        "--dags": args.dags and str(absolute(args.dags)) != running.own_dags,
         "--port": args.port and args.port != running.port,
         "--with": args.addons and not running.on_sandbox,
         **{name: value != running.settings.get(name) for name, value in Settings().export().items()},
@@ -130,7 +130,3 @@ def _print_status(layout: Layout) -> None:
     else:
         print("A new scenario is paused, and leaves your cluster alone until you switch it on under Dags.")
     print("The results are under Nights. Stop it all with: nightrig down")
-
-
-def _absolute(path: Path) -> str:
-    return str(absolute(path))

@@ -5,13 +5,13 @@ import datetime
 import signal
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.reports import judging, store
+from nightrig.reports import job_summary, judging, store
 from nightrig.reports.record import Record, Status, Step
 from nightrig.runner.console import Console
 from nightrig.runner.messages import Plan, RunRequest, Source
@@ -43,10 +43,14 @@ class Batch:
     def run(self, provide: ClusterProvider) -> int:
         """Return the exit code: 0 passed, 1 a check failed, 2 bad input or set-up, 128 and more a signal."""
         _require_writable(self._out)
-        with self._handling_signals(), contextlib.ExitStack() as children:
+        with contextlib.ExitStack() as cleanup:
+            for number in _SIGNALS:
+                if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # Respect nohup.
+                    previous = signal.signal(number, self._on_signal)
+                    cleanup.callback(signal.signal, number, previous)
             for request in self._requests:
                 self._children.append(ChildProcess(request, self._console.show, verbose=self._verbose))
-                children.callback(self._children[-1].discard)
+                cleanup.callback(self._children[-1].discard)
             with contextlib.ExitStack() as cluster:
                 self._start(provide, cluster)
                 for child in self._children:
@@ -121,15 +125,7 @@ class Batch:
         self._console.say()
         for each in self.records:
             self._console.summarise(each, self._out / each.dag_id / store.REPORT)
-
-    @contextlib.contextmanager
-    def _handling_signals(self) -> Iterator[None]:
-        before = {number: signal.signal(number, self._on_signal) for number in _SIGNALS if not _is_nohup(number)}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        job_summary.append(self.records)
 
     def _on_signal(self, number: int, _: FrameType | None) -> None:
         if not self._signal:
@@ -146,10 +142,6 @@ class Batch:
 
 def _needs_cluster(child: ChildProcess) -> bool:
     return any(plan.uses_default_connection for plan in child.plans)
-
-
-def _is_nohup(number: int) -> bool:
-    return number == signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN
 
 
 def _duplicate_id(plans: Sequence[Plan]) -> str:

@@ -17,7 +17,6 @@ from nightrig.compat import execution
 from nightrig.errors import NightrigError, SetupError
 from nightrig.preflight import validation
 from nightrig.profiles import choosing
-from nightrig.profiles.model import DEFAULT_CONNECTION
 from nightrig.runner.messages import Plan, Source
 from nightrig.runtime import scenario_spec
 from nightrig.runtime.run import Run
@@ -84,7 +83,7 @@ def plan(dag: DAG, conf: Mapping[str, Any]) -> Plan:
     try:
         run = Run(dag, "plan", resolved_params(dag, conf))
         planned.kinds = validation.validate_offline(run)
-        planned.uses_default_connection = run.scenario.cluster and run.conn_id == DEFAULT_CONNECTION
+        planned.uses_default_connection = run.uses_default_connection
     except SetupError as error:
         planned.problem = str(error)
     return planned

@@ -12,9 +12,7 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from nightrig.errors import SetupError
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.api.endpoint import Connect, Endpoint
-from nightrig.profiles.model import DEFAULT_CONNECTION
 
-DEFAULT_ID = DEFAULT_CONNECTION
 _SOURCES = ("kube_config_path", "kube_config", "in_cluster")
 
 

@@ -23,6 +23,7 @@ from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
 from nightrig.profiles import tailoring
+from nightrig.profiles.model import DEFAULT_CONNECTION
 from nightrig.runtime import connection, scenario_spec
 
 CONTROLLER_RULES = (
@@ -83,7 +84,11 @@ class Run:
 
     @property
     def conn_id(self) -> str:
-        return str(self.params.get("kubernetes_conn_id", connection.DEFAULT_ID))
+        return str(self.params.get("kubernetes_conn_id", DEFAULT_CONNECTION))
+
+    @property
+    def uses_default_connection(self) -> bool:
+        return self.scenario.cluster and self.conn_id == DEFAULT_CONNECTION
 
     @cached_property
     def cluster(self) -> Cluster:

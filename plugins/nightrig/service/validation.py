@@ -11,37 +11,32 @@ from nightrig.errors import SetupError, did_you_mean
 from nightrig.settings import SCHEDULE, Settings
 
 
-def validate(settings: Settings, own_dags: Path) -> None:
-    settings.validate("timezone", "retention", "defer_waits")
-    _validate_schedules(settings, own_dags)
-    _validate_storage(settings)
-    if settings.notify:
-        _validate_notifiers(settings, own_dags)
+def validate(own_dags: Path) -> None:
+    Settings().validate("timezone", "retention", "defer_waits")
+    _validate_schedules(own_dags)
+    with storage.translate_errors():
+        storage.write(storage.url("probe"), b"")
+    storage.remove(storage.url("probe"))
+    if Settings().notify:
+        _validate_notifiers(own_dags)
 
 
-def _validate_schedules(settings: Settings, own_dags: Path) -> None:
+def _validate_schedules(own_dags: Path) -> None:
     files = [*paths.dags().glob("*.py"), *own_dags.rglob("*.py")]
     known = [SCHEDULE, *(schedules.variable_for(file.stem) for file in files)]
-    for name, text in settings.schedules.items():
-        schedules.parse(text, name, settings)
+    for name, text in Settings().schedules.items():
+        schedules.parse(text, name)
         if name.partition("__")[0] not in known:  # Only a guess, since a DAG need not be named after its file.
             print(f"warning: {name} matches no DAG file's name.{did_you_mean(name, known)}", file=sys.stderr)
 
 
-def _validate_storage(settings: Settings) -> None:
-    probe = f"{settings.storage.rstrip('/')}/probe"
-    with storage.translate_errors():
-        storage.write(probe, b"")
-    storage.remove(probe)
-
-
-def _validate_notifiers(settings: Settings, own_dags: Path) -> None:
+def _validate_notifiers(own_dags: Path) -> None:
     """Build them in a process with an empty Airflow home, since importing Airflow would write into the user's."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
     with tempfile.TemporaryDirectory() as home:
         done = subprocess.run(
             [sys.executable, "-P", "-m", __name__, own_dags],
-            env={**inherited, **settings.export(), "AIRFLOW_HOME": home},
+            env={**inherited, **Settings().export(), "AIRFLOW_HOME": home},
             capture_output=True,
             text=True,
         )
