@@ -72,20 +72,20 @@ class Document:
         return f"{self.source}:{line + 1}"
 
 
-def read(path: Path, *, max_bytes: int = MAX_BYTES, max_values: int = 0) -> list[Document]:
-    """Return the file's documents that are not empty. `max_values` is as for `parse`."""
-    return parse(textfile.read(path, max_bytes), str(path), max_values=max_values)
+def read(path: Path, *, max_bytes: int = MAX_BYTES) -> list[Document]:
+    """Return the file's documents that are not empty."""
+    return parse(textfile.read(path, max_bytes), str(path))
 
 
-def parse(text: str, source: str, *, max_values: int = 0) -> list[Document]:
-    """Return the documents that are not empty. By default, a long text may have as many values as characters."""
+def parse(text: str, source: str) -> list[Document]:
+    """Return the documents that are not empty. A long text may have as many values as characters."""
     with _as_setup_errors(text, source):
-        _check_text_size(text, source, max_values)
+        _check_text_size(text, source)
         return [document for document in _documents(text, source) if document.value is not None]
 
 
 def events(text: str, source: str, *, max_values: int = 0) -> Iterator[yaml.Event]:
-    """Yield the parser's events, once the text is known to be valid and within the limits of `parse`."""
+    """Yield the parser's events, once the text is known to be valid and within `max_values` or the default limit."""
     with _as_setup_errors(text, source):
         _check_text_size(text, source, max_values)
         yield from yaml.parse(text, Loader=_Loader)
@@ -203,7 +203,7 @@ def _measure(stream: Iterable[yaml.Event], unit: int) -> Iterator[tuple[yaml.Eve
         yield event, total
 
 
-def _check_text_size(text: str, source: str, max_values: int) -> None:
+def _check_text_size(text: str, source: str, max_values: int = 0) -> None:
     """Refuse a text that is too deep or too large, before anything is built from it."""
     limit = max_values or max(MAX_VALUES, len(text))
     for event, size in _measure(yaml.parse(text, Loader=_Loader), unit=64):  # 64 characters count as one more value.

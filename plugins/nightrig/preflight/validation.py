@@ -35,11 +35,6 @@ def validate_offline(run: Run) -> list[str]:
     return list(dict.fromkeys(kinds))
 
 
-def validate_online(run: Run, platform: Platform) -> None:
-    if found := find_problems(run, platform):
-        raise SetupError("\n".join(found))
-
-
 def find_problems(run: Run, platform: Platform) -> list[str]:
     """Return all the problems that can be seen at once, and fill in what is learned of the `platform`."""
     found: list[str] = []

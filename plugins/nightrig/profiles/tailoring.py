@@ -26,7 +26,7 @@ def tailored(settings: Settings, manifest: Object) -> Object:
     # Kueue would hold a Deployment or a Suggestion until it has quota, and keep that quota for as long as it runs.
     unqueued = {key: value for key, value in settings.labels.items() if not key.startswith(f"{kueue.GROUP}/")}
     for part in list(_parts(body)):
-        labels = settings.labels if _is_batch_workload(part) else unqueued
+        labels = settings.labels if _BATCH_KIND.fullmatch(str(part.get("kind"))) else unqueued
         for field, extra in (("labels", labels), ("annotations", settings.annotations)):
             if extra:
                 _fill(_mapping(part, "metadata"), field, extra)
@@ -96,18 +96,13 @@ def _image_fields(manifest: Object) -> list[tuple[Object, str]]:
 
 def _split_image(image: str) -> tuple[str, str]:
     """Return the full repository and the version: for `python:3`, `docker.io/library/python` and `:3`."""
-    version = re.search(r"(:[^:/@]*)?(@.*)?$", image)
-    name = image[: version.start()] if version else image
+    name = re.sub(r"(:[^:/@]*)?(@.*)?$", "", image, count=1)
     first, slash, rest = name.partition("/")
     if not (slash and (re.search(r"[.:]", first) or first == "localhost")):
         first, rest = HUB, name
     if first in (HUB, f"index.{HUB}"):
         first, rest = HUB, rest if "/" in rest else f"library/{rest}"
     return f"{first}/{rest}", image[len(name) :]
-
-
-def _is_batch_workload(part: Object) -> bool:
-    return bool(_BATCH_KIND.fullmatch(str(part.get("kind"))))
 
 
 def _has_containers(part: Object) -> bool:
@@ -123,12 +118,8 @@ def _tailor_pod(template: Object, settings: Settings) -> None:
     pod = template["spec"]
     if settings.run_as_user:
         pod.update(openshift.with_user(pod, None if settings.run_as_user == "auto" else settings.run_as_user))
-    for field, value in (
-        ("serviceAccountName", settings.service_account),
-        ("priorityClassName", settings.priority_class),
-    ):
-        if value and not pod.get(field):
-            pod[field] = value
+    defaults = {"serviceAccountName": settings.service_account, "priorityClassName": settings.priority_class}
+    pod.update({field: value for field, value in defaults.items() if value and not pod.get(field)})
     _fill(pod, "nodeSelector", settings.node_selector)
     _extend(pod, "imagePullSecrets", [{"name": name} for name in settings.pull_secrets])
     _extend(pod, "tolerations", [each.model_dump(exclude_none=True) for each in settings.tolerations])

@@ -1,5 +1,6 @@
 """Validate one cluster's settings. A mistake becomes the profile's `problem`, with its line and the fix."""
 
+import contextlib
 import re
 import ssl
 from collections.abc import Callable
@@ -121,11 +122,9 @@ def _valid_part(given: Any) -> Settings:
         return Settings()
     kept = {}
     for key in ("connection", "schedule", "scenarios", "own_scenarios"):
-        try:
+        with contextlib.suppress(SetupError):
             alone = _validated({key: given.get(key)}, lambda *_: SetupError(""))
             _validate_scenarios(alone, lambda *_: SetupError(""))
             schedules.parse(alone.schedule or "off", "")
-        except SetupError:
-            continue
-        kept[key] = given.get(key)
+            kept[key] = given.get(key)
     return Settings.model_validate(kept)

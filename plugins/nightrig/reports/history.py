@@ -169,8 +169,10 @@ def _is_abandoned(dag_id: str, folder: str, horizon: datetime.datetime) -> bool:
     return False
 
 
-def parse_entry(content: bytes) -> Entry:
-    """Return the entry. If it cannot be read, return one that says so, which lets the others be shown."""
+@functools.lru_cache(maxsize=20_000)
+def _entry_at(address: str) -> Entry:
+    """Return the entry. If it cannot be parsed, return one that says so, which lets the others be shown."""
+    content = storage.read(address)
     try:
         fields = json.loads(content)
         if fields["format"] <= FORMAT:
@@ -190,8 +192,3 @@ def _cause(record: Record) -> Cause:
     if not_run:
         return Cause(check=not_run.name, summary=f"Not run. {not_run.summary}".strip())
     return Cause(summary=record.tally)
-
-
-@functools.lru_cache(maxsize=20_000)
-def _entry_at(address: str) -> Entry:
-    return parse_entry(storage.read(address))

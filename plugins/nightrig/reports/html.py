@@ -1,6 +1,5 @@
 """Self-contained pages: no script, nothing loaded from outside, and every value escaped."""
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,32 +8,21 @@ from typing import Any
 
 import jinja2
 
-from nightrig.reports.exhibits import Exhibit, Plot
+from nightrig.reports.exhibits import Plot
 
 WIDTH, HEIGHT = 760, 340
 LEFT, RIGHT, TOP, BOTTOM = 68, 744, 22, 294
-
-
-def render_page(title: str, subtitle: str, exhibits: Sequence[Exhibit]) -> str:
-    """Return a page that holds only exhibits."""
-    return render("page.html", title=title, subtitle=subtitle, exhibits=exhibits)
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
-
-
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals["lay_out"] = _lay_out
-    return environment
+    return _TEMPLATES.get_template(template).render(values)
 
 
 @dataclass(frozen=True)
@@ -76,3 +64,6 @@ def _ticks(values: Sequence[float], most: int, smallest_step: float = 0) -> list
     magnitude = 10.0 ** math.floor(math.log10(rough))
     step = max(smallest_step, next(factor * magnitude for factor in (1, 2, 5, 10) if factor * magnitude >= rough))
     return [index * step for index in range(math.floor(low / step), math.ceil(high / step) + 1)]
+
+
+_TEMPLATES.globals["lay_out"] = _lay_out

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from nightrig.reports.history import Cause
-from nightrig.reports.overview import Breakage, Overview, Scenario
+from nightrig.reports.overview import Breakage, Overview
 from nightrig.reports.record import Status
 
 _MARKS = {
@@ -63,11 +63,8 @@ def _grid(overview: Overview) -> Iterator[Text]:
     for scenario in overview.scenarios:
         state = Text(f"{scenario.state:7}", {"red": "bold red", "green": "green"}.get(scenario.state, "dim"))
         last = f"  last run {scenario.latest.ended:%Y-%m-%d %H:%M}"
-        yield Text.assemble(f"{scenario.dag_id:{width}}  ", state, *_marks(scenario, overview), last)
+        marks = {night.date: _MARKS[night.verdict] for night in scenario.nights}
+        nights = [marks.get(date, _NO_RUN) for date in overview.dates]
+        yield Text.assemble(f"{scenario.dag_id:{width}}  ", state, *nights, last)
     legend = "+ passed, F failed, E error, i interrupted, . no run"
     yield Text(f"{overview.dates[0]} to {overview.dates[-1]}, {overview.timezone}: {legend}", "dim")
-
-
-def _marks(scenario: Scenario, overview: Overview) -> list[tuple[str, str]]:
-    marks = {night.date: _MARKS[night.verdict] for night in scenario.nights}
-    return [marks.get(date, _NO_RUN) for date in overview.dates]

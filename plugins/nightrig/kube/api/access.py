@@ -1,6 +1,5 @@
 """Ask the cluster which permissions a run lacks, before it starts."""
 
-import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -25,9 +24,8 @@ def missing(cluster: Cluster, wanted: Iterable[Permission]) -> list[str]:
     """Return the RBAC rules to add, one line of YAML each."""
     verbs: dict[tuple[str, str], list[str]] = {}
     distinct = list(dict.fromkeys(wanted))
-    for each, is_allowed in zip(
-        distinct, map_concurrently(functools.partial(_allowed, cluster), distinct), strict=True
-    ):
+    answers = map_concurrently(lambda each: _allowed(cluster, each), distinct)
+    for each, is_allowed in zip(distinct, answers, strict=True):
         if not is_allowed:
             resource = f"{each.kind.plural}/{each.subresource}".rstrip("/")
             verbs.setdefault((each.kind.group, resource), []).append(each.verb)

@@ -1,12 +1,11 @@
 """Read credentials from a kubeconfig, with errors that never quote it."""
 
-import contextlib
 import functools
 import os
 import re
 import threading
 import urllib.parse
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -122,11 +121,10 @@ def load_endpoint(source: str, load: Callable[[], Any], context: Context | None 
 
     def work() -> None:
         try:
-            with _as_setup_errors(source):
-                proxy_url, headers = str(cluster.get("proxy-url") or ""), _impersonation_headers(user)
-                result.set_result(Endpoint.from_configuration(load(), proxy_url=proxy_url, extra_headers=headers))
-        except SetupError as error:
-            result.set_exception(error)
+            proxy_url, headers = str(cluster.get("proxy-url") or ""), _impersonation_headers(user)
+            result.set_result(Endpoint.from_configuration(load(), proxy_url=proxy_url, extra_headers=headers))
+        except Exception as error:
+            result.set_exception(error if isinstance(error, SetupError) else _loader_error(source, error))
 
     threading.Thread(target=work, daemon=True).start()
     try:
@@ -137,21 +135,15 @@ def load_endpoint(source: str, load: Callable[[], Any], context: Context | None 
         ) from None
 
 
-@contextlib.contextmanager
-def _as_setup_errors(source: str) -> Iterator[None]:
+def _loader_error(source: str, error: Exception) -> SetupError:
     """Translate whatever the official loader raises for bad credentials."""
     from kubernetes.config import ConfigException
 
-    try:
-        yield
-    except (ConfigException, OSError, ValueError) as error:
-        # After "in", the loader prints the object that it was reading.
-        reason = str(error).splitlines()[0].partition("{")[0] if str(error) else type(error).__name__
-        raise SetupError(f"{source} cannot be used: {reason.rstrip('. ')}. {_ADVICE}") from None
-    except SetupError:
-        raise
-    except Exception as error:
-        raise SetupError(f"{source} is not a valid kubeconfig ({type(error).__name__}). {_ADVICE}") from None
+    if not isinstance(error, ConfigException | OSError | ValueError):
+        return SetupError(f"{source} is not a valid kubeconfig ({type(error).__name__}). {_ADVICE}")
+    # After "in", the loader prints the object that it was reading.
+    reason = str(error).splitlines()[0].partition("{")[0] if str(error) else type(error).__name__
+    return SetupError(f"{source} cannot be used: {reason.rstrip('. ')}. {_ADVICE}")
 
 
 def _endpoint(path: Path | None, context: str) -> Endpoint:

@@ -7,7 +7,6 @@ import base64
 import json
 import math
 import re
-import struct
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn
@@ -53,7 +52,7 @@ class Document(NamedTuple):
 
 
 def parse(text: str, source: str, *, max_values: int = 0) -> list[Document]:
-    """Return the documents that are not empty. `max_values` limits YAML, as for `yamlfile.parse`."""
+    """Return the documents that are not empty. `max_values` limits YAML, as for `yamlfile.events`."""
     if text.lstrip().startswith("{"):
         try:
             return [each for each in _json_documents(text, source) if each.value is not None]
@@ -251,11 +250,11 @@ def json_key(value: Scalar) -> str:
         return str(value).lower()
     if not isinstance(value, float):
         return str(value)
-    single = _float32(value)
-    if not math.isfinite(single):
-        return str(single).replace("inf", ".inf").replace("nan", ".nan")
-    roundings = (float(f"{single:.{digits}e}") for digits in range(9))
-    return format_float(next(each for each in roundings if _float32(each) == single))
+    import numpy as np  # Slow to import, and such keys are rare.
+
+    with np.errstate(over="ignore"):
+        single = float(str(np.float32(value)))  # The shortest decimal that identifies it in 32 bits.
+    return format_float(single) if math.isfinite(single) else str(single).replace("inf", ".inf").replace("nan", ".nan")
 
 
 def format_float(number: float) -> str:
@@ -271,10 +270,3 @@ def _integer(text: str) -> int | None:
             value = int(match[1] + match[2], base)
             return value if value in _INT64 or (not match[1] and value < 2**64) else None
     return None
-
-
-def _float32(number: float) -> float:
-    try:
-        return float(struct.unpack("<f", struct.pack("<f", number))[0])
-    except OverflowError:
-        return math.copysign(math.inf, number)

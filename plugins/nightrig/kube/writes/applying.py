@@ -30,15 +30,12 @@ def apply(cluster: Cluster, owner: Owner, namespace: str, manifests: Sequence[Ma
     created_here = {objects.name(each.body) for each in manifests if each.body["kind"] == "Namespace"}
     for index, manifest in enumerate(manifests):
         kind = _wait_for_kind(cluster, manifest.body)
-        wanted = objects.namespace(manifest.body)
-        body = _with_name_and_namespace(
-            manifest.body, kind, wanted if wanted in created_here else namespace, digest(seed, index)
-        )
+        wanted, writer = objects.namespace(manifest.body), digest(seed, index)
+        body = _with_name_and_namespace(manifest.body, kind, wanted if wanted in created_here else namespace, writer)
         try:
-            yield create(cluster, owner, kind, _with_signature(body, digest(seed, index)))
+            yield create(cluster, owner, kind, _with_signature(body, writer))
         except ApiError as error:
-            if _is_malformed(error):
-                raise _invalid_manifest(manifest, error) from None
+            _raise_if_malformed(manifest, error)
             raise
 
 
@@ -104,8 +101,7 @@ def dry_run(cluster: Cluster, namespace: str, manifest: Manifest) -> None:
             "POST", kind.path(namespace), query={**_WRITE, "dryRun": "All"}, body=body, retry_seconds=0
         )
     except ApiError as error:
-        if _is_malformed(error):
-            raise _invalid_manifest(manifest, error) from None
+        _raise_if_malformed(manifest, error)
 
 
 def _wait_for_kind(cluster: Cluster, body: Object) -> Kind:
@@ -152,9 +148,7 @@ def _as_first_written(cluster: Cluster, obj: Object) -> Object:
     return objects.sanitized(first)
 
 
-def _is_malformed(error: ApiError) -> bool:
-    return error.status in (400, 413, 422) and not error.from_admission
-
-
-def _invalid_manifest(manifest: Manifest, error: ApiError) -> SetupError:
-    return SetupError(f"{manifest.place}: the cluster refuses this {manifest.body['kind']}: {error}. Correct it there.")
+def _raise_if_malformed(manifest: Manifest, error: ApiError) -> None:
+    if error.status in (400, 413, 422) and not error.from_admission:
+        kind = manifest.body["kind"]
+        raise SetupError(f"{manifest.place}: the cluster refuses this {kind}: {error}. Correct it there.") from None

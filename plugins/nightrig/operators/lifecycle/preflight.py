@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from nightrig.errors import SetupError
 from nightrig.operators.base import StepOperator
-from nightrig.preflight.validation import validate_offline, validate_online
+from nightrig.preflight.validation import find_problems, validate_offline
 from nightrig.reports.record import Platform
 from nightrig.runtime.attempt import Attempt
 
@@ -12,7 +13,8 @@ class PreflightOperator(StepOperator):
     def perform(self, attempt: Attempt) -> Any:
         validate_offline(attempt.run)
         attempt.step.platform = platform = Platform()
-        validate_online(attempt.run, platform)
+        if problems := find_problems(attempt.run, platform):
+            raise SetupError("\n".join(problems))
         attempt.step.summary = (
             f"Kubernetes {platform.kubernetes} has the kinds and permissions that the scenario needs."
         )

@@ -71,7 +71,8 @@ def estimate(values: Collection[float]) -> Estimate:
 
 def render(sweep: Sweep, results: Results) -> dict[str, bytes]:
     """Return the tables and the page, by file name."""
-    page = html.render_page(f"Sweep: {sweep.name}", describe(sweep, results), _exhibits(sweep, results))
+    subtitle, exhibits = describe(sweep, results), _exhibits(sweep, results)
+    page = html.render("page.html", title=f"Sweep: {sweep.name}", subtitle=subtitle, exhibits=exhibits)
     return tables.render(results, sweep.tune) | {PAGE: page.encode()}
 
 
