@@ -71,14 +71,14 @@ def scenario(
         @functools.wraps(body)
         def build() -> DAG:
             arguments = {**_defaults(body), **dag_arguments, "schedule": schedule, "params": dict(params or {})}
-            plain, wanted = choosing.for_scenario(arguments["dag_id"]) if cluster else (Profile(), [Profile()])
+            default, wanted = choosing.for_scenario(arguments["dag_id"]) if cluster else (Profile(), [Profile()])
             running = get_parsing_context().dag_id  # A task need not build the other clusters' DAGs.
             for profile in wanted:
-                if profile != plain and running in (None, profile.dag_id(arguments["dag_id"])):
+                if profile != default and running in (None, profile.dag_id(arguments["dag_id"])):
                     _build_dag(body, replace(spec, profile=profile), cleanup_check, arguments)
-            if plain not in wanted:  # The caller still gets this DAG, but Airflow does not.
+            if default not in wanted:  # The caller still gets this DAG, but Airflow does not.
                 arguments["auto_register"] = False
-            return _build_dag(body, replace(spec, profile=plain), cleanup_check, arguments)
+            return _build_dag(body, replace(spec, profile=default), cleanup_check, arguments)
 
         return build
 

@@ -69,7 +69,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _planned(run: "Run") -> list[tuple[str, Object]]:
-    """Return each object that the run would submit, in its namespace, after the id of its task."""
+    """Return the task id and the body, with its namespace filled in, of each object that the run would submit."""
     from nightrig.preflight import validation
     from nightrig.runtime import scenario_spec
     from nightrig.runtime.run import Mode

@@ -81,9 +81,8 @@ def _start(args: argparse.Namespace, layout: Layout) -> None:
     port = control.free_port(_PORT if args.port is None else args.port)
     sandbox = Sandbox()
     if args.kubeconfig:
-        kubeconfig.check_connection(
-            kubeconfig.open_cluster(args.kubeconfig.expanduser(), args.context, _CONNECT_SECONDS)
-        )
+        cluster = kubeconfig.open_cluster(args.kubeconfig.expanduser(), args.context, _CONNECT_SECONDS)
+        kubeconfig.check_connection(cluster)
     with contextlib.nullcontext() if args.kubeconfig else sandbox.borrowed(addons):  # A failure stops it again.
         launch = Launch(
             port=port,

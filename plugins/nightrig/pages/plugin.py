@@ -8,6 +8,11 @@ from airflow.sdk.plugins_manager import AirflowPlugin
 from nightrig.operators import links
 
 _ROOT = links.airflow_root() + links.PREFIX
+# A moon, in a grey that shows in both themes and on the selected entry.
+_ICON = "data:image/svg+xml," + quote(
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#8792a8">'
+    '<path d="M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z" stroke-width="2" stroke-linejoin="round"/></svg>'
+)
 
 
 class _LazyApp:
@@ -17,15 +22,8 @@ class _LazyApp:
         await app(scope, receive, send)
 
 
-def _icon() -> str:
-    """Return a moon, in a grey that shows in both themes and on the selected entry."""
-    shape = '<path d="M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z" stroke-width="2" stroke-linejoin="round"/>'
-    svg = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#8792a8">{shape}</svg>'
-    return f"data:image/svg+xml,{quote(svg)}"
-
-
 def _view(name: str, destination: str, route: str, path: str) -> dict[str, Any]:
-    return {"name": name, "destination": destination, "url_route": route, "href": _ROOT + path, "icon": _icon()}
+    return {"name": name, "destination": destination, "url_route": route, "href": _ROOT + path, "icon": _ICON}
 
 
 class NightrigPlugin(AirflowPlugin):

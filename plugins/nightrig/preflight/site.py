@@ -1,4 +1,4 @@
-"""What a run needs of a cluster: the objects that its profile names, free names, and users for its pods."""
+"""Check the site: objects that the profile names, names already in use, and OpenShift's limits on pod users."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence

@@ -35,7 +35,7 @@ class Interruption:
         for owner, name in {_work_method(task.operator_class) for dag in dags for task in dag.tasks}:
             setattr(owner, name, self._wrap_work(getattr(owner, name)))
         WaitTrigger.run = self._wrap_trigger(WaitTrigger.run)  # type: ignore[method-assign]
-        execution.decorate_task_requests(self._raising(False))  # Half a request would break all later ones.
+        execution.decorate_task_requests(self._raising(False))  # An aborted request breaks all later ones.
 
     def request_at_end_of(self, stream: IO[str]) -> None:
         """Interrupt once `stream` ends, which it also does if the parent is killed."""

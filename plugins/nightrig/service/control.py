@@ -33,7 +33,7 @@ def command_lock(layout: Layout) -> Iterator[None]:
 
 
 def is_running(layout: Layout) -> bool:
-    """Return whether the supervisor is alive: it holds a lock, which the kernel releases when it dies."""
+    """Return whether the supervisor is alive. It holds a lock, which the kernel releases when it dies."""
     return disk.is_locked(layout.alive_lock)
 
 

@@ -1,4 +1,4 @@
-"""Kinds, the discovery of those that a cluster serves, and targets, which select objects of one kind."""
+"""`Kind`, `Discovery` of the kinds that a cluster serves, and `Target`, which selects objects of one kind."""
 
 import contextlib
 import urllib.parse

@@ -141,7 +141,7 @@ def _loader_error(source: str, error: Exception) -> SetupError:
 
     if not isinstance(error, ConfigException | OSError | ValueError):
         return SetupError(f"{source} is not a valid kubeconfig ({type(error).__name__}). {_ADVICE}")
-    # After "in", the loader prints the object that it was reading.
+    # From the first brace on, the loader quotes the object that it was reading, which may hold credentials.
     reason = str(error).splitlines()[0].partition("{")[0] if str(error) else type(error).__name__
     return SetupError(f"{source} cannot be used: {reason.rstrip('. ')}. {_ADVICE}")
 
