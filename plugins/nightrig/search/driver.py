@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from nightrig.errors import SetupError
 from nightrig.kube.api.errors import ApiError
@@ -21,7 +21,7 @@ from nightrig.search import job, options, packing
 from nightrig.search.job import SearchFailed
 from nightrig.search.namespace import JOB, Namespace, open_cluster
 from nightrig.search.pod.folder import CANCELLED, ESTIMATOR, INPUTS, OUTPUTS, RESULTS, SUMMARY, Folder
-from nightrig.search.storage import Fit, Location
+from nightrig.search.storage import SEARCH, Fit, Location
 
 _log = logging.getLogger(__name__)
 
@@ -116,24 +116,22 @@ class ParallelSearch:
 
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         """Upload the work, save the search, start the Job and return. `X` and `y` may be URLs."""
-        from nightrig.search.launch import launch
-
         with _translate_api_errors():
-            self._fit = launch(self.search, X, y, fit_params, self._options, self._location)
+            self._fit = job.launch(self.search, X, y, fit_params, self._options, self._location)
         for cached in ("_summary", "_estimator"):
             vars(self).pop(cached, None)
         return self
 
     def persist(self) -> str:
         """Save the search, unless `fit` has already done so, and return its `uri`."""
-        from nightrig.search import launch
+        from nightrig.search import planning
 
         if self._fit is None:
             with _translate_api_errors():
-                earlier = launch.prepare_storage(self._options, self._location)
+                earlier = self._location.prepare(self._options.pod_image)
                 if earlier and earlier.fit:
                     raise SetupError(f"{self.uri} holds a search that was fitted. Load it, or use another task_name.")
-                launch.save(self.search, self._options, self._location, None)
+                self._location.save(planning.pack(self.search, packing.Packer()), self._options, None)
         return self.uri
 
     def done(self) -> bool:
@@ -211,7 +209,7 @@ class ParallelSearch:
         folder = self._location.folder
         with _translate_api_errors(), self._location.translate_errors("delete"):
             record = self._location.read_record()
-            if record and record.fit == self._fit:  # Otherwise the name is another fit's by now.
+            if record and record.fit == self._fit:  # Otherwise a later fit has taken the name.
                 folder.remove()
 
     @property
@@ -268,7 +266,7 @@ class ParallelSearch:
     @property
     def _started(self) -> Fit:
         if self._fit is None:
-            raise _not_fitted(self._unfinished_message())
+            self._raise_not_fitted()
         return self._fit
 
     @contextlib.contextmanager
@@ -290,8 +288,7 @@ class ParallelSearch:
 
     def _unpickle(self, name: str) -> Any:
         with self._folder() as folder:
-            content = folder.read(name)
-        return _unpickled(content, self.uri)
+            return _unpickled(folder.read(name), self.uri)
 
     def _is_done_unless_cancelled(self) -> bool:
         if self.cancelled():
@@ -300,10 +297,15 @@ class ParallelSearch:
 
     def _fitted_attribute(self, name: str) -> Any:
         if not self.done():
-            raise _not_fitted(self._unfinished_message())
+            self._raise_not_fitted()
         if not hasattr(self._summary["search"], name):
             raise SetupError(f"The search has no {name}, since its refit= names no metric to rank by. See cv_results_.")
         return getattr(self._summary["search"], name)
+
+    def _raise_not_fitted(self) -> NoReturn:
+        from sklearn.exceptions import NotFittedError
+
+        raise NotFittedError(self._unfinished_message())
 
     def _unfinished_message(self) -> str:
         if self._fit is None:
@@ -349,8 +351,8 @@ def load_from(namespace: Namespace, uri: str, storage_options: Mapping[str, Any]
             raise SetupError(f"No search is saved at {uri}. Give the `uri` of one that was fitted or persisted.")
         if record.python != packing.PYTHON:
             raise SetupError(f"{uri} was saved by Python {record.python}. Load it with that version.")
-        content = location.read_search()
-    found = ParallelSearch(_unpickled(content, uri))
+        search = _unpickled(location.folder.read(SEARCH), uri)
+    found = ParallelSearch(search)
     found._options, found._fit = record.options, record.fit
     found._location = replace(location, namespace=replace(namespace, name=record.options.namespace))
     return found
@@ -385,13 +387,6 @@ def _unpickled(content: bytes, uri: str) -> Any:
         raise SetupError(
             f"Cannot load the search at {uri}: {error!r}. Use the packages and versions that it was fitted with."
         ) from error
-
-
-def _not_fitted(message: str) -> Exception:
-    from sklearn.exceptions import NotFittedError
-
-    error: Exception = NotFittedError(message)
-    return error
 
 
 @contextlib.contextmanager

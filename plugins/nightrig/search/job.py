@@ -1,23 +1,26 @@
-"""The Job of one fit: its manifests, its failures and its removal."""
+"""The Job of one fit: its launch, manifests, failures and removal."""
 
+import functools
 import json
+import os
 import re
 import secrets
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
-from nightrig.errors import NightrigError
+from nightrig.errors import NightrigError, SetupError
 from nightrig.kube import evidence, objects
-from nightrig.kube.api.kinds import POD, Target
+from nightrig.kube.api.kinds import POD, SECRET, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import described_as
 from nightrig.kube.writes import deleting
 from nightrig.search import packing, permissions
-from nightrig.search.namespace import CONFIG_MAP, JOB, Namespace, bundled_manifests, pod_sources, poll
+from nightrig.search.namespace import CLAIM, CONFIG_MAP, JOB, Namespace, bundled_manifests, pod_sources, poll
 from nightrig.search.options import Options
-from nightrig.search.pod.folder import FAILURES, Folder
+from nightrig.search.pod.folder import DATA_SUFFIXES, FAILURES, INPUTS, Folder, read_data
 from nightrig.search.pod.start import STOPPED
-from nightrig.search.storage import Fit, Location
+from nightrig.search.storage import Fit, Location, package_for
 
 LABEL = "nightrig.io/search"
 URI_ANNOTATION = "nightrig.io/search-uri"
@@ -29,6 +32,40 @@ _STOP_SECONDS = 30  # A pod on a lost node never stops.
 
 class SearchFailed(NightrigError):
     """The search cannot finish: a worker kept failing or cannot pull its image, or the Job was deleted or cancelled."""
+
+
+def launch(search: Any, X: Any, y: Any, fit_params: dict[str, Any], options: Options, location: Location) -> Fit:
+    """Start a fit. All input is validated before anything is changed."""
+    from nightrig.search import planning  # Importing scikit-learn takes time.
+
+    namespace = location.namespace
+    X, y = _validate_data(X, "X", options), _validate_data(y, "y", options)
+
+    def read(name: str, url: str) -> Any:
+        with location.translate_errors("read", url):
+            return read_data(url, location.options_for(url), is_target=name == "y")
+
+    workers = options.workers or namespace.count_schedulable_nodes(options.node_selector)
+    plan = planning.plan(search, X, y, fit_params, workers, read)
+    fit = Fit(name=new_name(options.task_name), candidates=plan.candidates, workers=plan.workers)
+    back_ends = filter(None, (package_for(each) for each in (location.uri, X, y) if isinstance(each, str)))
+    config_map, job = manifests(options, fit, location, {*plan.packages, *options.packages}, set(back_ends))
+    namespace.create(job, dry_run=True)
+    if options.secret:
+        namespace.require(SECRET, options.secret)
+    for claim in options.volumes.values():
+        namespace.require(CLAIM, claim)
+    earlier = location.prepare(options.pod_image)
+    with location.translate_errors("write to"):
+        _upload(plan.inputs, location.folder / fit.name, options, namespace, job)
+        if earlier and earlier.fit:
+            remove(Namespace(namespace.cluster, earlier.options.namespace), earlier.fit.name)
+            (location.folder / earlier.fit.name).remove()
+    # The record comes first: a driver that dies now must not leave a Job that no record names.
+    location.save(planning.pack(search, packing.Packer()), options, fit)
+    namespace.create(config_map)
+    namespace.create(job)
+    return fit
 
 
 def new_name(task_name: str) -> str:
@@ -117,11 +154,32 @@ def remove(namespace: Namespace, name: str) -> None:
     ours = [each for each in found if objects.get_in(each, "metadata", "labels", LABEL) == name]
     deleting.delete(namespace.cluster, ours)
     running = Target(POD, namespace.name, labels=f"{LABEL}={name}", fields="status.phase=Running")
-    poll(
-        lambda: not any(namespace.cluster.iter_objects(running, metadata_only=True)),
-        seconds=_STOP_SECONDS,
-        interval=0.25,
-    )
+    list_running = functools.partial(namespace.cluster.iter_objects, running, metadata_only=True)
+    poll(lambda: not any(list_running()), seconds=_STOP_SECONDS, interval=0.25)
+
+
+def _upload(inputs: bytes, folder: Folder, options: Options, namespace: Namespace, job: Object) -> None:
+    """Store the inputs. With shared volumes, also give the Job's pods the groups that they need there."""
+    user = namespace.prepared(job)["spec"]["template"]["spec"]["securityContext"].get("runAsUser")
+    mounts = [Path(each) for each in options.volumes]
+    shared = Path(folder.path) if (options.storage or "").startswith("/") else None
+    if shared:
+        permissions.create_fit_folder(folder, inputs, max(filter(shared.is_relative_to, mounts)), user)
+    else:
+        folder.write(INPUTS, inputs)
+    if groups := permissions.supplemental_groups(mounts, shared, user):
+        job["spec"]["template"]["spec"]["securityContext"]["supplementalGroups"] = groups
+
+
+def _validate_data(value: Any, name: str, options: Options) -> Any:
+    if not isinstance(value, str | os.PathLike):
+        return value
+    url = options.reachable(os.fspath(value), name)
+    if not url.endswith(DATA_SUFFIXES):
+        raise SetupError(
+            f"{name} is {url}, whose format is unknown. Give a file that ends in {', '.join(DATA_SUFFIXES)}."
+        )
+    return url
 
 
 def _set_image_and_resources(pod: dict[str, Any], options: Options, fit: Fit) -> None:

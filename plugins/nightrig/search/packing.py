@@ -4,8 +4,8 @@ import contextlib
 import io
 import sys
 import types
-from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterable
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -27,6 +27,7 @@ class Packer:
 
     def __init__(self) -> None:
         self.packages: set[str] = set()
+        self._installed = cache(metadata.packages_distributions)
         self._by_module: dict[str, list[str]] = {"nightrig": []}  # An index might hold a stranger's "nightrig".
 
     def dumps(self, value: object, what: str) -> bytes:
@@ -48,12 +49,8 @@ class Packer:
         if likely in (*NUMERICAL, *TOOLS, "scikit-optimize", "pandas", "pyarrow"):  # Spares reading every package.
             return [likely]
         if top_module not in self._by_module:
-            self._by_module[top_module] = list(filter(_is_from_an_index, self._installed.get(top_module, [])))
+            self._by_module[top_module] = list(filter(_is_from_an_index, self._installed().get(top_module, [])))
         return self._by_module[top_module]
-
-    @cached_property
-    def _installed(self) -> Mapping[str, list[str]]:
-        return metadata.packages_distributions()
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

@@ -68,7 +68,6 @@ def supplemental_groups(mounts: Iterable[Path], fit: Path | None, user: int | No
 def _add_mode(path: Path, bits: int) -> None:
     mode = stat.S_IMODE(path.stat().st_mode)
     if mode | bits != mode:
-        with contextlib.suppress(
-            OSError
-        ):  # SMB and FUSE volumes have fixed modes. A worker reports one that is too strict.
+        # SMB and FUSE volumes have fixed modes. A worker reports one that is too strict.
+        with contextlib.suppress(OSError):
             path.chmod(mode | bits)

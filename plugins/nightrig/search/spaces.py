@@ -60,10 +60,6 @@ def split(space: Space, count: int, rng: random.Random) -> list[Space]:
     return [*indivisible, *(part for part, _ in queue)]
 
 
-def shares(total: int, count: int) -> list[int]:
-    return [total // count + (index < total % count) for index in range(count)]
-
-
 def parts_of(search: Any, workers: int, seed: int) -> list[dict[str, Any]]:
     """Return the parts of a `BayesSearchCV`, as plain data for the workers."""
     rng, budgets = random.Random(seed), _budgets(search)
@@ -74,10 +70,11 @@ def parts_of(search: Any, workers: int, seed: int) -> list[dict[str, Any]]:
     for space, iterations in budgets:
         pieces = split(space, _count_parts(iterations, math.ceil(workers * iterations / total)), rng)
         own_initial = min(initial, max(_FEWEST_INITIAL_POINTS, math.ceil(initial / len(pieces))))
-        for piece, share in zip(pieces, shares(iterations, len(pieces)), strict=True):
-            numbers = range(first, first + share)
+        share, remainder = divmod(iterations, len(pieces))
+        for index, piece in enumerate(pieces):
+            numbers = range(first, first + share + (index < remainder))
             parts.append({**_for_skopt(piece), "numbers": numbers, "seed": rng.getrandbits(31), "initial": own_initial})
-            first += share
+            first = numbers.stop
     return parts
 
 

@@ -13,13 +13,14 @@ from pydantic import BaseModel, Field, ValidationError
 from nightrig.errors import NightrigError, SetupError
 from nightrig.search.namespace import Namespace
 from nightrig.search.options import PACKAGE_OF_SCHEME, Options
+from nightrig.search.packing import PYTHON
 from nightrig.search.pod.folder import Folder, open_url
 from nightrig.search.store import SHARED_NAME, Store
 
 _IN_CLUSTER = "cluster"
 _VERSION = 1
 _RECORD = "search.json"
-_SEARCH = "search.pkl"
+SEARCH = "search.pkl"
 
 
 class Fit(BaseModel):
@@ -68,12 +69,18 @@ class Location:
     def options_for(self, url: str) -> Mapping[str, Any]:
         return self.storage_options if package_for(url) else {}
 
-    def save(self, record: Record, pickled_search: bytes) -> None:
-        self.folder.write(_SEARCH, pickled_search)
-        self.folder.write(_RECORD, record.model_dump_json(indent=2).encode())
+    def prepare(self, image: str) -> Record | None:
+        """Start the default store if it is needed, and return the record that is saved here already, if any."""
+        if self.store:
+            self.store.ensure(image)
+        with self.translate_errors("use"):
+            return self.read_record()
 
-    def read_search(self) -> bytes:
-        return self.folder.read(_SEARCH)
+    def save(self, pickled_search: bytes, options: Options, fit: Fit | None) -> None:
+        record = Record(python=PYTHON, options=options, fit=fit)
+        with self.translate_errors("write to"):
+            self.folder.write(SEARCH, pickled_search)
+            self.folder.write(_RECORD, record.model_dump_json(indent=2).encode())
 
     def read_record(self) -> Record | None:
         """Return the record, or None if no search is saved here."""

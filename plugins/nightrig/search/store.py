@@ -8,10 +8,8 @@ import json
 import logging
 import secrets
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
 
 import tenacity
 
@@ -24,6 +22,7 @@ from nightrig.kube.api.kinds import DEPLOYMENT, SECRET
 from nightrig.kube.objects import Object
 from nightrig.kube.writes import deleting
 from nightrig.search.namespace import CLAIM, SERVICE, Namespace, bundled_manifests, pod_sources, poll, waiting_reasons
+from nightrig.search.pod.store_client import TOKEN_HEADER, Send, StoreFileSystem
 
 _log = logging.getLogger(__name__)
 
@@ -31,6 +30,7 @@ SHARED_NAME = "nightrig-search"
 
 _LABEL = "nightrig.io/store"
 _PORT = 8080
+_BINARY = "application/octet-stream"
 _START_SECONDS = 600  # An autoscaler may have to add a node first. The image's pull has its own allowance.
 # A blocked route only shows as silence. The first probe is short, since the other route is tried next.
 _PROBE_SECONDS = (2, 4, 8)
@@ -73,7 +73,7 @@ class Store:
             if deployment is None or self._is_overdue(pods, began) or any(map(self._has_failed, pods)):
                 suspects = filter(None, [deployment, self.namespace.get(CLAIM, self.name), *pods])
                 causes = "".join(f"\n- {each}" for each in self.namespace.likely_causes(list(suspects)))
-                if is_new and deployment:  # Or a misspelt image would spoil every later search.
+                if is_new and deployment:  # Otherwise a misspelt image would fail every later search.
                     deleting.delete(self.namespace.cluster, [deployment])
                 raise SetupError(
                     f"The store {self.name} in namespace {self.namespace.name} does not start.{causes}\n"
@@ -81,9 +81,7 @@ class Store:
                 )
             time.sleep(min(max(0.25, (time.time() - began) / 50), 5))
 
-    def filesystem(self) -> Any:
-        from nightrig.search.pod.store_client import StoreFileSystem
-
+    def filesystem(self) -> StoreFileSystem:
         try:
             secret = self.namespace.cluster.client.json("GET", SECRET.path(self.namespace.name, self.name))
         except ApiError as error:
@@ -92,14 +90,12 @@ class Store:
             raise SetupError(
                 f"Namespace {self.namespace.name} has no store {self.name}. Is this the cluster that ran the search?"
             ) from None
-        token = base64.b64decode(secret["data"]["token"]).decode()
-        return StoreFileSystem(send=_Routes(self, token).send, token=token)
+        routes = _Routes(self, token=base64.b64decode(secret["data"]["token"]).decode())
+        return StoreFileSystem(lambda *request: routes.send(*request))  # The first request chooses the route.
 
     def _is_overdue(self, pods: list[Object], began: float) -> bool:
         now, deadline = time.time(), began + _START_SECONDS
-        if now <= deadline:
-            return False
-        return all(now > self.namespace.deadline_after_pulls(pod, began, deadline) for pod in pods)
+        return now > deadline and all(now > self.namespace.deadline_after_pulls(pod, began, deadline) for pod in pods)
 
     def _has_failed(self, pod: Object) -> bool:
         if objects.is_terminating(pod):
@@ -107,40 +103,27 @@ class Store:
         return "CrashLoopBackOff" in waiting_reasons(pod) or self.namespace.pull_has_failed(pod)
 
 
-class _Request(NamedTuple):
-    method: str
-    path: str
-    headers: dict[str, str]
-    body: bytes | None
-
-
-_Reply = tuple[int, bytes]
-
-
 class _Routes:
     """Sends the driver's requests through the API server's proxy or, if that is blocked, by port-forward."""
 
     def __init__(self, store: Store, token: str) -> None:
         self._store, self._namespace = store, store.namespace
-        self._probe = _Request("GET", "/probe", {"X-Store-Token": token}, None)
+        self._headers = {TOKEN_HEADER: token}
         self._pod = ""
 
-    def send(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> _Reply:
-        """Return the store's status and body."""
-        return self._route(_Request(method, path, headers, body))
-
     @cached_property
-    def _route(self) -> Callable[[_Request], _Reply]:
+    def send(self) -> Send:
+        """The first route that answers a probe."""
         client, name = self._namespace.cluster.client, self._store.name
         for seconds in _PROBE_SECONDS:
             try:
-                self._proxy(Client(lambda: client.endpoint, seconds), self._probe)
-                return lambda request: self._proxy(client, request)
+                self._proxy(Client(lambda: client.endpoint, seconds), "GET", "/probe", None)
+                return partial(self._proxy, client)
             except ApiError as error:
                 proxy_error = error
             self._pod = self._ready_pod()  # Also shows that neither the API server nor the store is simply down.
             try:
-                self._forward(self._probe, seconds)
+                self._forward(seconds, "GET", "/probe", None)
             except ApiError as error:
                 forward_error = error
             else:
@@ -148,57 +131,51 @@ class _Routes:
                 return self._forward_with_retries
         raise SetupError(self._blocked_message(proxy_error, forward_error))
 
-    def _proxy(self, client: Client, request: _Request) -> _Reply:
-        path = SERVICE.path(self._namespace.name, f"{self._store.name}:{_PORT}", "proxy") + request.path
+    def _proxy(self, client: Client, method: str, path: str, body: bytes | None) -> tuple[int, bytes]:
+        proxy = SERVICE.path(self._namespace.name, f"{self._store.name}:{_PORT}", "proxy")
         try:
             return 200, client.request(
-                request.method,
-                path,
-                body=request.body,
-                headers=request.headers,
-                accept="*/*",
-                content_type="application/octet-stream",
+                method, proxy + path, body=body, headers=self._headers, accept="*/*", content_type=_BINARY
             )
         except ApiError as error:
             if error.status in (404, 409, 422):
                 return error.status, str(error).encode()
             raise
 
-    def _forward(self, request: _Request, timeout: float) -> _Reply:
+    def _forward(self, timeout: float, method: str, path: str, body: bytes | None) -> tuple[int, bytes]:
         from nightrig.kube.api import portforward  # Importing aiohttp takes time.
 
         endpoint, namespace = self._namespace.cluster.client.endpoint, self._namespace.name
-        headers = {**request.headers, "Content-Length": str(len(request.body or b""))}
+        headers = {**self._headers, "Content-Length": str(len(body or b""))}
         connection = http.client.HTTPConnection(self._store.name, _PORT, blocksize=portforward.BLOCK_BYTES)
         with (
             portforward.connect(endpoint, namespace, self._pod, _PORT, timeout=timeout) as connection.sock,
             contextlib.closing(connection),
         ):
             with contextlib.suppress(ConnectionError):  # The store refuses an upload without reading the rest of it.
-                connection.request(request.method, request.path, io.BytesIO(request.body or b""), headers)
+                connection.request(method, path, io.BytesIO(body or b""), headers)
             with http.client.HTTPResponse(connection.sock) as reply:
                 reply.begin()
                 return reply.status, reply.read()
 
-    def _forward_with_retries(self, request: _Request) -> _Reply:
+    def _forward_with_retries(self, method: str, path: str, body: bytes | None) -> tuple[int, bytes]:
         def find_pod_again(state: tenacity.RetryCallState) -> None:
             if state.attempt_number > 1:  # The pod may have been replaced. This also renews expired credentials.
                 self._pod = self._ready_pod()
 
         retry = retrying(lambda error: error.transient or error.status in (400, 404))  # These two: the pod is gone.
         stop = tenacity.stop_after_delay(self._namespace.cluster.client.retry_seconds)
-        return retry.copy(stop=stop, before=find_pod_again, reraise=True)(self._forward, request, _SILENCE_SECONDS)
+        retry = retry.copy(stop=stop, before=find_pod_again, reraise=True)
+        return retry(self._forward, _SILENCE_SECONDS, method, path, body)
 
     def _ready_pod(self) -> str:
-        def ready_pods() -> list[Object]:
-            return [
-                pod for pod in self._store.pods() if objects.is_true(pod, "Ready") and not objects.is_terminating(pod)
-            ]
+        def find() -> str:
+            ready = (pod for pod in self._store.pods() if objects.is_true(pod, "Ready"))
+            return next((objects.name(pod) for pod in ready if not objects.is_terminating(pod)), "")
 
-        pods = poll(ready_pods, seconds=self._namespace.cluster.client.retry_seconds, interval=0.5)
-        if not pods:
-            raise ApiError(503, f"the store {self._store.name} in namespace {self._namespace.name} has no ready pod")
-        return objects.name(pods[0])
+        if name := poll(find, seconds=self._namespace.cluster.client.retry_seconds, interval=0.5):
+            return name
+        raise ApiError(503, f"the store {self._store.name} in namespace {self._namespace.name} has no ready pod")
 
     def _blocked_message(self, proxy_error: ApiError, forward_error: ApiError) -> str:
         proxy_fix = (

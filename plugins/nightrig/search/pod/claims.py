@@ -25,12 +25,12 @@ def iter_units(
 ) -> Iterator[int]:
     """Claim and yield this worker's units: one that was interrupted, its first share, then what others have left."""
     claimed = claims.numbers()
-    yield from (unit for unit in sorted(claimed) if not is_finished(unit) and _holder(claims, unit) == worker)
+    yield from (unit for unit in sorted(claimed) if not is_finished(unit) and int(claims.read(unit)) == worker)
     yield from (
         unit for unit in first_share(count, worker, workers) if unit not in claimed and claim(claims, unit, worker)
     )
     while free := sorted(set(range(count)) - claims.numbers()):
-        random.Random(worker).shuffle(free)  # Idle workers would otherwise all reach for the same unit.
+        random.Random(worker).shuffle(free)  # Idle workers would otherwise all try the same unit.
         misses = 0
         for unit in free:
             if claim(claims, unit, worker):
@@ -45,10 +45,6 @@ def claim(claims: Folder, name: object, worker: int) -> bool:
         claims.write(name, str(worker).encode(), replace=False)
     except Exception:  # Object stores each have their own error for "it exists", so the file itself must tell.
         with contextlib.suppress(FileNotFoundError):
-            return _holder(claims, name) == worker
+            return int(claims.read(name)) == worker
         raise
     return True
-
-
-def _holder(claims: Folder, name: object) -> int:
-    return int(claims.read(name))

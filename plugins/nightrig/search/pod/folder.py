@@ -96,17 +96,12 @@ def _write_file(path: Path, content: bytes, replace: bool) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        if replace or not _linked(draft, path):
-            draft.replace(path)
+        if not replace:
+            # On a volume without hard links it is renamed instead. Two workers may then, rarely, do the same candidate.
+            with contextlib.suppress(OSError):
+                return path.hardlink_to(draft)
+            if path.exists():
+                raise FileExistsError(path)
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _linked(draft: Path, path: Path) -> bool:
-    try:
-        path.hardlink_to(draft)
-    except OSError:
-        if path.exists():
-            raise FileExistsError(path) from None
-        return False  # The volume has no hard links. Two workers may then, rarely, do the same candidate.
-    return True

@@ -10,9 +10,10 @@ from typing import Any
 
 from fsspec import AbstractFileSystem
 
-Send = Callable[[str, str, dict[str, str], bytes | None], tuple[int, bytes]]
-"""From a method, a path, headers and a body to a status and a body."""
+Send = Callable[[str, str, bytes | None], tuple[int, bytes]]
+"""From a method, a path and a body to a status and a body."""
 
+TOKEN_HEADER = "X-Store-Token"  # Not Authorization, which the API server's proxy does not pass on.
 _RETRY_SECONDS = 300  # Long enough for the store's pod to move to another node.
 
 
@@ -21,9 +22,9 @@ class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     cachable = False
 
-    def __init__(self, *, send: Send, token: str) -> None:
+    def __init__(self, send: Send) -> None:
         super().__init__()
-        self._send, self._token = send, token
+        self._send = send
 
     def ls(self, path: str, detail: bool = False, **options: Any) -> list[str]:
         return [f"{path}/{name}" for name in json.loads(self._request("GET", path))]
@@ -38,8 +39,7 @@ class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
         self._request("DELETE", path)
 
     def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
-        # Not in Authorization, which the API server's proxy keeps to itself.
-        status, reply = self._send(method, "/" + urllib.parse.quote(path), {"X-Store-Token": self._token}, body)
+        status, reply = self._send(method, "/" + urllib.parse.quote(path), body)
         if status == 200:
             return reply
         kind = {404: FileNotFoundError, 409: FileExistsError}.get(status, OSError)
@@ -49,18 +49,18 @@ class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]
 def open_from_pod(url: str, token: str) -> tuple[StoreFileSystem, str]:
     address = urllib.parse.urlsplit(url)
 
-    def send_once(method: str, path: str, headers: dict[str, str], body: bytes | None) -> tuple[int, bytes]:
-        with contextlib.closing(http.client.HTTPConnection(address.netloc, timeout=120)) as connection:
-            connection.request(method, path, body, headers)
-            reply = connection.getresponse()
-            return reply.status, reply.read()
-
-    def send(method: str, path: str, headers: dict[str, str], body: bytes | None) -> tuple[int, bytes]:
+    def send(method: str, path: str, body: bytes | None) -> tuple[int, bytes]:
         give_up = time.monotonic() + _RETRY_SECONDS
-        while time.monotonic() < give_up:
-            with contextlib.suppress(OSError, http.client.HTTPException):
-                return send_once(method, path, headers, body)
-            time.sleep(1)
-        return send_once(method, path, headers, body)
+        while True:
+            is_last_try = time.monotonic() >= give_up
+            try:
+                with contextlib.closing(http.client.HTTPConnection(address.netloc, timeout=120)) as connection:
+                    connection.request(method, path, body, {TOKEN_HEADER: token})
+                    reply = connection.getresponse()
+                    return reply.status, reply.read()
+            except (OSError, http.client.HTTPException):
+                if is_last_try:
+                    raise
+                time.sleep(1)
 
-    return StoreFileSystem(send=send, token=token), address.path.strip("/")
+    return StoreFileSystem(send), address.path.strip("/")

@@ -107,10 +107,9 @@ def _optimise(search: Any, part: dict[str, Any], evaluate: Callable[[int, Candid
 
 
 def _mean_score(folds: Folds, refit: Any) -> float:
-    def of(scores: Any) -> Any:
-        return scores.get(refit, next(iter(scores.values()))) if isinstance(scores, dict) else scores
-
-    return float(np.mean([of(fold["test_scores"]) for fold in folds]))
+    scores = [fold["test_scores"] for fold in folds]
+    chosen = [each.get(refit, next(iter(each.values()))) if isinstance(each, dict) else each for each in scores]
+    return float(np.mean(chosen))
 
 
 def _worker_summary(worker: int, results: list[dict[str, Any]]) -> dict[str, Any]:
@@ -127,7 +126,11 @@ def main(settings_file: str) -> None:
     settings = json.loads(Path(settings_file).read_text())
     index, folder = int(os.environ["JOB_COMPLETION_INDEX"]), None
     try:
-        folder = _open(settings["folder"])
+        url = settings["folder"]
+        if url.startswith("http://"):
+            folder = Folder(*store_client.open_from_pod(url, os.environ["NIGHTRIG_STORE_TOKEN"]))
+        else:
+            folder = Folder(*open_url(url, {}))
         Worker(folder, index, settings["workers"], settings["secret"]).run()
     except Exception:
         shown = start.report_failure(settings, traceback.format_exc())
@@ -135,12 +138,6 @@ def main(settings_file: str) -> None:
             with contextlib.suppress(Exception):  # The storage itself may be what failed.
                 (folder / FAILURES).write(index, shown.encode())  # It outlasts the pod, and is not cut short.
         sys.exit(1)
-
-
-def _open(url: str) -> Folder:
-    if url.startswith("http://"):
-        return Folder(*store_client.open_from_pod(url, os.environ["NIGHTRIG_STORE_TOKEN"]))
-    return Folder(*open_url(url, {}))
 
 
 if __name__ == "__main__":
