@@ -6,7 +6,7 @@ import shlex
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from nightrig.sandbox import Sandbox, parse_addon
 from nightrig.sandbox.addons import registry
@@ -48,20 +48,14 @@ def execute(args: argparse.Namespace) -> int:
 @contextmanager
 def signals_as_ctrl_c() -> Iterator[None]:
     """Treat SIGTERM and SIGHUP like Ctrl-C, so that the cleanup runs."""
-
-    def interrupt(*_: object) -> None:
-        signal.raise_signal(signal.SIGINT)
-
-    # A shell starts its background jobs with SIGINT ignored, so that one needs its handler back.
-    before = {signal.SIGINT: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            before[number] = signal.signal(number, interrupt)
-    try:
+    with ExitStack() as restore:
+        # A shell starts its background jobs with SIGINT ignored, so that one needs its handler back.
+        restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                before = signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+                restore.callback(signal.signal, number, before)
         yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:

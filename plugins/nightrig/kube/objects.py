@@ -2,11 +2,13 @@
 
 import datetime
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
 Object = dict[str, Any]
 
+DOCKER_HUB = "docker.io"  # Where an image is from if its name does not say.
 REDACTED = "<redacted>"
 AFTER_A_GAP = "nightrig.io/after-a-gap"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -125,6 +127,17 @@ def state(obj: Object) -> str:
     parts += [f"{key}={value}" for key, value in counters.items() if value]
     parts += [f"{role}={brief(counts)}" for role, counts in (status.get("replicaStatuses") or {}).items()]
     return ", ".join(parts) or ("exists" if status else "exists, with no status")
+
+
+def split_image(image: str) -> tuple[str, str]:
+    """Return the full repository and the version: for `python:3`, `docker.io/library/python` and `:3`."""
+    name = re.sub(r"(:[^:/@]*)?(@.*)?$", "", image, count=1)
+    first, slash, rest = name.partition("/")
+    if not (slash and (re.search(r"[.:]", first) or first == "localhost")):
+        first, rest = DOCKER_HUB, name
+    if first in (DOCKER_HUB, f"index.{DOCKER_HUB}"):
+        first, rest = DOCKER_HUB, rest if "/" in rest else f"library/{rest}"
+    return f"{first}/{rest}", image[len(name) :]
 
 
 def epoch_seconds(timestamp: str) -> float:

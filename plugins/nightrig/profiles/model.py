@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from nightrig import platforms
+from nightrig.kube.objects import DOCKER_HUB
 
 DEFAULT_NAME = "default"  # The cluster of the DAGs that have no suffix.
 DEFAULT_CONNECTION = "nightrig"
@@ -13,7 +14,6 @@ DEFAULT_CONNECTION = "nightrig"
 SCENARIOS = tuple(sorted(spec.scenario for spec in platforms.specs() if spec.scenario))
 DEFAULT_SCENARIOS = tuple(sorted(spec.scenario for spec in platforms.specs() if spec.is_default))
 JANITOR, SWEEP = "janitor", "simulator_sweep"  # The bundled DAGs that test no platform.
-HUB = "docker.io"  # Where an image is from if its name does not say.
 
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 _DOMAIN = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
@@ -67,7 +67,7 @@ _Registry = Annotated[
 _Source = Annotated[
     str,
     _matching(r"\*|localhost|[a-z0-9-]+([.:][a-z0-9-]+)+", "Give a registry's host name, or '*' for all others."),
-    AfterValidator(lambda host: HUB if host.endswith(f".{HUB}") else host),
+    AfterValidator(lambda host: DOCKER_HUB if host.endswith(f".{DOCKER_HUB}") else host),
 ]
 _Url = Annotated[str, AfterValidator(_without_credentials)]
 _Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "A variable's name has letters, digits and '_'.")]

@@ -13,7 +13,7 @@ from nightrig import platforms
 from nightrig.kube import objects, openshift
 from nightrig.kube.objects import Object
 from nightrig.platforms.kueue import spec as kueue
-from nightrig.profiles.model import HUB, PackageIndex, Settings
+from nightrig.profiles.model import PackageIndex, Settings
 
 _CA_ANNOTATION = "nightrig.io/package-index-ca"
 _CA_VOLUME = "nightrig-ca"
@@ -52,12 +52,12 @@ def image_at_site(image: str, settings: Settings) -> str:
     """Return the profile's override for the image, else that for its repository, else its name in the mirror."""
     if image.startswith("${"):  # A placeholder, which a controller fills in.
         return image
-    repository, version = _split_image(image)
-    overrides = {_split_image(name): other for name, other in settings.images.items()}
+    repository, version = objects.split_image(image)
+    overrides = {objects.split_image(name): other for name, other in settings.images.items()}
     if exact := overrides.get((repository, version or ":latest")):
         return exact
     if other := overrides.get((repository, "")):
-        return other if _split_image(other)[1] else other + version
+        return other if objects.split_image(other)[1] else other + version
     registry, _, path = repository.partition("/")
     mirrors = settings.registry_mirror
     if any(image.startswith(f"{each}/") for each in mirrors.values()):
@@ -92,17 +92,6 @@ def _image_fields(manifest: Object) -> list[tuple[Object, str]]:
             *parents, key = path.split(".")
             found.append((objects.get_in(part, *parents), key))
     return [(holder, key) for holder, key in found if isinstance(objects.get_in(holder, key), str)]
-
-
-def _split_image(image: str) -> tuple[str, str]:
-    """Return the full repository and the version: for `python:3`, `docker.io/library/python` and `:3`."""
-    name = re.sub(r"(:[^:/@]*)?(@.*)?$", "", image, count=1)
-    first, slash, rest = name.partition("/")
-    if not (slash and (re.search(r"[.:]", first) or first == "localhost")):
-        first, rest = HUB, name
-    if first in (HUB, f"index.{HUB}"):
-        first, rest = HUB, rest if "/" in rest else f"library/{rest}"
-    return f"{first}/{rest}", image[len(name) :]
 
 
 def _has_containers(part: Object) -> bool:

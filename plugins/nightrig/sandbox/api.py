@@ -9,6 +9,7 @@ from typing import Any
 from nightrig.kube.api.client import Client
 from nightrig.kube.api.endpoint import Endpoint
 from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import Kind
 from nightrig.kube.objects import Object
 from nightrig.sandbox import tasks
 from nightrig.sandbox.layout import Layout
@@ -22,7 +23,7 @@ class Kubectl:
     """The sandbox's own kubectl, as its administrator."""
 
     def __init__(self, layout: Layout) -> None:
-        # The default cache is in the user's ~/.kube, which is not ours to write to.
+        # The default cache is in the user's ~/.kube, which the sandbox must not write to.
         flags = [f"--kubeconfig={layout.kubeconfig}", f"--cache-dir={layout.boot / 'kubectl'}"]
         self.command = [str(programs.kubectl()), *flags]
 
@@ -59,26 +60,18 @@ class Probes:
 
     async def get(self, path: str) -> Object:
         """Return the object, or an empty dict if the request fails."""
-        reply, _ = await self._request("GET", path)
+        reply, _ = await self.request("GET", path)
         return reply
 
-    async def dry_run(self, path: str, body: Object) -> Object:
-        """Return the object that would be created, or an empty dict if it is refused."""
-        reply, _ = await self._request("POST", f"{path}?dryRun=All", body=body)
-        return reply
-
-    async def webhooks_answer(self, path: str, body: Object) -> bool:
-        """Return whether the object is admitted, or denied by a webhook that could be reached."""
-        reply, error = await self._request("POST", f"{path}?dryRun=All", body=body)
-        return bool(reply) or "denied the request" in error
+    async def dry_run(self, kind: Kind, namespace: str, spec: Object) -> tuple[Object, str]:
+        """Return the object that would be created with this spec, and the error's message. One of them is empty."""
+        body = kind.complete({"metadata": {"name": "sample"}, "spec": spec})
+        return await self.request("POST", f"{kind.path(namespace)}?dryRun=All", body=body)
 
     async def is_listening(self, namespace: str, service: str) -> bool:
         """Return whether the Service `name:port` accepts connections. It need not speak HTTP."""
-        _, error = await self._request("GET", f"/api/v1/namespaces/{namespace}/services/{service}/proxy/")
+        _, error = await self.request("GET", f"/api/v1/namespaces/{namespace}/services/{service}/proxy/")
         return "connection refused" not in error and "no endpoints" not in error
-
-    async def patch(self, path: str, change: Object) -> None:
-        await self._request("PATCH", path, body=change, content_type=MERGE_PATCH)
 
     async def warnings(self, namespace: str) -> str:
         """Return the namespace's last warning events, one a line."""
@@ -94,7 +87,7 @@ class Probes:
         except ApiError as error:
             return str(error)
 
-    async def _request(self, method: str, path: str, **options: Any) -> tuple[Object, str]:
+    async def request(self, method: str, path: str, **options: Any) -> tuple[Object, str]:
         """Return the reply and the error's message. One of them is empty."""
         try:
             return await asyncio.to_thread(self._client.json, method, path, retry_seconds=0, **options), ""

@@ -3,15 +3,14 @@
 import asyncio
 import sys
 import tempfile
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import yaml
-
-from nightrig import disk
+from nightrig import disk, yamlfile
 from nightrig.errors import SetupError
+from nightrig.kube.api.kinds import POD
 from nightrig.kube.objects import Object
 from nightrig.sandbox import machine, progress, tasks
 from nightrig.sandbox.addons import installing, registry
@@ -48,7 +47,7 @@ class Sandbox:
     def addons(self) -> dict[str, str]:
         """The version of each installed add-on."""
         found = {name: installing.installed(self._layout, name) for name in registry.ADDONS if self.running}
-        return {name: present.version for name, present in found.items() if present}
+        return {name: present["version"] for name, present in found.items() if present}
 
     def check_machine(self) -> None:
         """Raise a SetupError, with the cause and the fix, if the sandbox cannot start here."""
@@ -58,7 +57,7 @@ class Sandbox:
         """Download and build what the cluster and these add-ons need, and start nothing."""
         requests = registry.merge_requests(addons)
         self.check_machine()
-        self._runner.run(tasks.gather(_prepare_node(), *map(_prepare_addon, requests)))
+        self._runner.run(_prepare(requests))
 
     def up(self, addons: Iterable[AddonRequest] = ()) -> None:
         """Start the cluster if it is not running, install add-ons, and leave it running until `down`."""
@@ -100,10 +99,10 @@ class Sandbox:
         """
         self._claim_folder()
         with tempfile.TemporaryDirectory(dir=self._layout.root, prefix="loading-") as scratch:
-            archive = self._runner.run(store.fetch(str(source), Path(scratch)))
+            file, names = self._runner.run(store.fetch(str(source), Path(scratch)))
             # Only a running containerd can import. A second object, so that leaving cancels no other thread's work.
             with Sandbox(self._layout.root).borrowed():
-                return self._runner.run(ImageStore(self._layout).import_archive(archive.file, archive.names))
+                return self._runner.run(ImageStore(self._layout).import_archive(file, names))
 
     def kubectl(self, *args: str, stdin: str | None = None) -> str:
         """Run kubectl as the administrator and return its output."""
@@ -120,13 +119,13 @@ class Sandbox:
         present = installing.installed(self._layout, registry.find(addon_name).name)
         if not (present and self.running):
             raise SetupError(f"{addon_name} is not installed. Run: nightrig sandbox up --with {addon_name}")
-        return Path(present.source)
+        return Path(present["source"])
 
     async def _up(self, requests: list[AddonRequest], borrower: IO[bytes] | None) -> None:
         async with tasks.locked(self._layout.locks / "lifecycle"):
             if not self.running:
                 # Builds come first: a misspelt version or an interruption then leaves nothing running.
-                await tasks.gather(_prepare_node(), *map(_prepare_addon, requests))
+                await _prepare(requests)
                 await self._start()
                 self._layout.borrowed.touch()
             if borrower:
@@ -140,24 +139,14 @@ class Sandbox:
         try:
             with progress.step("starting Kubernetes"):
                 await process.launch(self._layout)
-                await self._while_alive(_set_up_cluster(self._layout))
+                await process.run_while_alive(self._layout, _set_up_cluster(self._layout))
             self._layout.ready.touch()
         except BaseException:
             process.kill(self._layout)
             raise
 
     async def _install(self, requests: list[AddonRequest]) -> None:
-        await self._while_alive(installing.install_all(self._layout, requests))
-
-    async def _while_alive(self, step: Coroutine[Any, Any, object]) -> None:
-        """Run `step`, but fail at once if the node dies, where `step` would wait for it until its timeout."""
-
-        async def watched() -> None:
-            await step
-            ended.set()
-
-        ended = asyncio.Event()
-        await tasks.gather(watched(), process.watch(self._layout, until=ended))
+        await process.run_while_alive(self._layout, installing.install_all(self._layout, requests))
 
     async def _release(self, borrower: IO[bytes]) -> None:
         async with tasks.locked(self._layout.locks / "lifecycle"):
@@ -192,24 +181,24 @@ class Sandbox:
             raise SetupError("the sandbox is not running. Start it with: nightrig sandbox up")
 
 
-async def _prepare_node() -> None:
-    await tasks.gather(programs.ensure(), base.layer(), base.python_environment().ensure())
+async def _prepare(requests: list[AddonRequest]) -> None:
+    async def prepare_addon(request: AddonRequest) -> None:
+        await installing.prepare(registry.find(request.name), await installing.find_source(request))
 
-
-async def _prepare_addon(request: AddonRequest) -> None:
-    await installing.prepare(registry.find(request.name), await installing.find_source(request))
+    node = (programs.KUBERNETES.ensure(), programs.RUNTIME.ensure(), base.layer(), base.python_environment().ensure())
+    await tasks.gather(*node, *map(prepare_addon, requests))
 
 
 async def _set_up_cluster(layout: Layout) -> None:
     """Take a newly launched node to a cluster that is known to work."""
-    kubectl, probes = Kubectl(layout), Probes.for_sandbox(layout)
-    await tasks.gather(_import_stock_images(ImageStore(layout)), _wait_for_admission(kubectl, probes))
+    kubectl, probes, images = Kubectl(layout), Probes.for_sandbox(layout), ImageStore(layout)
+
+    async def import_stock_images() -> None:
+        await tasks.wait_until(images.is_open, "containerd")
+        await images.import_stand_ins(base.stock_images())
+
+    await tasks.gather(import_stock_images(), _wait_for_admission(kubectl, probes))
     await _test_pod_network(kubectl, probes)
-
-
-async def _import_stock_images(images: ImageStore) -> None:
-    await tasks.wait_until(images.is_open, "containerd")
-    await images.import_stand_ins(base.stock_images())
 
 
 async def _wait_for_admission(kubectl: Kubectl, probes: Probes) -> None:
@@ -219,9 +208,7 @@ async def _wait_for_admission(kubectl: Kubectl, probes: Probes) -> None:
 
     async def pull_policy_is_rewritten() -> bool:
         container = {"name": "trial", "image": "busybox", "imagePullPolicy": "Always"}
-        pod = await probes.dry_run(
-            f"{_SYSTEM}/pods", {"metadata": {"name": "trial"}, "spec": {"containers": [container]}}
-        )
+        pod, _ = await probes.dry_run(POD, "kube-system", {"containers": [container]})
         return bool(pod) and pod["spec"]["containers"][0]["imagePullPolicy"] != "Always"
 
     await tasks.wait_until(lambda: probes.get(_SYSTEM), "the API server")
@@ -248,4 +235,4 @@ async def _test_pod_network(kubectl: Kubectl, probes: Probes) -> None:
 
 
 def _manifest(name: str) -> list[Object]:
-    return list(yaml.safe_load_all((Path(__file__).parent / "manifests" / name).read_text()))
+    return [each.value for each in yamlfile.read(Path(__file__).parent / "manifests" / name)]

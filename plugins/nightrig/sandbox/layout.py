@@ -41,13 +41,12 @@ class Layout:
         self.new_kinds = self.boot / "new-kinds"  # Created to tell the node that there are new CRDs.
         self.addons = self.boot / "addons"
 
-    def on_node(self, path: Path) -> str:
-        """Return the path at which the node sees a file of the state folder."""
-        return str(STATE_ON_NODE / path.relative_to(self.root))
-
     def api_port(self) -> int:
         """Return the machine's loopback port that leads to the API server."""
         return int(self.port.read_text())
+
+
+INSIDE = Layout(Path(STATE_ON_NODE))  # As the node sees it.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import shlex
 import signal
 import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -62,6 +62,15 @@ async def run(
     if process.returncode:
         raise CommandFailed(argv, (errors or output).decode(errors="replace"))
     return output.decode(errors="replace")
+
+
+@contextlib.contextmanager
+def explain_failure(problem: str, fix: str) -> Iterator[None]:
+    """Report a program that fails in the block as `problem`, then its output, then `fix`."""
+    try:
+        yield
+    except CommandFailed as error:
+        raise SetupError(f"{problem}{error.output}\n{fix}") from error
 
 
 async def gather(*steps: Coroutine[Any, Any, Any]) -> list[Any]:

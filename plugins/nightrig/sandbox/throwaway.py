@@ -41,22 +41,12 @@ class Installation:
     addon: Addon
     version: str
     objects: Sequence[Object]  # In the order in which to create them.
+    removal_command: str  # Deletes what we created of it and, with the CRDs, all their objects.
 
     @property
-    def anchor(self) -> Object:
-        """The first object to be created, a CRD. Its annotations describe the whole installation."""
+    def first_crd(self) -> Object:
+        """The first object to be created. Its annotations describe the whole installation."""
         return self.objects[0]
-
-    def with_marks(self, obj: Object) -> Object:
-        metadata = obj["metadata"]
-        labels = {**(metadata.get("labels") or {}), _ADDON_LABEL: self.addon.name}
-        annotations = {**(metadata.get("annotations") or {}), _VERSION: self.version}
-        return {**obj, "metadata": {**metadata, "labels": labels, "annotations": annotations}}
-
-    def removal_command(self, kubectl: str) -> str:
-        """Return the command that deletes what we created of it, and with the CRDs all their objects."""
-        kinds = {each["kind"].lower() for each in self.objects}
-        return f"{kubectl} delete {','.join(sorted(kinds))} --all-namespaces -l {_ADDON_LABEL}={self.addon.name}"
 
 
 def install(path: Path, context: str, requests: Sequence[registry.AddonRequest]) -> None:
@@ -72,21 +62,24 @@ def install(path: Path, context: str, requests: Sequence[registry.AddonRequest])
 
 async def _install(cluster: Cluster, requests: Sequence[registry.AddonRequest], kubectl: str) -> None:
     seconds = tasks.timeout(_TIMEOUT_SECONDS)
-    wanted = dict(zip(requests, await tasks.gather(*map(_prepare, requests)), strict=True))
-    missing = [each for each in requests if not _is_installed(cluster, wanted[each], kubectl)]
+    prepared = await tasks.gather(*(_prepare(each, kubectl) for each in requests))
+    wanted = dict(zip(requests, prepared, strict=True))
+    missing = [each for each in requests if not _is_installed(cluster, wanted[each])]
     for each in missing:
         _require_permissions(cluster, wanted[each])
     for each in requests:
         _announce(wanted[each], is_missing=each in missing)
     for stage in registry.in_stages(missing):
-        await tasks.gather(*(_start(cluster, wanted[each], seconds, kubectl) for each in stage))
+        await tasks.gather(*(_start(cluster, wanted[each], seconds) for each in stage))
 
 
-async def _prepare(request: registry.AddonRequest) -> Installation:
+async def _prepare(request: registry.AddonRequest, kubectl: str) -> Installation:
     addon, source = registry.find(request.name), await installing.find_source(request)
     await goproxy.download(source)
     ordered = sorted(await _render(addon, source), key=lambda each: _ORDER.get(each["kind"], 0))
-    return Installation(addon, source.version, ordered)
+    kinds = ",".join(sorted({each["kind"].lower() for each in ordered}))
+    removal_command = f"{kubectl} delete {kinds} --all-namespaces -l {_ADDON_LABEL}={addon.name}"
+    return Installation(addon, source.version, ordered, removal_command)
 
 
 def _require_permissions(cluster: Cluster, wanted: Installation) -> None:
@@ -100,14 +93,14 @@ def _require_permissions(cluster: Cluster, wanted: Installation) -> None:
 
 def _announce(wanted: Installation, *, is_missing: bool) -> None:
     name = f"{wanted.addon.name} {wanted.version}"
-    images = ", ".join(container["image"] for each in wanted.objects for container in _containers(each))
+    images = ", ".join(container["image"] for container in _containers(wanted.objects))
     message = f"{name} comes with the images {images}" if is_missing else f"{name} is there from an earlier run"
     progress.say(message, on=_ON)
     if extras := wanted.addon.extra_objects(wanted.version):
         progress.say(f"{name} lacks a permission as it ships; our {objects.title(extras[0])} grants it", on=_ON)
 
 
-async def _start(cluster: Cluster, wanted: Installation, seconds: int, kubectl: str) -> None:
+async def _start(cluster: Cluster, wanted: Installation, seconds: int) -> None:
     name = f"{wanted.addon.name} {wanted.version}"
     readiness = Readiness(Probes(cluster.client), wanted.addon, wanted.objects)
     webhooks = [each for each in wanted.objects if each["kind"].endswith("WebhookConfiguration")]
@@ -117,31 +110,33 @@ async def _start(cluster: Cluster, wanted: Installation, seconds: int, kubectl: 
             await readiness.wait_for_pods(seconds)  # A webhook might keep out the very pod that serves it.
             _create(cluster, wanted, webhooks)
             await readiness.wait(seconds)
-            path = cluster.kinds.of(wanted.anchor).path(name=objects.name(wanted.anchor))
             mark = {"metadata": {"annotations": {_READY: "true"}}}
-            cluster.client.request("PATCH", path, body=mark, content_type=MERGE_PATCH)
+            cluster.client.request("PATCH", cluster.path_of(wanted.first_crd), body=mark, content_type=MERGE_PATCH)
     except (SetupError, ApiError) as error:
         raise SetupError(
             f"{error}\n{name} is left half installed. The same command goes on from there. "
-            f"To give up, delete the cluster, or run:\n{wanted.removal_command(kubectl)}"
+            f"To give up, delete the cluster, or run:\n{wanted.removal_command}"
         ) from None
 
 
 def _create(cluster: Cluster, wanted: Installation, bodies: Sequence[Object]) -> None:
     for body in bodies:
+        metadata = body["metadata"]
+        metadata["labels"] = {**(metadata.get("labels") or {}), _ADDON_LABEL: wanted.addon.name}
+        metadata["annotations"] = {**(metadata.get("annotations") or {}), _VERSION: wanted.version}
         path = cluster.kinds.of(body).path(objects.namespace(body))
         try:
-            cluster.client.request("POST", path, query={"fieldManager": "nightrig"}, body=wanted.with_marks(body))
+            cluster.client.request("POST", path, query={"fieldManager": "nightrig"}, body=body)
         except ApiError as error:
             if error.status != 409:  # A namespace that was there, or what our last attempt created.
                 raise SetupError(f"the cluster refuses {objects.title(body)}: {error}") from None
 
 
-def _is_installed(cluster: Cluster, wanted: Installation, kubectl: str) -> bool:
+def _is_installed(cluster: Cluster, wanted: Installation) -> bool:
     """Return False if the cluster has none of the add-on, or part of this installation. Raise for any other copy."""
-    anchor = _get_live(cluster, wanted.anchor)
-    if anchor and _version(anchor) == wanted.version and not objects.is_terminating(anchor):
-        return bool(objects.get_in(anchor, "metadata", "annotations", _READY))
+    crd = _get_live(cluster, wanted.first_crd)
+    if crd and _version(crd) == wanted.version and not objects.is_terminating(crd):
+        return bool(objects.get_in(crd, "metadata", "annotations", _READY))
     # A namespace may be shared, and is used as it is.
     found = [each for obj in wanted.objects if obj["kind"] != "Namespace" and (each := _get_live(cluster, obj))]
     names = list(dict.fromkeys([*map(_title, found), *_other_copies(cluster, wanted.addon)]))
@@ -154,7 +149,7 @@ def _is_installed(cluster: Cluster, wanted: Installation, kubectl: str) -> bool:
     if found and all(map(_version, found)):
         raise SetupError(
             f"{refusal}\nnightrig installed them, as {_version(found[0])}. {_DROP_WITH} To install {wanted.version}, "
-            f"make a new cluster, or first remove them and their custom objects:\n{wanted.removal_command(kubectl)}"
+            f"make a new cluster, or first remove them and their custom objects:\n{wanted.removal_command}"
         )
     raise SetupError(f"{refusal}\n{_DROP_WITH} To install {wanted.version}, make a new cluster.")
 
@@ -164,7 +159,7 @@ def _other_copies(cluster: Cluster, addon: Addon) -> Iterator[str]:
     yield from (f"the kind {name}" for name in addon.upstream.conflicting_kinds if cluster.kinds.served(name))
     program = addon.upstream.image.rpartition("/")[2]
     for each in cluster.iter_objects(Target(DEPLOYMENT)):
-        if program in (_repository(one["image"]).rpartition("/")[2] for one in _containers(each)):
+        if program in (objects.split_image(one["image"])[0].rpartition("/")[2] for one in _containers([each])):
             yield _title(each)
 
 
@@ -190,19 +185,15 @@ async def _render(addon: Addon, source: golang.Source) -> list[Object]:
         if not any(each["kind"] == kind for each in found):
             raise _layout_error(addon, source, f"{addon.upstream.manifests} has no {kind}")
     if addon.upstream.is_tagged_on_release and not source.is_checkout:
-        for container in (container for each in found for container in _containers(each)):
-            if _repository(container["image"]) in (addon.upstream.image, addon.upstream.staging_image):
+        untagged = [objects.split_image(each)[0] for each in (addon.upstream.image, addon.upstream.staging_image)]
+        for container in _containers(found):
+            if objects.split_image(container["image"])[0] in untagged:
                 container["image"] = f"{addon.upstream.image}:{source.version}"
     return [*found, *addon.extra_objects(source.version)]
 
 
-def _containers(workload: Object) -> Iterator[Object]:
-    yield from objects.get_in(workload, "spec", "template", "spec", "containers") or []
-
-
-def _repository(image: str) -> str:
-    folder, slash, name = image.partition("@")[0].rpartition("/")
-    return folder + slash + name.partition(":")[0]
+def _containers(found: Sequence[Object]) -> list[Object]:
+    return [one for each in found for one in objects.get_in(each, "spec", "template", "spec", "containers") or []]
 
 
 async def _kustomize(addon: Addon, folder: Path) -> list[Object]:

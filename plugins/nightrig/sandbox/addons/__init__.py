@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nightrig import yamlfile
+from nightrig.kube.api.kinds import Kind
 from nightrig.sandbox.images.archive import Image, Link
 from nightrig.sandbox.packages import cache, conda
 
@@ -20,16 +21,19 @@ class Build:
     tag: str
     folder: Path
 
-    def link_to(self, program: str) -> Link:
-        return Link(cache.seen_from(cache.IN_CONTAINERS, self.folder / program))
+    def image(self, repository: str, program: str, user: str = "") -> Image:
+        """Return an image that runs one of the programs. `program` is its path in the image."""
+        link = Link(cache.seen_from(cache.IN_CONTAINERS, self.folder / Path(program).name))
+        return Image((f"{repository}:{self.tag}",), files={program: link}, entrypoint=(program,), user=user)
 
 
 @dataclass(frozen=True)
 class Sample:
     """An object to send to the add-on's webhooks in a dry run. They work if they either admit or deny it."""
 
-    path: str
-    body: dict[str, Any]
+    kind: Kind
+    spec: dict[str, Any]
+    namespace: str = "default"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from nightrig import disk
@@ -21,14 +20,6 @@ from nightrig.sandbox.packages import cache, golang
 
 # Deleting these would take users' own objects with them.
 _KEPT_KINDS = ("CustomResourceDefinition", "Namespace")
-
-
-@dataclass(frozen=True)
-class Installed:
-    """The record of an installed add-on."""
-
-    version: str
-    source: str
 
 
 async def find_source(request: registry.AddonRequest) -> golang.Source:
@@ -55,29 +46,23 @@ async def _render(addon: Addon, source: golang.Source) -> list[Object]:
         for name, text in overlay.items():
             (draft / name).write_text(text)
         (draft / "upstream").symlink_to(source.folder)
-        try:
+        problem = f"the manifests of {addon.name} {source.version} are not laid out like those of "
+        with tasks.explain_failure(f"{problem}{addon.default_version}: ", "Choose a version closer to that one."):
             rendered = await tasks.run(programs.kubectl(), "kustomize", "--load-restrictor=LoadRestrictionsNone", draft)
-        except tasks.CommandFailed as error:
-            raise SetupError(
-                f"the manifests of {addon.name} {source.version} are not laid out like those of "
-                f"{addon.default_version}: {error.output}\nChoose a version closer to that one."
-            ) from error
         (draft / "upstream").unlink()
-        objects = [
-            *(each.value for each in kubectl_yaml.parse(rendered, addon.name)),
-            *addon.extra_objects(source.version),
-        ]
-        (draft / "objects.json").write_text(json.dumps(objects))
+        objects = [each.value for each in kubectl_yaml.parse(rendered, addon.name)]
+        (draft / "objects.json").write_text(json.dumps([*objects, *addon.extra_objects(source.version)]))
 
     folder = await cache.ensure(cache.entry(f"manifests/{addon.name}-{source.version}", overlay), build)
     return list(json.loads((folder / "objects.json").read_text()))
 
 
-def installed(layout: Layout, name: str) -> Installed | None:
+def installed(layout: Layout, name: str) -> dict[str, str]:
+    """Return the add-on's `version` and `source` folder, or an empty dict if it is not installed."""
     try:
-        return Installed(**json.loads((layout.addons / f"{name}.json").read_text()))
+        return dict(json.loads((layout.addons / f"{name}.json").read_text()))
     except FileNotFoundError:
-        return None
+        return {}
 
 
 async def install_all(layout: Layout, requests: Sequence[registry.AddonRequest]) -> None:
@@ -98,7 +83,7 @@ async def _install(layout: Layout, request: registry.AddonRequest) -> bool:
     def is_present() -> bool:
         # A broken add-on is not repaired: finding faults is the scenarios' job.
         present = installed(layout, addon.name)
-        return present is not None and (present.version == source.version or not is_explicit)
+        return bool(present) and (present["version"] == source.version or not is_explicit)
 
     if is_present():
         return False

@@ -7,7 +7,7 @@ from nightrig.errors import SetupError
 from nightrig.kube.objects import Object, get_in
 from nightrig.sandbox import tasks
 from nightrig.sandbox.addons import Addon
-from nightrig.sandbox.api import Probes
+from nightrig.sandbox.api import MERGE_PATCH, Probes
 
 _MAX_RESTARTS = 3
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
@@ -64,7 +64,10 @@ class Readiness:
             return False
         if not all([await probes.get(path) for path in self._aggregated_apis]):
             return False
-        return not addon.sample or await probes.webhooks_answer(addon.sample.path, addon.sample.body)
+        if not addon.sample:
+            return True
+        admitted, error = await probes.dry_run(addon.sample.kind, addon.sample.namespace, addon.sample.spec)
+        return bool(admitted) or "denied the request" in error
 
     def _is_addon_pod(self, pod: Object) -> bool:
         """Return whether the pod is the add-on's. On a user's cluster the namespace may hold others."""
@@ -113,4 +116,5 @@ class Readiness:
         for pod in pods:
             if any(each.get("secret", {}).get("secretName") == secret for each in pod["spec"].get("volumes", [])):
                 change = {"metadata": {"annotations": {"nightrig/refreshed": str(self._last_refresh)}}}
-                await self._probes.patch(f"/api/v1/{self._namespace}/pods/{pod['metadata']['name']}", change)
+                path = f"/api/v1/{self._namespace}/pods/{pod['metadata']['name']}"
+                await self._probes.request("PATCH", path, body=change, content_type=MERGE_PATCH)

@@ -9,11 +9,12 @@ import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nightrig.errors import SetupError
+from nightrig.kube.objects import split_image
 from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.images import archive, base
 from nightrig.sandbox.layout import Layout
@@ -33,7 +34,7 @@ class ImageStore:
     async def is_open(self) -> bool:
         try:
             return self._socket().exists()
-        except OSError:  # The node has not got that far.
+        except OSError:  # The node is still starting.
             return False
 
     async def import_stand_ins(self, images: Iterable[archive.Image]) -> None:
@@ -51,13 +52,9 @@ class ImageStore:
 
     async def import_archive(self, file: Path, names: list[str]) -> list[str]:
         """Import a user's archive, and return its images' full names."""
-        try:
+        fix = "Check that the image is for linux/amd64 and that the archive is whole."
+        with tasks.explain_failure(f"containerd could not import {', '.join(names)}: ", fix):
             await self._ctr("import", file)
-        except tasks.CommandFailed as error:
-            raise SetupError(
-                f"containerd could not import {', '.join(names)}: {error.output}\n"
-                "Check that the image is for linux/amd64 and that the archive is whole."
-            ) from error
         imported = (await self._ctr("list", "--quiet")).split()
         for name in names:
             if name in imported and name != full_name(name):  # An OCI archive's name is kept as written.
@@ -77,36 +74,24 @@ class ImageStore:
 
 def full_name(name: str) -> str:
     """Return an image's name as the kubelet completes it: `busybox` is `docker.io/library/busybox:latest`."""
-    name = re.sub(r"^index\.docker\.io/", "docker.io/", name)
-    first, slash, _ = name.partition("/")
-    if not (slash and re.search(r"[.:]|^localhost$", first)):
-        name = f"docker.io/{name}"
-    if name.startswith("docker.io/") and name.count("/") == 1:
-        name = name.replace("/", "/library/")
-    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
+    repository, version = split_image(name)
+    return repository + (version or ":latest")
 
 
-@dataclass(frozen=True)
-class Archive:
-    file: Path
-    names: list[str]
-
-
-async def fetch(source: str, scratch: Path) -> Archive:
-    """Pull or decompress an image, if need be, into a form that containerd imports."""
+async def fetch(source: str, scratch: Path) -> tuple[Path, list[str]]:
+    """Return an archive that containerd can import, pulled or decompressed if need be, and its images' names."""
     given, file = Path(source).expanduser(), scratch / "image.tar"
     if not given.is_file():
         await _pull(source, file)
-        return Archive(file, _names_in(file))
+        return file, _names_in(file)
     try:
-        if not await asyncio.to_thread(_decompress, given, file):
-            file = given.resolve()
+        file = await asyncio.to_thread(_decompressed, given, file)
         names = _names_in(file)
     except (OSError, EOFError, zlib.error, tarfile.TarError, ValueError, LookupError, TypeError) as error:
         raise SetupError(f"{source} is not an image archive ({error}). {_HOW_TO_SAVE}") from error
     if not names:
         raise SetupError(f"{source} does not name its image, so no pod could ask for it. {_HOW_TO_SAVE}")
-    return Archive(file, names)
+    return file, names
 
 
 async def _pull(name: str, file: Path) -> None:
@@ -127,13 +112,14 @@ async def _pull(name: str, file: Path) -> None:
             ) from error
 
 
-def _decompress(given: Path, file: Path) -> bool:
+def _decompressed(given: Path, file: Path) -> Path:
+    """Return `given` or, if that is gzipped, `file` with its content."""
     with given.open("rb") as start:
         if start.read(2) != b"\x1f\x8b":
-            return False
+            return given.resolve()
     with gzip.open(given) as packed, file.open("wb") as plain:
         shutil.copyfileobj(packed, plain)
-    return True
+    return file
 
 
 def _names_in(file: Path) -> list[str]:

@@ -46,15 +46,13 @@ def supervise(state: str, listener_descriptor: str) -> None:
 
 def try_namespaces() -> None:
     linux.become_root()
-    # AppArmor lets the user namespace be created and then denies everything in it, so go as far as a mount.
+    # AppArmor lets the user namespace be created and then denies everything in it, so also create these.
     linux.unshare(Namespace.MOUNT | Namespace.NETWORK | Namespace.PID)
-    linux.make_mounts_private()
 
 
 def try_overlay(folder: str) -> None:
     linux.become_root()
     linux.unshare(Namespace.MOUNT)
-    linux.make_mounts_private()
     # Relative paths, because the options have no way to quote a comma.
     with tempfile.TemporaryDirectory(dir=folder, prefix=TRIAL_PREFIX) as scratch, contextlib.chdir(scratch):
         for name in ("lower", "upper", "work", "overlay"):

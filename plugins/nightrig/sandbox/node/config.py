@@ -10,19 +10,18 @@ from nightrig.sandbox.images.base import PAUSE_NAME
 from nightrig.sandbox.layout import (
     API_PORT,
     ETCD_PORT,
+    INSIDE,
     NODE_ADDRESS,
     NODE_NAME,
     POD_NETWORK,
     SERVICE_NETWORK,
-    STATE_ON_NODE,
     Layout,
     Plan,
 )
 from nightrig.sandbox.node import linux, pki, programs
 from nightrig.sandbox.packages import cache
 
-_INSIDE = Layout(Path(STATE_ON_NODE))
-_BOOT, _PKI = _INSIDE.boot, _INSIDE.pki
+_BOOT, _PKI = INSIDE.boot, INSIDE.pki
 _VOLUME_PLUGINS = "/var/lib/kubelet/volume-plugins"  # The default is under /usr, which is the machine's.
 
 
@@ -73,6 +72,7 @@ async def write(layout: Layout, port: int, *, in_own_scope: bool) -> None:
 def _commands() -> dict[str, list[str]]:
     etcd = f"http://127.0.0.1:{ETCD_PORT}"
     sole_controller = [f"--kubeconfig={_BOOT}/admin.kubeconfig", "--leader-elect=false", "--secure-port=0"]
+    manager = ["kube-controller-manager", *sole_controller, "--kube-api-qps=500", "--kube-api-burst=1000"]
     return {
         "etcd": [
             "etcd",
@@ -115,26 +115,17 @@ def _commands() -> dict[str, list[str]]:
             "--watch-cache=false",  # The cache needs progress notifications, which this etcd is too old to send.
         ],
         "kube-controller-manager": [
-            "kube-controller-manager",
-            *sole_controller,
+            *manager,
             "--controllers=*,-garbage-collector-controller",
             f"--root-ca-file={_PKI}/ca.crt",
             f"--service-account-private-key-file={_PKI}/service-accounts.key",
             "--enable-hostpath-provisioner",
             f"--flex-volume-plugin-dir={_VOLUME_PLUGINS}",
-            "--kube-api-qps=500",
-            "--kube-api-burst=1000",
             "--node-monitor-period=1s",
             "--pvclaimbinder-sync-period=1s",
         ],
         # A process of its own, so that it can be restarted alone.
-        "garbage-collector": [
-            "kube-controller-manager",
-            *sole_controller,
-            "--controllers=garbage-collector-controller",
-            "--kube-api-qps=500",
-            "--kube-api-burst=1000",
-        ],
+        "garbage-collector": [*manager, "--controllers=garbage-collector-controller"],
         "kube-scheduler": ["kube-scheduler", *sole_controller],
         "kubelet": [
             "kubelet",
@@ -162,14 +153,8 @@ def _pod_network() -> dict[str, Any]:
 async def _container_defaults() -> dict[str, Any]:
     spec: dict[str, Any] = json.loads(await tasks.run(programs.ctr(), "oci", "spec"))
     spec["process"].pop("rlimits", None)  # It would allow only 1,024 open files.
-    spec["mounts"].append(
-        {
-            "type": "bind",
-            "source": str(cache.ON_NODE),
-            "destination": str(cache.IN_CONTAINERS),
-            "options": ["bind", "ro"],
-        }
-    )
+    mount = {"source": str(cache.ON_NODE), "destination": str(cache.IN_CONTAINERS)}
+    spec["mounts"].append({"type": "bind", **mount, "options": ["bind", "ro"]})
     return spec
 
 
@@ -239,7 +224,7 @@ def _kubelet(*, has_cgroups: bool) -> dict[str, Any]:
         "makeIPTablesUtilChains": False,
         "protectKernelDefaults": True,
         "oomScoreAdj": _own_oom_score(),
-        # A full disk is the machine's business, and an image that was collected could not be pulled again.
+        # Evict no pod for a full disk, and collect no image, since it could not be pulled again.
         "evictionHard": {"memory.available": "100Mi"},
         "imageGCHighThresholdPercent": 100,
         "nodeStatusUpdateFrequency": "2s",

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path, PurePath
 
-from nightrig.sandbox.layout import STATE_ON_NODE, Layout
+from nightrig.sandbox.layout import INSIDE, STATE_ON_NODE, Layout
 from nightrig.sandbox.node import cgroups, linux
 from nightrig.sandbox.node.linux import Mount
 
@@ -21,7 +21,6 @@ _KUBELET_SYSCTLS = {
 
 def set_up(layout: Layout, cache: Path, groups: cgroups.Groups) -> None:
     """Make the node's mounts, in a new mount namespace. They hide the machine's /tmp, /run and /var/lib."""
-    linux.make_mounts_private()
     linux.mount("proc", "/proc", "proc", Mount.HARDENED)
     _replace_writable_folders(layout, cache)
     _confine_sys(groups)
@@ -37,7 +36,7 @@ def _replace_writable_folders(layout: Layout, cache: Path) -> None:
     for source in places.values():
         source.mkdir(parents=True, exist_ok=True)
     # Open them all first: the state or the cache may lie under a folder that is about to be covered.
-    handles = {target: _open_path(source) for target, source in places.items()}
+    handles = {target: os.open(source, os.O_PATH) for target, source in places.items()}
     resolver = Path("/etc/resolv.conf").resolve()
     linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")
     for target, handle in handles.items():
@@ -46,7 +45,7 @@ def _replace_writable_folders(layout: Layout, cache: Path) -> None:
         resolver.parent.mkdir(parents=True, exist_ok=True)
         resolver.touch()
     if resolver.exists():
-        linux.mount(layout.on_node(layout.boot / "resolv.conf"), resolver, flags=Mount.BIND)
+        linux.mount(INSIDE.boot / "resolv.conf", resolver, flags=Mount.BIND)
 
 
 def _confine_sys(groups: cgroups.Groups) -> None:
@@ -54,7 +53,7 @@ def _confine_sys(groups: cgroups.Groups) -> None:
     aliases = {link: link.readlink() for link in cgroups.ROOT.iterdir() if link.is_symlink()}
     # With no cgroups of its own, the kubelet still wants to read the machine's.
     visible = groups or {str(cgroups.ROOT): str(cgroups.ROOT)}
-    handles = {Path(point): _open_path(Path(group)) for point, group in visible.items()}
+    handles = {Path(point): os.open(group, os.O_PATH) for point, group in visible.items()}
     linux.mount("sysfs", "/sys", "sysfs", Mount.HARDENED)
     _make_read_only("/sys")
     if cgroups.ROOT not in handles:
@@ -79,10 +78,6 @@ def _confine_sysctls() -> None:
 
 def _make_read_only(point: str) -> None:
     linux.mount("none", point, flags=Mount.REMOUNT | Mount.BIND | Mount.READ_ONLY | Mount.HARDENED)
-
-
-def _open_path(folder: Path) -> int:
-    return os.open(folder, os.O_PATH)
 
 
 def _bind_and_close(handle: int, target: Path) -> None:

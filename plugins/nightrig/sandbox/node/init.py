@@ -18,17 +18,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from nightrig.sandbox.layout import API_PORT, ETCD_PORT, NODE_NAME, STATE_ON_NODE, Layout, Plan
+from nightrig.sandbox.layout import API_PORT, ETCD_PORT, INSIDE, NODE_NAME, Layout, Plan
 from nightrig.sandbox.node import cgroups, filesystem, linux
 from nightrig.sandbox.node.linux import Namespace
 
-_INSIDE = Layout(Path(STATE_ON_NODE))
 _CONTAINER_RECORDS = Path("/var/lib/containerd/io.containerd.grpc.v1.cri")
 _VOLUMES = Path("/tmp/hostpath_pv")
-
-
-class NodeFailed(Exception):
-    pass
 
 
 def run(layout: Layout, plan: Plan, groups: cgroups.Groups, listener: socket.socket) -> NoReturn:
@@ -48,39 +43,36 @@ def run(layout: Layout, plan: Plan, groups: cgroups.Groups, listener: socket.soc
     daemons = _Daemons(plan)
     _start_in_order(daemons)
     opened: set[Path] = set()
-    while _INSIDE.alive_lock.exists():  # With its state deleted, nobody could ever stop this cluster.
+    while INSIDE.alive_lock.exists():  # Without its state folder, `down` could not stop this cluster.
         daemons.reap()
         _open_new_volumes(opened)
         _restart_collector_for_new_kinds(daemons)
         time.sleep(0.1)
-    raise NodeFailed("its state folder was deleted")
+    raise RuntimeError("its state folder was deleted")
 
 
 class _Daemons:
     def __init__(self, plan: Plan) -> None:
-        self.environment = plan.environment
-        self._commands = plan.daemons
-        self._running: dict[int, tuple[str, subprocess.Popen[bytes]]] = {}
+        self.plan = plan
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, *names: str) -> None:
         for name in names:
-            with (_INSIDE.logs / f"{name}.log").open("ab") as log:
-                process = subprocess.Popen(self._commands[name], env=self.environment, stdout=log, stderr=log)
-            self._running[process.pid] = (name, process)
+            with (INSIDE.logs / f"{name}.log").open("ab") as log:
+                command = self.plan.daemons[name]
+                self._running[name] = subprocess.Popen(command, env=self.plan.environment, stdout=log, stderr=log)
 
     def stop(self, name: str) -> None:
-        (process,) = (process for known, process in self._running.values() if known == name)
-        del self._running[process.pid]
+        process = self._running.pop(name)
         process.terminate()
         process.wait()
 
     def reap(self) -> None:
         """Collect orphans, as PID 1 must. A cluster that has lost a daemon must be started again."""
         while pid := os.waitpid(-1, os.WNOHANG)[0]:
-            if pid in self._running:
-                name, _ = self._running[pid]
-                log_tail = (_INSIDE.logs / f"{name}.log").read_text(errors="replace").splitlines()[-8:]
-                raise NodeFailed("\n".join([f"{name} ended:", *log_tail]))
+            if name := next((name for name, process in self._running.items() if process.pid == pid), None):
+                log_tail = (INSIDE.logs / f"{name}.log").read_text(errors="replace").splitlines()[-8:]
+                raise RuntimeError("\n".join([f"{name} ended:", *log_tail]))
 
     def wait_for(self, condition: Callable[[], bool]) -> None:
         while not condition():
@@ -96,8 +88,8 @@ def _start_in_order(daemons: _Daemons) -> None:
     _delete_old_containers(daemons)
     daemons.start("containerd")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # The default context would obey the user's SSLKEYLOGFILE.
-    tls.load_verify_locations(_INSIDE.pki / "ca.crt")
-    tls.load_cert_chain(_INSIDE.pki / "admin.crt", _INSIDE.pki / "admin.key")
+    tls.load_verify_locations(INSIDE.pki / "ca.crt")
+    tls.load_cert_chain(INSIDE.pki / "admin.crt", INSIDE.pki / "admin.key")
 
     def api_has(path: str) -> bool:
         return _answers(http.client.HTTPSConnection("127.0.0.1", API_PORT, timeout=5, context=tls), path)
@@ -109,23 +101,23 @@ def _start_in_order(daemons: _Daemons) -> None:
 
 
 def _delete_old_containers(daemons: _Daemons) -> None:
-    """Delete the last cluster's containers, which share a database with the images. The kubelet would be slow to."""
+    """Delete the last cluster's containers, which share a database with the images. The kubelet is slower."""
     if not any(_CONTAINER_RECORDS.glob("*/*")):
         return
     daemons.start("containerd-without-cri")
     address = "/run/containerd/without-cri.sock"
     daemons.wait_for(Path(address).exists)
     containers = ["ctr", "--address", address, "--namespace", "k8s.io", "containers"]
-    if old := subprocess.check_output([*containers, "list", "--quiet"], env=daemons.environment).split():
-        subprocess.run([*containers, "delete", *old], env=daemons.environment, check=True)
+    if old := subprocess.check_output([*containers, "list", "--quiet"], env=daemons.plan.environment).split():
+        subprocess.run([*containers, "delete", *old], env=daemons.plan.environment, check=True)
     daemons.stop("containerd-without-cri")
     shutil.rmtree(_CONTAINER_RECORDS)
 
 
 def _restart_collector_for_new_kinds(daemons: _Daemons) -> None:
     """Restart the garbage collector. It looks for new kinds only every 30 s, and leaves their dependants until then."""
-    if _INSIDE.new_kinds.exists():
-        _INSIDE.new_kinds.unlink()
+    if INSIDE.new_kinds.exists():
+        INSIDE.new_kinds.unlink()
         daemons.stop("garbage-collector")
         daemons.start("garbage-collector")
 

@@ -38,6 +38,8 @@ class Mount(enum.IntFlag):
 
 def unshare(namespaces: Namespace) -> None:
     _check(_libc.unshare(int(namespaces)), "unshare")
+    if Namespace.MOUNT in namespaces:  # Keep new mounts from propagating to the machine.
+        mount("none", "/", flags=Mount.RECURSIVE | Mount.PRIVATE)
 
 
 def mount(
@@ -45,11 +47,6 @@ def mount(
 ) -> None:
     arguments = (os.fsencode(source), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), options.encode())
     _check(_libc.mount(*arguments), f"mount {target}")
-
-
-def make_mounts_private() -> None:
-    """Keep the mounts of a new mount namespace from propagating to the machine."""
-    mount("none", "/", flags=Mount.RECURSIVE | Mount.PRIVATE)
 
 
 def unmount(target: str | PurePath) -> None:

@@ -42,23 +42,33 @@ def _issue(folder: Path, authority_file: str, authority_subject: str, holders: _
     """Write a new authority's certificate, and a key and a certificate for each holder."""
     issuer = x509.Name.from_rfc4514_string(authority_subject)
     authority_key = ec.generate_private_key(ec.SECP256R1())  # Never stored: nothing more is ever signed.
-    signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
-    authority = (
-        _unsigned(issuer, authority_key, issuer, authority_key)
-        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .add_extension(signs_certificates, critical=True)
-    )
-    _sign(authority, authority_key, folder / f"{authority_file}.crt")
-    for holder, (subject, hosts, addresses) in holders.items():
-        certificate = _unsigned(
-            x509.Name.from_rfc4514_string(subject), _new_key(folder / f"{holder}.key"), issuer, authority_key
-        ).add_extension(
-            x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]), critical=False
+
+    def write(name: str, subject: x509.Name, key: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType) -> None:
+        now = datetime.now(UTC)
+        builder = x509.CertificateBuilder(
+            issuer_name=issuer,
+            subject_name=subject,
+            public_key=key.public_key(),
+            serial_number=x509.random_serial_number(),
+            not_valid_before=now - timedelta(days=1),
+            not_valid_after=now + timedelta(days=3650),
         )
-        if hosts:
-            names = [*map(x509.DNSName, hosts), *(x509.IPAddress(ipaddress.ip_address(each)) for each in addresses)]
-            certificate = certificate.add_extension(x509.SubjectAlternativeName(names), critical=False)
-        _sign(certificate, authority_key, folder / f"{holder}.crt")
+        identifiers = (  # Python 3.13 refuses certificates without these two.
+            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key()),
+        )
+        for each in (*identifiers, *extensions):
+            builder = builder.add_extension(each, critical=isinstance(each, x509.BasicConstraints | x509.KeyUsage))
+        certificate = builder.sign(authority_key, hashes.SHA256())
+        (folder / f"{name}.crt").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
+
+    signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
+    write(authority_file, issuer, authority_key, x509.BasicConstraints(ca=True, path_length=0), signs_certificates)
+    usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH])
+    for holder, (subject, hosts, addresses) in holders.items():
+        names = [*map(x509.DNSName, hosts), *(x509.IPAddress(ipaddress.ip_address(each)) for each in addresses)]
+        extensions = [usage, x509.SubjectAlternativeName(names)] if hosts else [usage]
+        write(holder, x509.Name.from_rfc4514_string(subject), _new_key(folder / f"{holder}.key"), *extensions)
 
 
 def write_kubeconfig(file: Path, folder: Path, holder: str, port: int) -> None:
@@ -84,26 +94,3 @@ def _new_key(file: Path) -> ec.EllipticCurvePrivateKey:
     form = serialization.PrivateFormat.TraditionalOpenSSL
     file.write_bytes(key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()))
     return key
-
-
-def _unsigned(
-    subject: x509.Name, key: ec.EllipticCurvePrivateKey, issuer: x509.Name, authority_key: ec.EllipticCurvePrivateKey
-) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
-    return (
-        x509.CertificateBuilder(
-            issuer_name=issuer,
-            subject_name=subject,
-            public_key=key.public_key(),
-            serial_number=x509.random_serial_number(),
-            not_valid_before=now - timedelta(days=1),
-            not_valid_after=now + timedelta(days=3650),
-        )
-        # Python 3.13 refuses certificates without these two.
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
-        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key()), critical=False)
-    )
-
-
-def _sign(certificate: x509.CertificateBuilder, authority_key: ec.EllipticCurvePrivateKey, file: Path) -> None:
-    file.write_bytes(certificate.sign(authority_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))

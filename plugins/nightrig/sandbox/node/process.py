@@ -11,6 +11,8 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Coroutine
+from typing import Any
 
 from nightrig import disk
 from nightrig.errors import SetupError
@@ -46,18 +48,23 @@ async def launch(layout: Layout) -> None:
     threading.Thread(target=supervisor.wait, daemon=True).start()  # Leaves no zombie if it ends before we do.
 
 
-async def watch(layout: Layout, *, until: asyncio.Event) -> None:
-    """Raise, with the node's log, if it ends before `until` is set."""
-    while disk.is_locked(layout.alive_lock):
-        if until.is_set():
-            return
-        await asyncio.sleep(0.1)
+async def run_while_alive(layout: Layout, step: Coroutine[Any, Any, None]) -> None:
+    """Run `step`. If the node dies, raise at once with its log, where `step` would wait until its timeout."""
+    task = asyncio.create_task(step)
+    try:
+        while disk.is_locked(layout.alive_lock):
+            if task.done():
+                return task.result()
+            await asyncio.wait([task], timeout=0.1)
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
     reason = (layout.logs / "node.log").read_text(errors="replace").strip() or "it was killed"
     raise SetupError(f"the sandbox stopped: {reason}\nIts logs are in {layout.logs}.")
 
 
 def kill(layout: Layout) -> None:
-    """Kill the node and wait until nothing of it is left. It has no state worth a graceful stop."""
+    """Kill the node and wait until nothing of it is left. Its state is discarded, so it needs no graceful stop."""
     layout.ready.unlink(missing_ok=True)
     deadline, killed = time.monotonic() + _SECONDS_TO_END, False
     while disk.is_locked(layout.alive_lock):

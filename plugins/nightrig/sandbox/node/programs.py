@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from nightrig.sandbox import tasks
 from nightrig.sandbox.packages import cache, conda, debian
 
 KUBERNETES_VERSION = "1.34.3"
@@ -27,10 +26,6 @@ RUNTIME = debian.Packages(
         *("libedit2", "libtinfo6", "libbsd0", "libmd0"),
     ),
 )
-
-
-async def ensure() -> None:
-    await tasks.gather(KUBERNETES.ensure(), RUNTIME.ensure())
 
 
 def kubectl() -> Path:

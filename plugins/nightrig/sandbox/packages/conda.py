@@ -5,7 +5,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from nightrig.errors import SetupError
 from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.packages import cache
 
@@ -35,20 +34,13 @@ class Environment:
         return await cache.ensure(self.path, self._install)
 
     async def _install(self, draft: Path) -> None:
+        fix = "Check the network and the free disk space, then try again: finished downloads are kept."
         with progress.step(f"installing {self.name}", self.cost):
-            try:
+            with tasks.explain_failure(f"could not install {self.name}: ", fix):
                 await tasks.run(*_INSTALLER, cache.root() / "conda", draft, str(self.mounted), *self.packages)
                 if self.wheels:
                     await tasks.run(draft / "bin/python", *_PIP_INSTALL, *self.wheels)
-            except tasks.CommandFailed as error:
-                raise SetupError(
-                    f"could not install {self.name}: {error.output}\n"
-                    "Check the network and the free disk space, then try again: finished downloads are kept."
-                ) from error
-            await self._precompile(draft)
-
-    async def _precompile(self, draft: Path) -> None:
-        """Write the bytecode. Pods see the environment read-only, so each would otherwise compile its imports."""
-        for library in draft.glob("lib/python3.??/site-packages"):
-            with contextlib.suppress(tasks.CommandFailed):  # Packages hold samples that are not meant to compile.
-                await tasks.run(draft / "bin/python", *_COMPILE, "-s", draft, "-p", str(self.mounted), library)
+            # Pods see the environment read-only, so without this bytecode each would compile its imports.
+            for library in draft.glob("lib/python3.??/site-packages"):
+                with contextlib.suppress(tasks.CommandFailed):  # Packages hold samples that are not meant to compile.
+                    await tasks.run(draft / "bin/python", *_COMPILE, "-s", draft, "-p", str(self.mounted), library)

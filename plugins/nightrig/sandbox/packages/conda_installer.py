@@ -9,27 +9,17 @@ import rattler
 
 CHANNEL = "conda-forge"
 
-# The base image's C library, which may be older than this machine's.
-_GLIBC = "2.28"
+# The name, version and build of what the solver may assume. The base image's C library may be older than the machine's.
+_SYSTEM = (("__unix", "0", "0"), ("__linux", "5.4", "0"), ("__glibc", "2.28", "0"), ("__archspec", "1", "x86_64"))
 
 
 async def install(downloads: Path, target: Path, final_prefix: str, packages: list[str]) -> None:
-    records = await rattler.solve(
-        [CHANNEL],
-        packages,
-        gateway=rattler.Gateway(cache_dir=downloads / "index"),
-        virtual_packages=[
-            rattler.GenericVirtualPackage(
-                rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
-            )
-            for name, version, build in [
-                ("__unix", "0", "0"),
-                ("__linux", "5.4", "0"),
-                ("__glibc", _GLIBC, "0"),
-                ("__archspec", "1", "x86_64"),
-            ]
-        ],
-    )
+    system = [
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build))
+        for name, version, build in _SYSTEM
+    ]
+    gateway = rattler.Gateway(cache_dir=downloads / "index")
+    records = await rattler.solve([CHANNEL], packages, gateway=gateway, virtual_packages=system)
     await rattler.install(
         records,
         target,

@@ -5,7 +5,6 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from nightrig.errors import SetupError
 from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.packages import cache
 
@@ -55,13 +54,9 @@ async def _download(packages: tuple[str, ...], folder: Path) -> None:
             update_error = ""
         except tasks.CommandFailed as error:  # One broken third-party source need not stop us.
             update_error = f"{error.output}\n"
-        try:
+        fix = "Check the network and apt's sources (Ubuntu needs `universe`), then try again."
+        with tasks.explain_failure(f"could not download {', '.join(packages)}:\n{update_error}", fix):
             await tasks.run(*apt, "download", *packages, cwd=folder)
-        except tasks.CommandFailed as error:
-            raise SetupError(
-                f"could not download {', '.join(packages)}:\n{update_error}{error.output}\n"
-                "Check the network and apt's sources (Ubuntu needs `universe`), then try again."
-            ) from error
 
 
 def _merge_usr(tree: Path) -> None:

@@ -1,7 +1,9 @@
 """Katib: its controller, db-manager, metrics collector and Go suggestion service, on PostgreSQL."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from nightrig.kube.api.kinds import Kind
 from nightrig.sandbox.addons import Addon, Build, Sample, Upstream
 from nightrig.sandbox.addons.katib import pytorch_mnist
 from nightrig.sandbox.images import base
@@ -31,9 +33,8 @@ _IMAGE_NAMES = {
 
 def _images(build: Build) -> list[Image]:
     programs = [
-        Image(
-            (f"ghcr.io/kubeflow/katib/{name}:{build.tag}",),
-            files={f"/app/{program}": build.link_to(program)},
+        replace(
+            build.image(f"ghcr.io/kubeflow/katib/{name}", f"/app/{program}"),
             entrypoint=(f"./{program}",),
             workdir="/app",
             user=_SUGGESTION_USER if name.startswith("suggestion") else "",
@@ -62,11 +63,6 @@ def _images(build: Build) -> list[Image]:
     return [*programs, postgres, suggestions, pytorch_mnist.image()]
 
 
-_SAMPLE = Sample(
-    "/apis/kubeflow.org/v1beta1/namespaces/kubeflow/experiments",
-    {"apiVersion": "kubeflow.org/v1beta1", "kind": "Experiment", "metadata": {"name": "sample"}, "spec": {}},
-)
-
 ADDON = Addon(
     name="katib",
     kinds=("Experiment.kubeflow.org", "Suggestion.kubeflow.org", "Trial.kubeflow.org"),
@@ -86,7 +82,7 @@ ADDON = Addon(
         "manifests/v1beta1/installs/katib-standalone-postgres", image="ghcr.io/kubeflow/katib/katib-controller"
     ),
     namespace="kubeflow",
-    sample=_SAMPLE,
+    sample=Sample(Kind("kubeflow.org/v1beta1", "Experiment", "experiments"), {}, namespace="kubeflow"),
     certificate_secret="katib-webhook-cert",
     slow_service="katib-db-manager:6789",
     unused_deployments=("katib-ui",),

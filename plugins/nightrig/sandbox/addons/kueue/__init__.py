@@ -2,34 +2,11 @@
 
 from pathlib import Path
 
-from nightrig.sandbox.addons import Addon, Build, Sample, Upstream
-from nightrig.sandbox.images.archive import Image
+from nightrig.kube.api.kinds import Kind
+from nightrig.sandbox.addons import Addon, Sample, Upstream
 
 _IMAGE = "registry.k8s.io/kueue/kueue"
-
-
-def _images(build: Build) -> list[Image]:
-    return [
-        Image(
-            (f"{_IMAGE}:{build.tag}",),
-            files={"/manager": build.link_to("manager")},
-            entrypoint=("/manager",),
-            user="65532:65532",
-        )
-    ]
-
-
-_SAMPLE = Sample(
-    "/apis/batch/v1/namespaces/default/jobs",
-    {
-        "apiVersion": "batch/v1",
-        "kind": "Job",
-        "metadata": {"name": "sample"},
-        "spec": {
-            "template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]}}
-        },
-    },
-)
+_SAMPLE_POD = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]}
 
 ADDON = Addon(
     name="kueue",
@@ -42,7 +19,7 @@ ADDON = Addon(
     programs={"manager": "cmd/kueue"},
     build_cost="3 GB of temporary files, about 4 minutes on two cores",
     environments=(),
-    images=_images,
+    images=lambda build: [build.image(_IMAGE, "/manager", user="65532:65532")],
     overlay=Path(__file__).parent,
     upstream=Upstream(
         "config/default",
@@ -52,7 +29,7 @@ ADDON = Addon(
     ),
     namespace="kueue-system",
     lease="c1f6bfd2.kueue.x-k8s.io",
-    sample=_SAMPLE,
+    sample=Sample(Kind("batch/v1", "Job", "jobs"), {"template": {"spec": _SAMPLE_POD}}),
     certificate_secret="kueue-webhook-server-cert",
     integrates_with=("mpi-operator", "appwrapper"),
 )

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nightrig.sandbox.addons import Addon, Build, Upstream
+from nightrig.sandbox.addons import Addon, Upstream
 from nightrig.sandbox.images import archive, base
 from nightrig.sandbox.images.archive import Folder, Image
 from nightrig.sandbox.packages import conda
@@ -15,15 +15,6 @@ _USERS = f"sshd:x:100:65534::/var/empty:/bin/false\nmpiuser:x:1000:1000::{_HOME}
 _OPENMPI = conda.Environment(
     "openmpi", "95 MB, about 20 s", ("python=3.12", "openmpi=5.0.11", "mpi4py=4.1.2", "openssh=10.5p1")
 )
-
-
-def _images(build: Build) -> list[Image]:
-    operator = Image(
-        (f"mpioperator/mpi-operator:{build.tag}",),
-        files={"/opt/mpi-operator": build.link_to("mpi-operator")},
-        entrypoint=("/opt/mpi-operator",),
-    )
-    return [operator, _pi_image()]
 
 
 def _pi_image() -> Image:
@@ -59,7 +50,7 @@ ADDON = Addon(
     programs={"mpi-operator": "cmd/mpi-operator"},
     build_cost="1 GB of temporary files, about 4 minutes on two cores",
     environments=(_OPENMPI,),
-    images=_images,
+    images=lambda build: [build.image("mpioperator/mpi-operator", "/opt/mpi-operator"), _pi_image()],
     overlay=_HERE,
     upstream=Upstream("deploy/v2beta1/mpi-operator.yaml", image="mpioperator/mpi-operator"),
     namespace="mpi-operator",
