@@ -13,7 +13,7 @@ from nightrig import platforms
 from nightrig.kube import objects, openshift
 from nightrig.kube.objects import Object
 from nightrig.platforms.kueue import spec as kueue
-from nightrig.profiles.model import HUB, PackageIndex, Settings
+from nightrig.profiles.model import PackageIndex, Settings
 
 _CA_ANNOTATION = "nightrig.io/package-index-ca"
 _CA_VOLUME = "nightrig-ca"
@@ -26,7 +26,7 @@ def tailored(settings: Settings, manifest: Object) -> Object:
     # Kueue would hold a Deployment or a Suggestion until it has quota, and keep that quota for as long as it runs.
     unqueued = {key: value for key, value in settings.labels.items() if not key.startswith(f"{kueue.GROUP}/")}
     for part in list(_parts(body)):
-        labels = settings.labels if _is_batch_workload(part) else unqueued
+        labels = settings.labels if _BATCH_KIND.fullmatch(str(part.get("kind"))) else unqueued
         for field, extra in (("labels", labels), ("annotations", settings.annotations)):
             if extra:
                 _fill(_mapping(part, "metadata"), field, extra)
@@ -52,12 +52,12 @@ def image_at_site(image: str, settings: Settings) -> str:
     """Return the profile's override for the image, else that for its repository, else its name in the mirror."""
     if image.startswith("${"):  # A placeholder, which a controller fills in.
         return image
-    repository, version = _split_image(image)
-    overrides = {_split_image(name): other for name, other in settings.images.items()}
+    repository, version = objects.split_image(image)
+    overrides = {objects.split_image(name): other for name, other in settings.images.items()}
     if exact := overrides.get((repository, version or ":latest")):
         return exact
     if other := overrides.get((repository, "")):
-        return other if _split_image(other)[1] else other + version
+        return other if objects.split_image(other)[1] else other + version
     registry, _, path = repository.partition("/")
     mirrors = settings.registry_mirror
     if any(image.startswith(f"{each}/") for each in mirrors.values()):
@@ -94,22 +94,6 @@ def _image_fields(manifest: Object) -> list[tuple[Object, str]]:
     return [(holder, key) for holder, key in found if isinstance(objects.get_in(holder, key), str)]
 
 
-def _split_image(image: str) -> tuple[str, str]:
-    """Return the full repository and the version: for `python:3`, `docker.io/library/python` and `:3`."""
-    version = re.search(r"(:[^:/@]*)?(@.*)?$", image)
-    name = image[: version.start()] if version else image
-    first, slash, rest = name.partition("/")
-    if not (slash and (re.search(r"[.:]", first) or first == "localhost")):
-        first, rest = HUB, name
-    if first in (HUB, f"index.{HUB}"):
-        first, rest = HUB, rest if "/" in rest else f"library/{rest}"
-    return f"{first}/{rest}", image[len(name) :]
-
-
-def _is_batch_workload(part: Object) -> bool:
-    return bool(_BATCH_KIND.fullmatch(str(part.get("kind"))))
-
-
 def _has_containers(part: Object) -> bool:
     return isinstance(objects.get_in(part, "spec", "containers"), list)
 
@@ -123,12 +107,8 @@ def _tailor_pod(template: Object, settings: Settings) -> None:
     pod = template["spec"]
     if settings.run_as_user:
         pod.update(openshift.with_user(pod, None if settings.run_as_user == "auto" else settings.run_as_user))
-    for field, value in (
-        ("serviceAccountName", settings.service_account),
-        ("priorityClassName", settings.priority_class),
-    ):
-        if value and not pod.get(field):
-            pod[field] = value
+    defaults = {"serviceAccountName": settings.service_account, "priorityClassName": settings.priority_class}
+    pod.update({field: value for field, value in defaults.items() if value and not pod.get(field)})
     _fill(pod, "nodeSelector", settings.node_selector)
     _extend(pod, "imagePullSecrets", [{"name": name} for name in settings.pull_secrets])
     _extend(pod, "tolerations", [each.model_dump(exclude_none=True) for each in settings.tolerations])
