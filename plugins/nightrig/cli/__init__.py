@@ -1,4 +1,4 @@
-"""The `nightrig` command. Each module here is one subcommand, with `configure(parser)` and `execute(args)`."""
+"""The `nightrig` command. Each subcommand is a module here, with `configure(parser)` and `execute(args)`."""
 
 import argparse
 import importlib
@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from nightrig.cli import streams
 from nightrig.errors import SetupError
 
 _COMMANDS = {
@@ -26,6 +27,9 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # The process is ours, and not that of a caller.
+        streams.leave_ascii_locale()
+        streams.protect()
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="nightrig", description="Check a Kubernetes ML platform, with evidence.")
     parser.add_argument("--version", action="version", version=f"nightrig {version('nightrig')}")
