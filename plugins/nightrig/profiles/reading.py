@@ -57,7 +57,8 @@ def _document(documents: list[Document], path: Path) -> Document:
     if not isinstance(content, dict):
         raise SetupError(f"{path}: there are no profiles in it. {_HOW_TO_WRITE}")
     document = documents[0]
-    if content.get("format", FORMAT) != FORMAT:
+    given = content.get("format")
+    if given not in (None, FORMAT) and str(given).strip() not in (f"{FORMAT}", f"{FORMAT}.0"):
         raise SetupError(f"{document.place('format')}: this nightrig reads only format {FORMAT}. Upgrade it.")
     for key in content:
         if key not in _TOP_KEYS and not str(key).startswith("x-"):

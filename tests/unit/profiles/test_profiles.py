@@ -111,6 +111,11 @@ def test_a_cluster_without_a_connection_is_not_taken_for_the_default_one(read):
     assert "has no connection" in read("clusters:\n  a: {namespace: b}\n")["a"].problem
 
 
+@pytest.mark.parametrize("written", ["1", "'1'", "1.0", "'1.0'"])
+def test_the_format_may_be_quoted(read, written):
+    assert not read(f"format: {written}\nclusters:\n{SOUND}")["sound"].problem
+
+
 def test_clusters_can_share_settings(read):
     profiles = read("x-site: &site {pull_secrets: key}\nclusters:\n  a: {<<: *site, connection: a, schedule: off}\n")
     assert (profiles["a"].settings.pull_secrets, profiles["a"].settings.schedule) == (["key"], "off")

@@ -3,6 +3,7 @@
 import decimal
 import functools
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -111,6 +112,15 @@ def _parse_number(value: Any) -> float:
     raise _expected(value, "a number, such as 1.3")
 
 
+def _parse_amount(value: Any) -> float:
+    """Return a number that may be over a thousand, where a comma need not be a decimal one."""
+    if re.fullmatch(r"\+?[1-9]\d{0,2},\d{3}", text := parse_text(value)):
+        raise ValueError(
+            f"is {text}, which can be read two ways; write {text.replace(',', '')} or {_parse_number(text):g}"
+        )
+    return _parse_number(value)
+
+
 def _parse_quantity(value: Any, per_unit: int) -> int:
     """Return a Kubernetes quantity, rounded up as Kubernetes does."""
     from kubernetes.utils.quantity import parse_quantity  # It loads the whole client, which CSV traces do not need.
@@ -140,6 +150,7 @@ Text = Annotated[str, BeforeValidator(parse_text)]
 Flag = Annotated[bool, BeforeValidator(_parse_flag)]
 Count = Annotated[int, BeforeValidator(lambda value: parse_count(parse_text(value)))]
 Number = Annotated[float, BeforeValidator(_parse_number)]
+Amount = Annotated[float, BeforeValidator(_parse_amount)]
 Quantity = Annotated[int, BeforeValidator(lambda value: _parse_quantity(value, 1))]
 Milli = Annotated[int, BeforeValidator(lambda value: _parse_quantity(value, 1000))]  # A quantity, in thousandths.
 Time = Annotated[datetime | None, BeforeValidator(_parse_time)]

@@ -15,7 +15,7 @@ from nightrig import yamlfile
 from nightrig.errors import SetupError
 from nightrig.simulator import traces
 from nightrig.simulator.experiment import flags
-from nightrig.simulator.inputs.validation import Flag, Model, Number, Place, Text, parse_text, validate
+from nightrig.simulator.inputs.validation import Amount, Flag, Model, Number, Place, Text, parse_text, validate
 from nightrig.simulator.model import check_name
 from nightrig.simulator.policies import POLICIES
 from nightrig.simulator.settings import Settings, check_choice
@@ -35,7 +35,7 @@ class _SweepFile(Model):
     seeds: _OneOrMore[Text]
     tune: Number = 0.0
     shuffle: Flag = False
-    allocated_gpus: Number | None = Field(default=None, alias="allocated_gpus")
+    allocated_gpus: Amount | None = Field(default=None, alias="allocated_gpus")
     version: Number = 1
 
 

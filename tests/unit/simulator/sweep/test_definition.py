@@ -95,3 +95,10 @@ def test_a_trace_that_cannot_reach_the_load_is_refused(cli, trace, tmp_path):
 def test_the_bundled_offline_sweep_is_all_synthetic():
     sweep = definition.read(paths.include() / "sweeps" / "synthetic.yaml")
     assert sweep.synthetic == ["synthetic_nodes", *sweep.traces]
+
+
+def test_a_comma_that_may_group_thousands_is_refused(trace, tmp_path):
+    with pytest.raises(SetupError, match=r"yaml:7: allocated_gpus is 1,300, .* two ways; write 1300 or 1\.3"):
+        read(tmp_path, f"{CLEAN}allocated_gpus: 1,300\n")
+    clear = [read(tmp_path, f"{CLEAN}allocated_gpus: {each}\n").allocated_gpus for each in ("1,5", "0,250", "1300")]
+    assert clear == [1.5, 0.25, 1300]
