@@ -231,7 +231,7 @@ class ParallelSearch:
     @property
     def best_estimator_(self) -> Any:
         if not self._fitted_attribute("refit"):
-            raise SetupError("The search has refit=False, so there is no estimator to predict with. Set refit.")
+            _raise_no_such_result("The search has refit=False, so there is no estimator to predict with. Set refit.")
         return self._estimator
 
     @property
@@ -299,11 +299,12 @@ class ParallelSearch:
         if not self.done():
             self._raise_not_fitted()
         if not hasattr(self._summary["search"], name):
-            raise SetupError(f"The search has no {name}, since its refit= names no metric to rank by. See cv_results_.")
+            why = "is a function" if callable(self._summary["search"].refit) else "names no metric to rank by"
+            _raise_no_such_result(f"The search has no {name}, since its refit= {why}. See cv_results_.")
         return getattr(self._summary["search"], name)
 
     def _raise_not_fitted(self) -> NoReturn:
-        from sklearn.exceptions import NotFittedError
+        from nightrig.search.errors import NotFittedError
 
         raise NotFittedError(self._unfinished_message())
 
@@ -378,6 +379,12 @@ def _progress_bar(search: ParallelSearch) -> Iterator[Callable[[list[str]], None
 
         yield update
         update([])
+
+
+def _raise_no_such_result(message: str) -> NoReturn:
+    from nightrig.search.errors import NoSuchResult
+
+    raise NoSuchResult(message)
 
 
 def _unpickled(content: bytes, uri: str) -> Any:

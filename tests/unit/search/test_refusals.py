@@ -111,6 +111,18 @@ def test_s12_s13_s16_before_fit(caplog):
             too_early()
 
 
+@pytest.mark.parametrize("name", ["best_score_", "best_params_", "best_index_", "best_estimator_"])
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_a_result_that_is_not_there_is_missing_as_in_scikit_learn(name, is_fitted):
+    local = grid(scoring=["accuracy", "f1_macro"], refit=False)
+    search = ParallelSearch(local, **NO_CLUSTER)
+    if is_fitted:
+        vars(search).update(_fit=object(), _summary={"search": local.fit(X, y)})
+    assert getattr(search, name, "absent") == getattr(local, name, "absent") == "absent"
+    with pytest.raises(SetupError):
+        getattr(search, name)
+
+
 def test_s1_a_search_is_saved_under_its_task_name_without_credentials(on_volume, tmp_path):
     uri = ParallelSearch(grid(cv=7), task_name="Mine.1", storage_options={"secret": "hunter22"}, **on_volume).persist()
     assert uri == str(tmp_path / "searches/Mine.1")
