@@ -11,7 +11,7 @@ from typing import Any
 from nightrig import textfile, yamlfile
 from nightrig.errors import SetupError
 from nightrig.kube import objects
-from nightrig.kube.manifests import kubectl_yaml, kustomize
+from nightrig.kube.manifests import kubectl_yaml, kustomize, templates
 from nightrig.kube.objects import Object
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -127,7 +127,10 @@ def _validate(value: Any, place: str) -> Iterator[Manifest]:
         raise SetupError(f"{place}: the object is over the API server's limit of 3 MiB. Make it smaller.")
     if value["kind"] == "Secret" and json.dumps(objects.REDACTED) in text:
         raise SetupError(f"{place}: the Secret has lost its values in XCom. Give it to the ApplyOperator directly.")
-    yield Manifest(_without_server_fields(json.loads(text)), place)
+    body = _without_server_fields(json.loads(text))
+    if problem := next(templates.problems(body), None):
+        raise SetupError(f"{place}: in {objects.title(body)}, {problem}")
+    yield Manifest(body, place)
 
 
 def _items(listing: Object) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from nightrig import paths, yamlfile
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.kube import manifests, objects
 from nightrig.kube.api.errors import ignore_status
-from nightrig.kube.manifests import Manifest
+from nightrig.kube.manifests import Manifest, templates
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import pulls
 from nightrig.platforms.katib.spec import EXPERIMENT, SPEC
@@ -18,15 +18,20 @@ _MAX_EXPERIMENTS = 100
 _MAX_NAME = 40
 _RESUMED_BY_NAME = ("long-running-resume", "from-volume-resume")
 _KEEP_THEIR_BUDGET = ("hyperband", "darts")  # Hyperband validates its own parallelism, and DARTS runs one trial.
+# The whole argument, and not a part of another. It is sought in JSON, where a line may begin after `\n`.
+_BATCH_SIZE = re.compile(r"(?:(?<![\w-])|(?<=\\[nt]))--batch-size=64(?![\w.,$-])")
 _THREADS = "OMP_NUM_THREADS"
 
 
 def experiments(params: Mapping[str, Any], suffix: str) -> list[dict[str, Any]]:
     """Return for each Experiment its name as the user knows it, the manifest to submit, and whether to resume it."""
+    annotations = params["trial_pod_annotations"] or {}
+    if problem := next(templates.annotation_problems(annotations), None):
+        raise SetupError(f"trial_pod_annotations {problem}")
     planned: dict[str, dict[str, Any]] = {}
     for each in _read(params):
         name = objects.name(each.body)
-        body = _prepared(each, params["trial_pod_annotations"] or {})
+        body = _prepared(each, annotations)
         # Suggestions find Trials by the Experiment's name, in all namespaces.
         body["metadata"]["name"] = f"{name[: _MAX_NAME - len(suffix) - 1].rstrip('-')}-{suffix}"
         if objects.name(body) in planned:
@@ -103,7 +108,7 @@ def _container_names(trial: Any) -> list[str]:
 
 
 def _prepared(manifest: Manifest, annotations: Mapping[str, str]) -> Object:
-    body: Object = json.loads(json.dumps(manifest.body).replace("--batch-size=64", "--num-epochs=2"))
+    body: Object = json.loads(_BATCH_SIZE.sub("--num-epochs=2", json.dumps(manifest.body)))
     body.pop("status", None)
     body["metadata"].pop("namespace", None)
     spec, is_random = body["spec"], objects.name(body) == "random"

@@ -73,6 +73,17 @@ def test_the_batch_size_is_replaced_as_in_katibs_script(prepare):
     assert pod_template(planned["manifest"]["spec"])["spec"]["containers"][0]["command"][-1] == "--num-epochs=2"
 
 
+def test_but_only_where_it_is_the_whole_argument(prepare):
+    words = ["--batch-size=640", "--batch-size=64.5", "--eval--batch-size=64", "train --batch-size=64; echo"]
+    planned = prepare(change=lambda spec: pod_template(spec)["spec"]["containers"][0].update(command=words))
+    assert trainer(planned["manifest"])["command"] == [*words[:3], "train --num-epochs=2; echo"]
+
+
+def test_an_annotation_that_kubernetes_refuses_is_refused(prepare):
+    with pytest.raises(SetupError, match="trial_pod_annotations has the name 'my team'"):
+        prepare("random", trial_pod_annotations={"my team": "a"})
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
