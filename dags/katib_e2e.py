@@ -23,8 +23,8 @@ SUCCEEDED = "condition=Succeeded"
 Wait = partial(ConditionSensor, timeout=120)
 WaitForTrials = partial(
     WorkloadSensor,
-    fail_on=[checks.has_failed, checks.has_a_refused_pod],
-    also_watch="events?reason=FailedCreate",
+    fail_on=checks.has_failed,
+    rejected=checks.cannot_go_on,
     pods=manifests.pods_of,
     timeout=40 * 60,
 )

@@ -15,6 +15,7 @@ from nightrig import (
     VerifyOperator,
     scenario,
 )
+from nightrig.operators.pod_history import PodHistoryOperator
 from nightrig.platforms.kueue.checks import is_not_queued
 from nightrig.platforms.mpi import checks, manifests
 from nightrig.platforms.mpi.checks import gated_parts, replica_counts, role_selector
@@ -26,6 +27,7 @@ RUNNING, NOT_RUNNING = "condition=Running", "condition=Running=False"
 SUSPENDED, NOT_SUSPENDED = "condition=Suspended", "condition=Suspended=False"
 FAILED, SUCCEEDED = "condition=Failed", "condition=Succeeded"
 SECONDS = 45  # The operator answers within a second or two.
+JOB_SECONDS = 600
 
 Wait = partial(ConditionSensor, timeout=SECONDS)
 WaitForEvent = partial(EventSensor, type="Normal", source="mpi-job-controller", timeout=SECONDS)
@@ -180,21 +182,32 @@ def real(name: Any, manifest: Any) -> None:
     new, submitted = manifests.job_among, {"submitted": submit.output}  # The job's file may hold other objects too.
     invalid = "self.reason == 'ValidationError'"
     WaitForEvent(task_id="announced", check="M1", resource=new, reason="MPIJobCreated", fail_on=invalid, args=submitted)
-    job = Wait(task_id="set_up", check="M2", resource=new, until=checks.is_set_up, args=submitted).output
-    owned = VerifyOperator(task_id="parts_controlled", check="M2", resource=job, verify=checks.owns_its_parts)
-    wired = VerifyOperator(task_id="wired", check="M3", resource=job, verify=checks.is_wired)
+    warnings = "events?type=Warning,involvedObject.kind=MPIJob"
+    WaitForJob = partial(Wait, fail_on=checks.has_been_rejected, also_watch=warnings, args=submitted)
+    set_up = WaitForJob(task_id="set_up", check="M2", resource=new, until=checks.is_set_up).output
+    # A job in a queue gets its workers only once it is admitted, and a quick one has soon lost them again.
+    job = WaitForJob(
+        task_id="started", check="M12", resource=set_up, until=checks.has_started, timeout=JOB_SECONDS
+    ).output
+    workers = PodHistoryOperator(
+        task_id="workers_seen", check="M2", resource=job, labels=checks.worker_selector, names=checks.worker_names
+    )
+    VerifyParts = partial(VerifyOperator, resource=job, args={"workers": workers.output})
+    owned = VerifyParts(task_id="parts_controlled", check="M2", verify=checks.owns_its_parts)
+    wired = VerifyParts(task_id="wired", check="M3", verify=checks.is_wired)
 
     # M12 and M7: the job runs to success.
-    ended = WorkloadSensor(
+    succeeded = workers >> WorkloadSensor(
         task_id="succeeded",
         check="M12",
         resource=new,
         until=SUCCEEDED,
         fail_on=FAILED,
         pods=manifests.pods_of,
-        timeout=600,
+        timeout=JOB_SECONDS,
         args=submitted,
-    ).output
+    )
+    ended = succeeded.output
     result = VerifyOperator(task_id="result", check="M12", resource=ended, verify=checks.launcher_completed)
     VerifyOperator(task_id="counted", check="M7", resource=ended, verify=checks.counts_the_success)
 

@@ -108,6 +108,11 @@ def is_true(obj: Object, condition_type: str) -> bool:
     return (condition(obj, condition_type) or {}).get("status") == "True"
 
 
+def has_succeeded(obj: Object) -> bool:
+    """Whether a pod or a job of any kind has run to success."""
+    return get_in(obj, "status", "phase") == "Succeeded" or is_true(obj, "Complete") or is_true(obj, "Succeeded")
+
+
 def identity(obj: Object) -> Object:
     """Return only what identifies the object: its type, name, namespace and UID."""
     metadata = {key: value for key, value in obj["metadata"].items() if key in ("name", "namespace", "uid")}

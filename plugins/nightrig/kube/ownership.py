@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from nightrig.errors import SetupError
-from nightrig.kube import objects
+from nightrig.kube import last_lines, objects
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.objects import Object
 from nightrig.settings import Settings
@@ -59,8 +59,8 @@ class Owner:
         return {"labels": labels, "annotations": {RUN_ANNOTATION: f"{self.dag_id}/{self.run_id}"}}
 
     def mark(self, obj: Object) -> Object:
-        """Return the object with the profile applied, and with the run's labels and annotation."""
-        obj = self.apply_profile(obj)
+        """Return the object as it is submitted: with the profile applied, and the run's labels and annotation."""
+        obj = last_lines.with_last_lines(self.apply_profile(obj))
         merged = {key: {**(obj["metadata"].get(key) or {}), **added} for key, added in self.marks().items()}
         return {**obj, "metadata": {**obj["metadata"], **merged}}
 

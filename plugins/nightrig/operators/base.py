@@ -111,7 +111,8 @@ class StepOperator(BaseOperator):
         except (NightrigError, KeyboardInterrupt) as other:  # The failure itself must still be reported.
             self.log.warning("The failure could not be diagnosed: %r", other)
         else:
-            error.causes += causes
+            if not attempt.is_about_a_result:
+                error.causes = list(dict.fromkeys([*error.causes, *causes]))
             attempt.step.evidence.append(evidence)
 
     def _fail(self, attempt: Attempt, status: Status, error: NightrigError) -> NoReturn:

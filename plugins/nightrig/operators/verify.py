@@ -1,11 +1,12 @@
 """Judge objects with a plain function."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from nightrig import injection
-from nightrig.errors import Inconclusive
+from nightrig.errors import CheckFailed, Inconclusive
 from nightrig.kube import evidence, generations, leftovers, objects
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
@@ -65,11 +66,21 @@ class VerifyOperator(ResourceOperator):
             "logs": lambda: _logs(run.cluster, found, pods_and_their_owners()),
         }
         resource = self._one_or_list(found)
+        reads_logs = bool(injection.requested(self.verify, ["logs"]))
+        attempt.is_about_a_result = reads_logs and all(map(objects.has_succeeded, found))
         output = self._finish(attempt, functions.call(self.verify, run, self.args, resource, **lazy), resource)
         for each in found[:_MAX_NOTES]:
             if lag := generations.status_lag(each):
                 attempt.step.summary += f"\nThe status of {objects.title(each)} is {lag}. Wait for it if it matters."
         return output
+
+    def _diagnose(self, attempt: Attempt, error: CheckFailed) -> None:
+        """Without a resource, only a name in the failure ties it to any of the run's objects."""
+        own = list(error.causes)
+        super()._diagnose(attempt, error)
+        names = [objects.name(each) for gathered in attempt.step.evidence for each in gathered.objects]
+        if not (self._has_resource or set(names) & set(re.findall(r"[\w.-]*\w", f"{error} {error.expected}"))):
+            error.causes = own
 
     def _finish(self, attempt: Attempt, result: Any, resource: Any) -> Any:
         passed = functions.judge(self.verify, result, attempt.seen)

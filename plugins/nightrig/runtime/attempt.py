@@ -31,6 +31,7 @@ class Attempt:
         self.context = context
         self.run = Run.of(context)
         self.seen: list[Object] = []  # The objects around which a failure is to be diagnosed.
+        self.is_about_a_result = False  # The platform has done its part, so no cause is to be found there.
         instance = context["ti"]
         index = -1 if instance.map_index is None else instance.map_index
         self.step = StepResult(

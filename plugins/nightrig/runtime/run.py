@@ -14,7 +14,7 @@ from airflow.sdk import DAG
 
 from nightrig import paths, platforms
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube import diagnosis, evidence, leftovers, objects, openshift
+from nightrig.kube import diagnosis, evidence, leftovers, objects, openshift, pod_history
 from nightrig.kube.api import access
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.kinds import Kind, Target
@@ -172,8 +172,10 @@ class Run:
         """Return those of the objects that the run created, and their dependants."""
         return leftovers.with_dependants(list(filter(self.owner.marked, listed)), listed)
 
-    def gather_evidence(self, namespace: str, listed: Sequence[Object], *, every_event: bool = False) -> Evidence:
-        gathered = evidence.gather(self.cluster, namespace, listed, every_event=every_event)
+    def gather_evidence(
+        self, namespace: str, listed: Sequence[Object], *, every_event: bool = False, deleted: Sequence[Object] = ()
+    ) -> Evidence:
+        gathered = evidence.gather(self.cluster, namespace, listed, every_event=every_event, deleted=deleted)
         since = self.started - CLOCK_SKEW_SECONDS
         controllers = [
             each.model_dump() for each in evidence.controllers(self.cluster, self.scenario.controllers, since)
@@ -192,9 +194,14 @@ class Run:
         everything = self.cluster.list_all(namespace) if kinds is None else self.cluster.list_related(namespace, kinds)
         roots = [*stored, *(each for each in everything if self.owner.marked(each))]
         known = leftovers.with_dependants(roots, everything)
-        gathered = self.gather_evidence(namespace, diagnosis.suspects(known, stored, expected))
+        suspects = diagnosis.suspects(known, stored, expected)
+        there = set(map(objects.uid, everything))
+        present = [each for each in suspects if objects.uid(each) in there]
+        deleted = pod_history.pods_of_failed_jobs(self.cluster, stored, present)
+        gathered = self.gather_evidence(namespace, suspects, deleted=deleted)
         restarted = diagnosis.controllers.find_restarts(self.cluster, gathered.controllers, self.started)
-        return diagnosis.likely_causes(gathered, namespace, expected, restarted, platforms.diagnosis_rules()), gathered
+        causes = diagnosis.likely_causes(gathered, namespace, expected, restarted, platforms.diagnosis_rules())
+        return causes or diagnosis.admission.find_status_mutators(self.cluster, stored, expected), gathered
 
     def _kinds_to_search(self, around: Sequence[Object]) -> set[str] | None:
         """Return the custom kinds among which to look for dependants, or None for all."""

@@ -54,7 +54,7 @@ class SearchSensor(WorkloadSensor):
             raise CheckFailed(summary, causes=[details] if details else []) from None
         fitted = search.result()
         attempt.step.exhibits = checks.exhibits(fitted, search.workers_)
-        passed = Passed("")
+        passed, attempt.is_about_a_result = Passed(""), True
         if self.verify:
             passed = functions.judge(self.verify, functions.call(self.verify, run, self.args, search), seen=[])
         attempt.step.summary = f"{checks.headline(fitted)} {passed.summary}".strip()

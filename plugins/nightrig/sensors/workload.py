@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from nightrig import injection
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.kinds import EVENT, Target
-from nightrig.kube.waits import conditions, pulls
+from nightrig.kube.waits import conditions, pulls, rejections
 from nightrig.kube.waits.spec import Wait
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -16,17 +17,26 @@ PULL_SECONDS = 20 * 60
 
 
 class WorkloadSensor(ConditionSensor):
-    """A `ConditionSensor` that allows for a slow image pull, and fails soon after a pull has failed.
+    """A `ConditionSensor` that allows for a slow image pull, and fails soon if its pods can never start.
 
     :param pods: a function, called like `resource`, that returns the workload's `pulls.Pods`.
     :param pull_timeout: seconds of pulling that do not count against `timeout`. The run's `timeout` param, if it is
         set, limits the whole wait.
+    :param rejected: a condition on warning events that ends the wait if the workload can never get its pods.
     """
 
-    def __init__(self, *, pods: Callable[..., pulls.Pods], pull_timeout: float = PULL_SECONDS, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        pods: Callable[..., pulls.Pods],
+        pull_timeout: float = PULL_SECONDS,
+        rejected: Callable[..., bool] = rejections.has_been_rejected,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.pods = pods
         self.pull_timeout = pull_timeout
+        self.rejected = rejected
 
     def plan(self, run: Run, mode: Mode) -> Plan:
         plan = super().plan(run, mode)
@@ -37,14 +47,19 @@ class WorkloadSensor(ConditionSensor):
     def _build_waits(self, attempt: Attempt) -> list[Wait]:
         run, planned = attempt.run, super()._build_waits(attempt)
         pods = functions.call(self.pods, run, self.args)
-        guard = Wait(
-            target=Target(EVENT, self._namespace or run.namespace, fields=pulls.FAILURE_EVENTS),
-            until=[conditions.never],
-            fail_on=[pulls.has_failed],
-            args={"pods": pods.model_dump()},
-            is_guard=True,
-            began=planned[-1].began,
-            deadline=planned[-1].deadline,
-        )
+        alarms = {pulls.FAILURE_EVENTS: pulls.has_failed, rejections.EVENTS: self.rejected}
+        available = {**self.args, "pods": pods.model_dump()}
+        guards = [
+            Wait(
+                target=Target(EVENT, self._namespace or run.namespace, fields=fields),
+                until=[conditions.never],
+                fail_on=[alarm],
+                args={name: available[name] for name in injection.requested(alarm, available, skip=1)},
+                is_guard=True,
+                began=planned[-1].began,
+                deadline=planned[-1].deadline,
+            )
+            for fields, alarm in alarms.items()
+        ]
         allowance = None if run.params.get("timeout") else pulls.Allowance(pods=pods, seconds=self.pull_timeout)
-        return [each.model_copy(update={"pull_allowance": allowance}) for each in (guard, *planned)]
+        return [each.model_copy(update={"pull_allowance": allowance}) for each in (*guards, *planned)]

@@ -96,9 +96,10 @@ def test_every_example_and_variant_passes_however_early_or_late_it_is_judged(see
     first, last = seen
     for name, (ended, remains) in last.items():
         job, parts = first[name]
+        workers = {"pods": [each for each in parts if "-worker-" in objects.name(each)], "is_history_lost": False}
         for dependants, now in ((parts, job), (remains, ended)):
-            assert checks.owns_its_parts(job, dependants, lambda _, now=now: now)
-            assert checks.is_wired(job, dependants)
+            assert checks.owns_its_parts(job, dependants, lambda _, now=now: now, workers)
+            assert checks.is_wired(job, dependants, workers)
         assert checks.launcher_completed(ended, remains, {})
         assert checks.counts_the_success(ended)
         assert checks.follows_clean_pod_policy(ended, remains)

@@ -38,7 +38,9 @@ RUNS = [
         files={"crash.py": "raise ValueError('the digits are upside down')\n"},
         script="crash.py",
     ),
-    single("wrapper-below-the-floor", {"A8": "below the floor of 0.999"}, epochs=1, accuracy_floor=0.999),
+    single(
+        "wrapper-below-the-floor", {"A8": "below the floor of 0.999(?!.*Likely cause)"}, epochs=1, accuracy_floor=0.999
+    ),
     Run(
         "wrapper-foreign-managed-by",
         DAG,

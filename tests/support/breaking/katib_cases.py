@@ -54,6 +54,17 @@ RUNS = [
                 {"K3": "no value for the metric never-printed.*MetricsUnavailable"},
                 objective={"objectiveMetricName": "never-printed"},
             ),
+            case(
+                "diverging",
+                {"K3": r"Likely cause: Trial/diverging[^\n]* printed error=nan, which is not a finite number\.$"},
+                then="echo error=nan",
+                objective={"objectiveMetricName": "error"},
+            ),
+            case(
+                "invalid-job",
+                {"K3": "keeps rejecting.*is invalid: [^\n]*volumeMounts"},
+                container={"volumeMounts": [{"name": "absent", "mountPath": "/data"}]},
+            ),
             case("easy-goal", {}, **ONE_TRIAL),
         ],
         FOLDER,

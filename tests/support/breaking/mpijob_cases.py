@@ -28,7 +28,7 @@ def each_of(check, words, subjects=("succeeds", "fails", "pi")):
 
 
 def never_started(words):
-    return each_of("M2", words) | {"M11 suspends": words, "M12 pi": words}
+    return each_of("M2", words) | {"M11 suspends": words}
 
 
 def launcher_of_pi(*patches):

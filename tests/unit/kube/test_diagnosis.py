@@ -5,7 +5,8 @@ import re
 import pytest
 
 from nightrig.kube import diagnosis
-from nightrig.kube.diagnosis import controllers
+from nightrig.kube.api.kinds import Kind
+from nightrig.kube.diagnosis import admission, controllers
 from nightrig.kube.evidence import Controller, Event, Evidence, Log
 
 JOB = {"apiVersion": "x.io/v1", "kind": "Thing", "metadata": {"name": "job", "uid": "1"}, "status": {"phase": "Busy"}}
@@ -42,7 +43,7 @@ def test_equal_crashes_are_reported_once_and_different_ones_separately():
 
 
 def owned(obj, owner):
-    obj["metadata"] |= {"uid": obj["metadata"]["name"], "ownerReferences": [{"uid": owner}]}
+    obj["metadata"] |= {"uid": obj["metadata"]["name"], "ownerReferences": [{"uid": owner, "kind": "Job"}]}
     return obj
 
 
@@ -95,13 +96,12 @@ def test_a_refusal_in_a_controllers_log_is_a_cause_once(line):
 
 
 def test_routine_errors_and_those_of_others_are_no_cause():
-    (cause,) = causes_from_log(
+    assert not causes_from_log(
         "E0101 00:00:00.0 1 a.go:1] ours/job: the object has been modified",
         "E0101 00:00:00.0 1 a.go:1] ours/job: pods is forbidden: namespace ours is being terminated",
         "E0101 00:00:00.0 1 a.go:1] theirs/job: pods is forbidden",
         "E0101 00:00:00.0 1 a.go:1] ours/job-2: pods is forbidden",
     )
-    assert "op logged no error" in cause
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_the_log_still_explains_an_object_that_has_been_deleted():
 def test_waiting_is_a_cause_only_once_it_goes_on():
     line = "ours/job has no metrics, requeued"
     assert causes_from_log(*[line] * 5) == [f"op keeps logging: {line}"]
-    assert "logged no error" in causes_from_log(line, line)[0]
+    assert not causes_from_log(line, line)
 
 
 def test_a_lost_event_explains_a_missing_event_and_hides_no_other_cause():
@@ -145,3 +145,66 @@ def test_a_controllers_restart_counts_only_if_it_came_during_the_run():
     assert "after exit code 137 (OOMKilled)" in cause
     assert diagnosis.likely_causes(Evidence(objects=[JOB]), "ours", restarts=[cause])[0] == cause
     assert not list(controllers.pod_restarts("op", restarted, since=61))
+
+
+def failed(kind, name, reason, message):
+    condition = {"type": "Failed", "status": "True", "reason": reason, "message": message}
+    return JOB | {"kind": kind, "metadata": {"name": name, "uid": name}, "status": {"conditions": [condition]}}
+
+
+def exited(name, code, **metadata):
+    ended = {"exitCode": code, "finishedAt": "2026-01-01T00:00:10Z"}
+    body = pod(name, containerStatuses=[{"name": "main", "state": {"terminated": ended}}])
+    body["metadata"] |= metadata
+    return body
+
+
+def test_one_message_is_one_cause_whoever_quotes_it():
+    message = "Job has reached the specified backoff limit"
+    log = Log(pod="p", container="c", text=f"ERROR ours/top: cannot sync: {message}")
+    evidence = Evidence(
+        objects=[failed("Thing", "top", "Limit", message), failed("Job", "inner", "Limit", message)],
+        events=[warning(subject, "Limit", message) for subject in ("Thing/top", "Job/inner")],
+        controllers=[Controller(name="op", place="home/op", wanted=1, ready=1, logs=[log])],
+    )
+    assert diagnosis.likely_causes(evidence, "ours") == [f"Warning Limit on Thing/top: {message}"]
+
+
+def test_the_condition_that_a_failure_quotes_is_not_its_cause():
+    evidence = Evidence(objects=[failed("Thing", "top", "Limit", "too many")])
+    assert diagnosis.likely_causes(evidence, "ours", "Thing/top failed: Failed=True (Limit: too many)") == []
+    assert diagnosis.likely_causes(evidence, "ours", "Timed out waiting for Thing/top")
+
+
+def test_nor_is_an_event_that_it_quotes():
+    evidence = Evidence(objects=[JOB], events=[warning("Thing/job", "Limit", "too many")])
+    assert diagnosis.likely_causes(evidence, "ours", "Rejected.\nWarning Limit on Thing/job: too many") == []
+
+
+def test_what_a_job_got_over_is_no_cause():
+    job = JOB | {"kind": "Job", "status": {"conditions": [{"type": "Complete", "status": "True"}]}}
+    events = [warning("Job/job", "FailedCreate", "exceeded quota")]
+    assert diagnosis.likely_causes(Evidence(objects=[job, owned(exited("first", 1), "1")], events=events), "ours") == []
+
+
+@pytest.mark.parametrize(("code", "deleted", "count"), [(137, "40", 0), (255, "39", 0), (1, "50", 1)])
+def test_a_pod_that_was_stopped_by_its_deletion_did_not_crash(code, deleted, count):
+    stopped = exited("a", code, deletionTimestamp=f"2026-01-01T00:00:{deleted}Z", deletionGracePeriodSeconds=30)
+    assert len(diagnosis.likely_causes(Evidence(objects=[stopped]), "ours")) == count
+
+
+def test_a_missing_status_or_an_unread_log_does_not_explain_a_wrong_value():
+    evidence = Evidence(objects=[JOB | {"status": {}}], controllers=[Controller(name="op", problem="forbidden")])
+    assert diagnosis.likely_causes(evidence, "ours", "The colour is wrong.") == []
+    assert len(diagnosis.likely_causes(evidence, "ours", "Timed out")) == 1
+
+
+@pytest.mark.parametrize(
+    ("group", "resource", "count"),
+    [("x.io", "things/status", 1), ("x.io", "things", 0), ("*", "*/*", 0), ("y.io", "things/status", 0)],
+)
+def test_a_webhook_is_named_only_if_it_has_a_rule_for_that_status(group, resource, count):
+    hooks = [{"rules": [{"apiGroups": [group], "resources": [resource]}]}]
+    mutator = {"kind": "MutatingWebhookConfiguration", "metadata": {"name": "gloss"}, "webhooks": hooks}
+    causes = admission.status_mutators(JOB, Kind("x.io/v1", "Thing", "things"), [mutator])
+    assert ["mutating webhook gloss" in each for each in causes] == [True] * count

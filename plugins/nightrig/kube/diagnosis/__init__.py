@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from nightrig.kube import objects
-from nightrig.kube.diagnosis import controllers, pods, states
-from nightrig.kube.diagnosis.findings import PlatformRules, deduplicate
+from nightrig.kube.diagnosis import admission, controllers, pods, states
+from nightrig.kube.diagnosis.findings import PlatformRules, deduplicate, without_repeats
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 
-__all__ = ["controllers", "likely_causes", "suspects"]
+__all__ = ["admission", "controllers", "likely_causes", "suspects"]
 
 _MAX_CAUSES = 6
 _TITLE = re.compile(r"\b[A-Z]\w*/([\w.-]*\w)")
@@ -42,45 +42,64 @@ def likely_causes(
     if lost and re.search(r"\bevent\b", failure):
         return lost
     names = list(map(objects.name, evidence.objects)) or _TITLE.findall(failure)  # They may have been deleted since.
-    errors = _errors(evidence, namespace, names, rules)
+    errors = _errors(evidence, namespace, names, failure, rules)
     causes = [*errors, *restarts, *([] if errors else _stalls(evidence, namespace, names, failure, rules))]
-    return list(dict.fromkeys([*causes, *([] if failure else lost)]))[:_MAX_CAUSES]
+    return [each for each in dict.fromkeys([*causes, *([] if failure else lost)]) if each not in failure][:_MAX_CAUSES]
 
 
-def _errors(evidence: Evidence, namespace: str, names: Sequence[str], rules: Sequence[PlatformRules]) -> list[str]:
-    all_pods = [each for each in evidence.objects if each["kind"] == "Pod"]
+def _errors(
+    evidence: Evidence, namespace: str, names: Sequence[str], failure: str, rules: Sequence[PlatformRules]
+) -> list[str]:
     others = [each for each in evidence.objects if each["kind"] != "Pod"]
+    # What a pod or a Job got over on its way to success explains nothing.
+    done = [each for each in evidence.objects if each["kind"] in ("Pod", "Job") and objects.has_succeeded(each)]
+    settled = {objects.title(each) for each in (*done, *objects.descendants(done, evidence.objects))}
+    all_pods = [each for each in evidence.objects if each["kind"] == "Pod" and objects.title(each) not in settled]
     problems = [found for pod in all_pods for found in pods.problems(pod, evidence)]
-    # Each owner of a pod that has failed repeats that failure in its own status.
-    failed = list(filter(pods.explains_its_owners, all_pods))
+    outputs = [found for platform in rules for found in platform.bad_output(evidence, failure)]
+    # Each owner of what has failed repeats that failure in its own status.
+    failed = [each for each in all_pods if pods.explains_its_owners(each, others)]
+    failed += [each for each in others if objects.title(each) in {found.subject for found in outputs}]
     their_owners = [
-        each for each in others if any(pod in failed for pod in objects.descendants([each], evidence.objects))
+        each
+        for each in others
+        if each in failed or any(one in failed for one in objects.descendants([each], evidence.objects))
     ]
     explained = {*(each.subject for each in problems), *map(objects.title, their_owners)}
-    return [
+    settled |= {each.subject for each in outputs}
+    direct = [
         *(cause for each in evidence.controllers for cause in controllers.not_running(each)),
         *deduplicate(states.refused_users(evidence, namespace)),
         *deduplicate(problems),
+        *deduplicate(outputs),
         *deduplicate(found for each in evidence.objects for found in states.held_by_finalizers(each)),
         *deduplicate(found for each in others for found in states.managed_elsewhere(each)),
         *deduplicate(found for each in others for platform in rules for found in platform.errors(each)),
-        *(cause for each in evidence.controllers for cause in controllers.logged_errors(each, namespace, names)),
-        *deduplicate(states.warnings(evidence, explained)),
-        *deduplicate(found for each in others if each not in their_owners for found in states.bad_conditions(each)),
     ]
+    # An event, a condition and a controller's log often quote the same error.
+    warnings = [each for each in states.warnings(evidence, explained) if each.subject not in settled]
+    warned = without_repeats(deduplicate(warnings), direct)
+    conditions = (
+        found for each in others if each not in their_owners for found in states.bad_conditions(each, warnings, failure)
+    )
+    reported = without_repeats(deduplicate(conditions), [*direct, *warned])
+    logged = [cause for each in evidence.controllers for cause in controllers.logged_errors(each, namespace, names)]
+    return [*direct, *without_repeats(logged, [*direct, *warned, *reported]), *warned, *reported]
 
 
 def _stalls(
     evidence: Evidence, namespace: str, names: Sequence[str], failure: str, rules: Sequence[PlatformRules]
 ) -> list[str]:
     """Return the causes that are not errors. They are reported only if there is no error."""
-    if not evidence.objects:
+    if not evidence.objects or "to be gone" in failure:  # That something has not started does not keep it from going.
         return []
-    is_overdue = not failure or "timed out" in failure.lower()  # Otherwise a running pod is normal.
-    overdue = [each for each in evidence.objects if each["kind"] == "Pod" and is_overdue]
-    stalls = [
-        *deduplicate(found for each in evidence.objects for found in states.not_started(each, rules)),
-        *deduplicate(found for pod in overdue for found in pods.stalls(pod, evidence)),
+    suspended = deduplicate(found for each in evidence.objects for found in states.suspended(each, rules))
+    if failure and "timed out" not in failure.lower():  # Only a timeout shows that waiting is not normal.
+        return suspended
+    all_pods = [each for each in evidence.objects if each["kind"] == "Pod"]
+    return [
+        *deduplicate(found for each in evidence.objects for found in states.ignored(each)),
+        *suspended,
+        *deduplicate(found for pod in all_pods for found in pods.stalls(pod, evidence)),
         *(cause for each in evidence.controllers for cause in controllers.logged_waiting(each, namespace, names)),
     ]
-    return [*stalls, *controllers.coverage_notes(evidence.controllers, is_only_cause=not stalls)]

@@ -64,19 +64,6 @@ def logged_waiting(controller: Controller, namespace: str, names: Sequence[str])
         yield f"{controller.name} keeps logging: {logged[-1]}"
 
 
-def coverage_notes(controllers: Sequence[Controller], *, is_only_cause: bool) -> Iterator[str]:
-    """For a failure that no error explains, say which logs were not read and what else to look at."""
-    read = list(dict.fromkeys(each.name for each in controllers if each.place))
-    if read and is_only_cause:
-        yield (
-            f"{' and '.join(read)} logged no error about these objects, and they have no warnings. If their state is "
-            "not one that the controller would write, look for a mutating admission policy or webhook."
-        )
-    for each in controllers:
-        if each.problem:
-            yield f"The log of {each.name} was not checked: {each.problem}."
-
-
 def _lines(controller: Controller) -> list[str]:
     return [line for log in controller.logs for line in log_lines(log.text)]
 

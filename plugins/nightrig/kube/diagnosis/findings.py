@@ -1,12 +1,14 @@
 """Findings, and the merging of those that many objects share."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 
 _GENERATED = r"-[bcdfghjklmnpqrstvwxz2456789]{5,10}\b"  # Kubernetes leaves out vowels, and digits that look like them.
+_SHORTEST_QUOTE = 30  # Unrelated errors share endings such as "not found".
 _GO_STACK = re.compile(r"^goroutine \d+ [^\n]*:\n(?:\S[^\n]*\n\t[^\n]*\n?)*", re.MULTILINE)
 
 
@@ -23,6 +25,8 @@ class PlatformRules(NamedTuple):
 
     errors: Callable[[Object], Iterable[Finding]] = lambda obj: ()
     why_suspended: Callable[[Object], str] = lambda obj: ""
+    # Takes the evidence and the failure's message. Returns what is wrong with the output of jobs that did not crash.
+    bad_output: Callable[[Evidence, str], Iterable[Finding]] = lambda evidence, failure: ()
 
 
 def deduplicate(findings: Iterable[Finding]) -> list[str]:
@@ -30,6 +34,18 @@ def deduplicate(findings: Iterable[Finding]) -> list[str]:
     for each in findings:
         alike.setdefault((each.subject.partition("/")[0], *each.key), []).append(each)
     return [_with_count(group[0], len({each.subject for each in group}) - 1) for group in alike.values()]
+
+
+def without_repeats(causes: Iterable[str], known: Sequence[str]) -> list[str]:
+    """Return the causes without those that end in a message which a known cause, or an earlier one, has too."""
+    kept: list[str] = []
+    for cause in causes:
+        parts = normalize(cause).rstrip(").").split(": ")
+        endings = (": ".join(parts[start:]) for start in range(len(parts) - 1, 0, -1))
+        quote = next((each for each in endings if len(each) >= _SHORTEST_QUOTE), normalize(cause))
+        if not any(quote in normalize(each) for each in (*known, *kept)):
+            kept.append(cause)
+    return kept
 
 
 def normalize(text: str, subject: str = "") -> str:

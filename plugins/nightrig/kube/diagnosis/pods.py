@@ -1,7 +1,7 @@
 """Causes found in a pod's status and logs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from nightrig.kube import objects
 from nightrig.kube.diagnosis.findings import Finding, log_lines, normalize
@@ -11,6 +11,7 @@ from nightrig.kube.objects import Object
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _ORDINARY_WAITING = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 _OOM = "OOMKilled"
+_KILLED = (137, 143)  # By SIGKILL and SIGTERM.
 _OWN_GATES = "nightrig.io/"
 
 
@@ -35,13 +36,15 @@ def problems(pod: Object, evidence: Evidence) -> Iterator[Finding]:
             yield Finding(title, ("pulling", image), text)
 
 
-def explains_its_owners(pod: Object) -> bool:
+def explains_its_owners(pod: Object, others: Sequence[Object]) -> bool:
     """Whether the pod crashed for good, or the scenario made it fail. A restarted pod may be healthy again."""
     is_driven = any(
         each["name"].startswith(_OWN_GATES) for each in objects.get_in(pod, "spec", "schedulingGates") or []
     )
-    has_crashed = any(_termination(each).get("exitCode") for each in container_statuses(pod))
-    return objects.get_in(pod, "status", "phase") == "Failed" and (is_driven or has_crashed)
+    has_crashed = any(_has_crashed(pod, each) for each in container_statuses(pod))
+    jobs = [each for each in others if each["kind"] == "Job" and objects.is_controlled_by(pod, each)]
+    is_given_up = any(objects.is_true(each, state) for each in jobs for state in ("Failed", "FailureTarget"))
+    return (is_given_up or objects.get_in(pod, "status", "phase") == "Failed") and (is_driven or has_crashed)
 
 
 def stalls(pod: Object, evidence: Evidence) -> Iterator[Finding]:
@@ -73,12 +76,9 @@ def _is_pulling(pod: Object, status: Object, evidence: Evidence) -> bool:
 
 def _crash_logged_by_sidecar(pod: Object, evidence: Evidence) -> Finding | None:
     """Return one finding for two exits, where a sidecar captures the program's output and exits with it."""
-    ended_by_name = {
-        each["name"]: _termination(each) for each in container_statuses(pod) if _termination(each).get("exitCode")
-    }
-    logged = {
-        name: _last_lines(evidence, pod, name) or ended.get("message", "") for name, ended in ended_by_name.items()
-    }
+    crashed_containers = [each for each in container_statuses(pod) if _has_crashed(pod, each)]
+    ended_by_name = {each["name"]: _termination(each) for each in crashed_containers}
+    logged = {each["name"]: _lines_before_exit(evidence, pod, each) for each in crashed_containers}
     if sorted(map(bool, logged.values())) != [False, True] or any(
         e.get("reason") == _OOM for e in ended_by_name.values()
     ):
@@ -91,6 +91,16 @@ def _crash_logged_by_sidecar(pod: Object, evidence: Evidence) -> Finding | None:
 
 def _termination(status: Object) -> Object:
     return objects.get_in(status, "state", "terminated") or objects.get_in(status, "lastState", "terminated") or {}
+
+
+def _has_crashed(pod: Object, status: Object) -> bool:
+    """Whether the container exited with an error of its own, and was not just stopped because its pod is deleted."""
+    ended, metadata = _termination(status), pod["metadata"]
+    if not (ended.get("exitCode") and objects.is_terminating(pod)):
+        return bool(ended.get("exitCode"))
+    deleted = objects.epoch_seconds(metadata["deletionTimestamp"]) - metadata.get("deletionGracePeriodSeconds", 0)
+    is_killed = ended["exitCode"] in _KILLED and ended.get("reason") != _OOM
+    return not is_killed and bool(ended.get("finishedAt")) and objects.epoch_seconds(ended["finishedAt"]) < deleted
 
 
 def _container_problems(pod: Object, status: Object, evidence: Evidence) -> Iterator[Finding]:
@@ -106,8 +116,8 @@ def _container_problems(pod: Object, status: Object, evidence: Evidence) -> Iter
         yield Finding(title, ("start", name, normalize(message, title)), text)
     elif ended.get("reason") == _OOM:
         yield Finding(title, ("memory", name), f"{container} ran out of memory (OOMKilled){_memory_limit(pod, name)}.")
-    elif code := ended.get("exitCode"):
-        logged = _last_lines(evidence, pod, name) or ended.get("message", "")
+    elif _has_crashed(pod, status):
+        code, logged = ended["exitCode"], _lines_before_exit(evidence, pod, status)
         text = f"{container} exited with code {code}" + (f":\n{logged}" if logged else ".")
         yield Finding(title, ("exit", name, code, normalize(logged.rpartition("\n")[2], title)), text)
 
@@ -118,8 +128,18 @@ def _memory_limit(pod: Object, name: str) -> str:
     return f" at its limit of {limits[0]}" if any(limits) else ""
 
 
+def _lines_before_exit(evidence: Evidence, pod: Object, status: Object) -> str:
+    """Return a crashed container's last lines. Once it runs again, its log is that of the new try."""
+    logged, message = _last_lines(evidence, pod, status["name"]), _ending(_termination(status).get("message", ""))
+    return (message or logged) if "running" in status.get("state", {}) else (logged or message)
+
+
 def _last_lines(evidence: Evidence, pod: Object, container: str) -> str:
-    text = "".join(log.text for log in evidence.logs if (log.pod, log.container) == (objects.name(pod), container))
+    own = (objects.name(pod), container)
+    return _ending("".join(log.text for log in evidence.logs if (log.pod, log.container) == own))
+
+
+def _ending(text: str) -> str:
     lines = log_lines(text)
     # Launchers such as torchrun bury the program's own error under a page of theirs.
     first_error = [line for line in lines[:-8] if re.match(r"(\[\w+\]: )?[\w.]*(Error|Exception)\b", line)][:1]

@@ -57,22 +57,31 @@ def refused_users(evidence: Evidence, namespace: str) -> Iterator[Finding]:
             yield Finding(event.subject, ("scc",), text)
 
 
-def bad_conditions(obj: Object) -> Iterator[Finding]:
+def bad_conditions(obj: Object, warned: Sequence[Finding], failure: str) -> Iterator[Finding]:
+    """Yield the conditions that say what is wrong, unless a warning or the failure's own message has said it."""
     title = objects.title(obj)
+    reasons = {each.key[0] for each in warned if each.subject == title}
+    bad_when_false = () if objects.has_succeeded(obj) else _BAD_WHEN_FALSE  # What has ended is no longer ready.
     for each in objects.conditions(obj):
         kind, status = str(each.get("type")), each.get("status")
-        if (status == "True" and _BAD_WHEN_TRUE.search(kind)) or (status == "False" and kind in _BAD_WHEN_FALSE):
-            why = ": ".join(str(each[key]) for key in ("reason", "message") if each.get(key))
+        why = ": ".join(str(each[key]) for key in ("reason", "message") if each.get(key))
+        is_bad = (status == "True" and _BAD_WHEN_TRUE.search(kind)) or (status == "False" and kind in bad_when_false)
+        is_known = kind in reasons or (why and why in failure and f"{title} failed" in failure)
+        if is_bad and not is_known:
             text = f"{title} reports {kind}={status}" + (f" ({why})" if why else "")
             yield Finding(title, (kind, normalize(why, title)), text)
 
 
-def not_started(obj: Object, rules: Sequence[PlatformRules]) -> Iterator[Finding]:
+def ignored(obj: Object) -> Iterator[Finding]:
     title = objects.title(obj)
     custom = "." in obj["apiVersion"] and ".k8s.io/" not in obj["apiVersion"]
     if (custom or obj["kind"] == "Job") and not obj.get("status"):
         yield Finding(title, ("ignored",), f"{title} has no status: no controller has acted on it.")
-    elif _run_setting(obj, "suspend"):
+
+
+def suspended(obj: Object, rules: Sequence[PlatformRules]) -> Iterator[Finding]:
+    if obj.get("status") and _run_setting(obj, "suspend"):
+        title = objects.title(obj)
         reason = next(filter(None, (each.why_suspended(obj) for each in rules)), "")
         why = f": {reason}" if reason else ", so nothing of it runs"
         yield Finding(title, ("suspended", reason), f"{title} has suspend set in its spec{why}.")

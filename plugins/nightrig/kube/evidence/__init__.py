@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from nightrig.errors import Inconclusive
-from nightrig.kube import objects
+from nightrig.kube import last_lines, objects
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import DEPLOYMENT, EVENT, POD, Target
@@ -31,15 +31,28 @@ _MAX_EVENTS = 400
 CREDENTIAL_NAME = re.compile(r"passw|secret|token|credential|api_?key|access_?key|private_?key", re.IGNORECASE)
 
 
-def gather(cluster: Cluster, namespace: str, listed: Sequence[Object], *, every_event: bool = False) -> Evidence:
-    """Return the listed objects with their logs and events. The values of the namespace's Secrets are redacted."""
+def gather(
+    cluster: Cluster,
+    namespace: str,
+    listed: Sequence[Object],
+    *,
+    every_event: bool = False,
+    deleted: Sequence[Object] = (),
+) -> Evidence:
+    """Return the listed objects with their logs and events. The values of the namespace's Secrets are redacted.
+
+    :param deleted: the last states of pods that are gone or going. They are kept as given, without a log.
+    """
+    gone = set(map(objects.uid, deleted))
+    listed = [each for each in listed if objects.uid(each) not in gone]
     secrets = cluster.secret_values(namespace, listed)
     chosen = _rank_objects(cluster, namespace, listed)[:_MAX_OBJECTS]
     # Fetch a few at a time, as each may be a megabyte. Redact before cutting, which could split a secret.
     found = (
         each for start in range(0, len(chosen), _BATCH) for each in cluster.get_full(chosen[start : start + _BATCH])
     )
-    shrunk = [limits.shrink_object(redact(_redact_env(each), secrets)) for each in found]
+    whole = map(last_lines.without_cut_words, itertools.chain(deleted, found))
+    shrunk = [limits.shrink_object(redact(_redact_env(each), secrets)) for each in whole]
     evidence = Evidence(objects=limits.take_within(shrunk, limits.SNAPSHOT.objects))
     if len(listed) > _MAX_OBJECTS or len(evidence.objects) < len(shrunk):
         evidence.omissions.append(f"Only {len(evidence.objects)} of {len(listed)} objects were kept.")
@@ -51,7 +64,8 @@ def gather(cluster: Cluster, namespace: str, listed: Sequence[Object], *, every_
             )
     except ApiError as error:
         evidence.omissions.append(redact(f"Events could not be read: {error}", secrets))
-    logs = pod_logs(cluster, evidence.objects, lines=200, max_bytes=_LOG_BYTES)
+    present = [each for each in evidence.objects if objects.uid(each) not in gone]
+    logs = pod_logs(cluster, present, lines=200, max_bytes=_LOG_BYTES)
     redacted = [each.model_copy(update={"text": redact(each.text, secrets)}) for each in logs]
     evidence.logs = limits.fit_logs(redacted, limits.SNAPSHOT.logs)
     return evidence

@@ -24,6 +24,7 @@ _FINAL_AFTER = (
     (re.compile(_ATTEMPT_FAILED), 3),
 )
 _RECHECK_SECONDS = 5
+_POD_SUFFIXES = ("-xxxxx", "-0-xxxxx")  # What a Job adds to its name, and an indexed one.
 
 
 class Pods(BaseModel):
@@ -31,16 +32,24 @@ class Pods(BaseModel):
 
     names: str  # A regular expression.
     created: str  # The workload's creationTimestamp. Older events are about an earlier run's pods.
+    workload: str = ""  # Its name.
 
     @classmethod
     def of(cls, workload: Object, names: str) -> "Pods":
-        return cls(names=names, created=workload["metadata"]["creationTimestamp"])
+        return cls(names=names, created=workload["metadata"]["creationTimestamp"], workload=objects.name(workload))
 
     def are_subject_of(self, event: Object) -> bool:
-        is_ours = re.fullmatch(self.names, event["involvedObject"].get("name", ""))
+        return bool(re.fullmatch(self.names, event["involvedObject"].get("name", ""))) and self._is_recent(event)
+
+    def are_made_by_subject_of(self, event: Object) -> bool:
+        """Whether the event is about the workload, or about a Job or the like after which its pods are named."""
+        name = event["involvedObject"].get("name", "")
+        is_ours = name == self.workload or any(re.fullmatch(self.names, name + each) for each in _POD_SUFFIXES)
+        return is_ours and self._is_recent(event)
+
+    def _is_recent(self, event: Object) -> bool:
         # Both times are the API server's, so a node's clock cannot make an event seem too old.
-        happened = objects.epoch_seconds(event["metadata"]["creationTimestamp"])
-        return bool(is_ours) and happened >= objects.epoch_seconds(self.created)
+        return objects.epoch_seconds(event["metadata"]["creationTimestamp"]) >= objects.epoch_seconds(self.created)
 
 
 class Allowance(BaseModel):

@@ -8,6 +8,7 @@ from nightrig.errors import CheckFailed, NotApplicable
 from nightrig.kube import objects
 from nightrig.kube.api.errors import ignore_status
 from nightrig.kube.objects import Object
+from nightrig.kube.waits import rejections
 from nightrig.kube.waits.conditions import described_as
 from nightrig.platforms.katib import trials
 from nightrig.platforms.katib.spec import INJECTION_LABEL, SUGGESTION, TRIAL
@@ -25,10 +26,7 @@ _CHECKED_FIELDS = (
 )
 _AT_THE_LIMIT, _AT_THE_GOAL = "ExperimentMaxTrialsReached", "ExperimentGoalReached"
 _EXHAUSTED, _FINITE_ALGORITHMS = "ExperimentSuggestionEndReached", ("grid", "hyperband")
-# A full quota is not among these, since it may have room again soon.
-_PERMANENT_REFUSAL = re.compile(r"violates PodSecurity|must specify|any security context constraint")
-_DENIAL = re.compile(r"denied (the )?request")
-_MAX_DENIALS = 3  # A webhook whose cache lags may deny a pod once, and admit it a second later.
+_NOT_A_NUMBER = re.compile(r"ParseFloat: parsing|could not convert string to float")  # In Go, and in Python.
 _CONFIG = "In the ConfigMap katib-config"
 _EXPERIMENT_LABEL = "katib.kubeflow.org/experiment"
 
@@ -65,17 +63,26 @@ def has_failed(experiment: Object) -> bool:
 
 
 def has_a_refused_pod(event: Object, submitted: Object) -> bool:
-    """Raise `CheckFailed` if the event says that a pod will never be admitted. Katib would wait for ever."""
-    subject, message = event.get("involvedObject") or {}, event.get("message") or ""
-    times = event.get("count") or objects.get_in(event, "series", "count") or 1
-    is_final = _PERMANENT_REFUSAL.search(message) or (_DENIAL.search(message) and times >= _MAX_DENIALS)
-    if not (is_final and subject.get("name", "").startswith(f"{objects.name(submitted)}-")):
+    """Raise `CheckFailed` if the event says that a pod or its Job will never be accepted. Katib would wait for ever."""
+    subject = event.get("involvedObject") or {}
+    if not (rejections.is_lasting(event) and f"{subject.get('name')}-".startswith(f"{objects.name(submitted)}-")):
         return False
-    whose = "its Suggestion's" if subject["kind"] == "ReplicaSet" else "a trial's"
-    raise CheckFailed(
-        f"The namespace refuses {whose} pod. {_how_to_admit(subject['kind'], message)}\n"
-        f"{event['type']} {event['reason']} on {subject['kind']}/{subject['name']}: {message}"
-    )
+    if event["reason"] == "FailedCreate":
+        whose = "its Suggestion's" if subject["kind"] == "ReplicaSet" else "a trial's"
+        problem = f"The namespace refuses {whose} pod. {_how_to_admit(subject['kind'], event['message'])}"
+    else:
+        problem = f"The cluster keeps rejecting what Katib creates for its {subject['kind']}."
+    raise CheckFailed(f"{problem.rstrip()}\n{rejections.describe(event)}")
+
+
+def cannot_go_on(event: Object, submitted: Object) -> bool:
+    """Like `has_a_refused_pod`, but also for a suggestion service that a trial's `nan` keeps from answering."""
+    subject = event["involvedObject"]
+    is_ours = (subject.get("kind"), subject.get("name")) == ("Suggestion", objects.name(submitted))
+    if is_ours and (event.get("count") or 1) > 1 and _NOT_A_NUMBER.search(event.get("message") or ""):
+        problem = "Katib's suggestion service keeps failing on a value that is not a number."
+        raise CheckFailed(f"{problem}\n{rejections.describe(event)}")
+    return has_a_refused_pod(event, submitted)
 
 
 def one_more_trial(experiment: Object, resume: bool) -> Object:
@@ -155,7 +162,10 @@ def has_its_metric(experiment: Object, dependants: Sequence[Object], name: str, 
             last_seen=objects.brief(best.get("observation"), 400),
         )
     exhibits = trials.exhibits(name, experiment, dependants, first_round=_count(before, "trials"))
-    return Passed(f"The best trial is {best.get('bestTrialName')}, with {metric} {value}.", exhibits)
+    summary = f"The best trial is {best.get('bestTrialName')}, with {metric} {value}."
+    if not_numbers := [name for name, each in _trials(dependants).items() if trials.reported_no_number(each)]:
+        summary += f" The last {metric} of {objects.shortened(', '.join(not_numbers), 300)} is not a number."
+    return Passed(summary, exhibits)
 
 
 def ran_its_trials(experiment: Object, dependants: Sequence[Object]) -> str:
@@ -262,6 +272,8 @@ def _how_to_admit(kind: str, message: str) -> str:
     is_security = "PodSecurity" in message
     if ("denied" in message or "security context constraint" in message) and not is_security:
         return "Satisfy the policy that the event names, or exempt the namespace."
+    if not (is_security or re.search(r"must specify|usage per|exceeded quota", message)):
+        return ""
     if kind == "ReplicaSet":
         field = "securityContext" if is_security else "resources"
         return f"{_CONFIG}, set runtime.suggestions[].{field} for its algorithm."

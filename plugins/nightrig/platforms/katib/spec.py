@@ -1,6 +1,8 @@
 """The declaration of Katib."""
 
+from nightrig.kube.diagnosis.findings import PlatformRules
 from nightrig.platforms import MANAGE, READ, PlatformSpec, RbacRule
+from nightrig.platforms.katib import trials
 
 EXPERIMENT, SUGGESTION, TRIAL = "Experiment.kubeflow.org", "Suggestion.kubeflow.org", "Trial.kubeflow.org"
 INJECTION_LABEL = "katib.kubeflow.org/metrics-collector-injection"
@@ -33,6 +35,7 @@ SPEC = PlatformSpec(
         "katib-database": "katib.kubeflow.org/component in (mysql,postgres)",
     },
     namespace_labels={INJECTION_LABEL: "enabled"},
+    diagnosis=PlatformRules(bad_output=trials.non_numeric_metrics),
     image_notes={
         EXPERIMENT: "Katib adds a suggestion service and a metrics collector. "
         "Their images are in the ConfigMap katib-config."

@@ -2,14 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nightrig.kube import objects
+from nightrig.kube.diagnosis.findings import Finding
+from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 from nightrig.reports.exhibits import Exhibit, Mark, Plot, Series, Table
 
-_NO_VALUE = ("unavailable", "nan", "inf", "+inf", "-inf")
+_UNAVAILABLE = "unavailable"
+# Katib's default filter keeps only the sign of `-inf`, and nothing of `nan`.
+_NOT_FINITE = re.compile(r"[+-]?(nan|inf(inity)?)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?\.?\d")
 
 
 def metric_value(observation: Any, metric: str, field: str) -> float | None:
@@ -39,9 +45,33 @@ def display_value(experiment: Object, observation: Any) -> float | str | None:
     """Return the objective's value for a report. For an architecture search it is text."""
     if (number := objective(experiment, observation)) is not None:
         return number
-    metric = experiment["spec"]["objective"]["objectiveMetricName"]
-    texts = [each.get("latest") for each in objects.get_in(observation, "metrics") or [] if each.get("name") == metric]
-    return next((objects.shortened(each, 300) for each in texts if each and each.lower() not in _NO_VALUE), None)
+    text = _latest(observation, experiment["spec"]["objective"]["objectiveMetricName"])
+    return None if text == _UNAVAILABLE or _NOT_FINITE.fullmatch(text) else objects.shortened(text, 300)
+
+
+def reported_no_number(trial: Object) -> bool:
+    """Whether Katib got a last value for the trial's objective, and it is not a finite number."""
+    observation, metric = objects.get_in(trial, "status", "observation"), _metric(trial)
+    return _latest(observation, metric) != _UNAVAILABLE and metric_value(observation, metric, "latest") is None
+
+
+def non_numeric_metrics(evidence: Evidence, failure: str) -> Iterator[Finding]:
+    """Yield a finding for each trial that printed no number for its objective, if that can explain the failure."""
+    is_unfinished = any(each["kind"] == "Experiment" and not objects.has_succeeded(each) for each in evidence.objects)
+    for trial in (each for each in evidence.objects if objects.group_kind(each) == "Trial.kubeflow.org"):
+        title, metric = objects.title(trial), _metric(trial)
+        observation = objects.get_in(trial, "status", "observation")
+        is_relevant = is_unfinished or metric in re.findall(r"[\w/.-]*\w", failure)
+        has_ended = objects.has_succeeded(trial) or objects.is_true(trial, "MetricsUnavailable")
+        if not (metric and is_relevant and has_ended) or metric_value(observation, metric, "latest") is not None:
+            continue
+        pods = {objects.name(each) for each in objects.descendants([trial], evidence.objects)}
+        printed = _last_printed("\n".join(log.text for log in evidence.logs if log.pod in pods), metric)
+        if printed and not _NUMBER.match(printed):
+            text = f"{title} printed {metric}={objects.shortened(printed, 80)}, which is not a finite number."
+            yield Finding(title, ("printed", metric, printed), text)
+        elif reported_no_number(trial):
+            yield Finding(title, ("reported", metric), f"{title} reported a {metric} that is not a finite number.")
 
 
 def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_round: int) -> list[Exhibit]:
@@ -76,6 +106,23 @@ def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_
         marks=[Mark(x=first_round + 0.5, label="resumed")] if first_round < len(trials) else [],
     )
     return [table, plot] if points else [table]
+
+
+def _metric(trial: Object) -> str:
+    return str(objects.get_in(trial, "spec", "objective", "objectiveMetricName") or "")
+
+
+def _latest(observation: Any, metric: str) -> str:
+    """Return a metric's last value as Katib wrote it. It leaves an empty one out."""
+    found = [each for each in objects.get_in(observation, "metrics") or [] if each.get("name") == metric]
+    return str(found[0].get("latest") or "") if found else _UNAVAILABLE
+
+
+def _last_printed(log: str, metric: str) -> str:
+    """Return the last value in `metric=value`, in JSON's `"metric": value`, or in `metric: nan`."""
+    separator = r"""(?:[ \t]*=|":|:(?=[ \t]*[+-]?(?i:nan|inf)\b))"""
+    values = re.findall(rf"""(?<![\w-]){re.escape(metric)}{separator}[ \t]*["']?([^\s,;"'}}]+)""", log)
+    return str(values[-1]) if values else ""
 
 
 def _parameters(trial: Object) -> str:

@@ -1,7 +1,7 @@
 """Judge an MPIJob and the parts that the operator creates for it.
 
 A gated job moves only when the scenario sets a pod's phase, so its state is known exactly. A real job may be over
-before a check begins, so its checks hold at any moment, and for any valid spec.
+before a check begins, so its checks take its workers from the history, and hold for any valid spec.
 """
 
 import math
@@ -9,9 +9,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from nightrig.errors import CheckFailed
+from nightrig.errors import CheckFailed, Inconclusive
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
+from nightrig.kube.waits import rejections
 from nightrig.kube.waits.conditions import described_as
 from nightrig.platforms import workloads
 from nightrig.platforms.mpi import manifests
@@ -30,6 +31,15 @@ def role_selector(name: str, role: str) -> str:
 
 def job_selector(job: Object) -> str:
     return f"{_JOB_LABEL}={objects.name(job)}"
+
+
+def worker_selector(job: Object) -> str:
+    return role_selector(objects.name(job), "worker")
+
+
+def worker_names(job: Object) -> list[str]:
+    count = objects.get_in(job, "spec", "mpiReplicaSpecs", "Worker", "replicas") or 0
+    return [f"{objects.name(job)}-worker-{index}" for index in range(count)]
 
 
 def replica_counts(*, launcher: Mapping[str, int] | None = None, worker: Mapping[str, int] | None = None) -> str:
@@ -84,27 +94,56 @@ def is_set_up(job: Object) -> bool:
     return bool(job["status"]["replicaStatuses"])
 
 
-def owns_its_parts(job: Object, dependants: Sequence[Object], get: Callable[..., Any]) -> str:
+@described_as("not suspended, as it is once a queue has admitted it")
+def has_started(job: Object) -> bool:
+    return not (objects.get_in(job, "spec", "runPolicy", "suspend") or objects.is_true(job, "Suspended"))
+
+
+def has_been_rejected(event: Object, submitted: Any) -> bool:
+    """Raise `CheckFailed` if the event says that the operator will never set the job up."""
+    job = manifests.job_among(submitted)
+    if objects.get_in(event, "involvedObject", "uid") != objects.uid(job):
+        return False
+    if event.get("reason") == "ValidationError":
+        raise CheckFailed(f"The operator refuses {objects.title(job)}.\n{rejections.describe(event)}")
+    return rejections.has_been_rejected(event, manifests.pods_of(job).model_dump())
+
+
+def owns_its_parts(
+    job: Object, dependants: Sequence[Object], get: Callable[..., Any], workers: Object | None = None
+) -> str:
+    """Require each part that the spec asks for. `workers` is the output of a `PodHistoryOperator`."""
     name = objects.name(job)
     now = get(f"{objects.group_kind(job)}/{name}") or job  # Read after the dependants, so it accounts for them.
     is_idle = any(objects.is_true(each, state) for each in (job, now) for state in ("Succeeded", "Failed", "Suspended"))
     wanted = _shared_parts(name)
     if job["spec"].get("launcherCreationPolicy") != "WaitForWorkersReady":
         wanted.append(f"Job/{name}-launcher")
-    parts = _controlled_parts(job, dependants, wanted + ([] if is_idle else _workers(job)))
+    known = [*(workers["pods"] if workers and is_idle else []), *dependants]
+    is_history_lost = is_idle and workers and workers["is_history_lost"]
+    parts = _controlled_parts(job, known, wanted + ([] if is_history_lost else _workers(job)))
     _require_headless(parts[f"Service/{name}"])
     pods = {title for title, each in parts.items() if each["kind"] == "Pod"}
     if surplus := sorted(pods - set(_workers(job))):
         raise CheckFailed(f"{objects.title(job)} has workers that it did not ask for: {', '.join(surplus)}.")
-    return f"{objects.title(job)} controls {', '.join(wanted)}, and {len(pods)} worker pods."
+    summary = f"{objects.title(job)} controls {', '.join(wanted)}"
+    if not _workers(job):
+        return f"{summary}. It asks for no workers."
+    if unseen := [each for each in _workers(job) if each not in pods]:
+        _require_events_of(unseen, job, get("events"))
+        return f"{summary}. Its {len(_workers(job))} worker pods are gone, and are known only by their events."
+    return f"{summary}, and {len(pods)} worker pods."
 
 
-def is_wired(job: Object, dependants: Sequence[Object]) -> str:
+def is_wired(job: Object, dependants: Sequence[Object], workers: Object | None = None) -> str:
     """Judge the job's pods, and the launcher Job's template, since the launcher may have no pod yet."""
     parts = _controlled_parts(job, dependants, _shared_parts(objects.name(job)))
-    pods = [each for each in dependants if each["kind"] == "Pod"]
+    known = [*(workers["pods"] if workers else []), *dependants]
+    pods = {objects.title(each): each for each in known if each["kind"] == "Pod"}
     templates = [_template_of(each) for each in parts.values() if each["kind"] == "Job"]
-    return _require_wiring(job, parts, [*pods, *templates])
+    summary = _require_wiring(job, parts, [*pods.values(), *templates])
+    unseen = set(_workers(job)) - pods.keys()
+    return summary + (f" {len(unseen)} of its workers were not seen, and so not checked." if unseen else "")
 
 
 def launcher_completed(job: Object, dependants: Sequence[Object], logs: Mapping[str, str]) -> Passed:
@@ -183,6 +222,17 @@ def _controlled_parts(job: Object, dependants: Sequence[Object], wanted: Sequenc
     return found
 
 
+def _require_events_of(pods: Sequence[str], job: Object, events: Iterable[Object]) -> None:
+    """Raise unless each pod had an event since the job's creation. Events outlast the API server's history."""
+    ours = filter(manifests.pods_of(job).are_subject_of, events)
+    known = {f"{each['involvedObject']['kind']}/{each['involvedObject']['name']}" for each in ours}
+    if unknown := [each for each in pods if each not in known]:
+        raise Inconclusive(
+            f"Cannot tell whether {objects.title(job)} got {', '.join(unknown)}: "
+            "it has ended, and the API server has dropped that part of its history."
+        )
+
+
 def _require_headless(service: Object) -> None:
     if (address := service["spec"].get("clusterIP")) != "None":
         raise CheckFailed(
@@ -194,9 +244,10 @@ def _require_lasting_parts(job: Object, dependants: Sequence[Object]) -> str:
     lasting = [*_shared_parts(objects.name(job)), f"Job/{objects.name(job)}-launcher"]
     live = {objects.title(each) for each in dependants if not objects.is_terminating(each)}
     if lost := [title for title in lasting if title not in live]:
+        ttl = objects.get_in(job, "spec", "runPolicy", "ttlSecondsAfterFinished")
         raise CheckFailed(
-            f"{objects.title(job)} has ended, and has lost {', '.join(lost)}, which should stay until it is deleted. "
-            "Look for a ttlSecondsAfterFinished, or for something else that deletes them."
+            f"{objects.title(job)} has ended, and has lost {', '.join(lost)}, which should stay until it is deleted."
+            + ("" if ttl is None else f" Its ttlSecondsAfterFinished is {ttl}.")
         )
     return f"Still there: {', '.join(lasting)}."
 
@@ -257,7 +308,7 @@ def _require_address(worker: Object, service: str) -> None:
 
 def _require_hostfile(job: Object, config: Object) -> int:
     name, spec = objects.name(job), job["spec"]
-    hosts = [f"{name}-launcher"] * bool(spec.get("runLauncherAsWorker")) + _worker_names(job)
+    hosts = [f"{name}-launcher"] * bool(spec.get("runLauncherAsWorker")) + worker_names(job)
     separator = " slots=" if spec.get("mpiImplementation", "OpenMPI") == "OpenMPI" else ":"
     wanted = [f"{host}.{name}{separator}{spec.get('slotsPerWorker', 1)}" for host in hosts]
     lines = (objects.get_in(config, "data", "hostfile") or "").splitlines()
@@ -272,13 +323,8 @@ def _shared_parts(name: str) -> list[str]:
     return [f"Service/{name}", f"ConfigMap/{name}-config", f"Secret/{name}-ssh"]
 
 
-def _worker_names(job: Object) -> list[str]:
-    count = objects.get_in(job, "spec", "mpiReplicaSpecs", "Worker", "replicas") or 0
-    return [f"{objects.name(job)}-worker-{index}" for index in range(count)]
-
-
 def _workers(job: Object) -> list[str]:
-    return [f"Pod/{each}" for each in _worker_names(job)]
+    return [f"Pod/{each}" for each in worker_names(job)]
 
 
 def _template_of(launcher: Object) -> Object:

@@ -3,7 +3,7 @@
 import pytest
 
 from nightrig import paths
-from nightrig.errors import CheckFailed
+from nightrig.errors import CheckFailed, Inconclusive
 from nightrig.kube import manifests
 from nightrig.platforms.mpi import checks
 
@@ -76,6 +76,26 @@ def test_at_the_end_the_workers_must_be_gone_and_the_rest_there():
         checks.lost_only_its_workers(JOB, [*rest, part("Pod/j-worker-0")])
     with pytest.raises(CheckFailed, match="has lost Job/j-launcher"):
         checks.lost_only_its_workers(JOB, [each for each in rest if each["kind"] != "Job"])
+
+
+def test_m2_never_passes_on_workers_that_it_did_not_see():
+    created = {"creationTimestamp": "2026-01-01T00:00:00Z"}
+    ended = JOB | {"apiVersion": "x.io/v1", "status": {"conditions": [{"type": "Succeeded", "status": "True"}]}}
+    ended["metadata"] = JOB["metadata"] | created
+    workers = [each for each in family() if "worker" in each["metadata"]["name"]]
+    rest = [each for each in family() if each["kind"] != "Pod"]
+
+    def judge(pods, is_history_lost=False, events=()):
+        seen = {"pods": pods, "is_history_lost": is_history_lost}
+        return checks.owns_its_parts(ended, rest, {"events": events}.get, seen)
+
+    assert judge(workers).endswith("and 2 worker pods.")
+    with pytest.raises(CheckFailed, match="does not control Pod/j-worker-1"):
+        judge(workers[:1])
+    events = [{"metadata": created, "involvedObject": {"kind": "Pod", "name": f"j-worker-{n}"}} for n in (0, 1)]
+    assert "known only by their events" in judge([], True, events)
+    with pytest.raises(Inconclusive, match="got Pod/j-worker-1"):
+        judge([], True, events[:1])
 
 
 def test_a_program_in_front_of_the_launchers_command_is_allowed():
