@@ -44,7 +44,7 @@ def rationed(sandbox, hard):
 @contextlib.contextmanager
 def mpijob_lifecycle(sandbox, folder, seed, failing):
     with rationed(sandbox, "pods=0") if failing else contextlib.nullcontext({}) as conf:
-        yield conf, ["M11", "M12", "M2"] if failing else []
+        yield conf, ["M11", "M2"] if failing else []
 
 
 @contextlib.contextmanager

@@ -27,13 +27,13 @@ def has_been_rejected(event: Object, pods: Object) -> bool:
     """Raise `CheckFailed` if the event shows a lasting rejection of the workload's pods, or of what makes them."""
     if not (is_lasting(event) and Pods.model_validate(pods).are_made_by_subject_of(event)):
         return False
-    raise CheckFailed(f"The cluster keeps rejecting a part of the job.\n{describe(event)}")
+    raise failure("The cluster keeps rejecting a part of the job.", event)
 
 
 def is_lasting(event: Object) -> bool:
     """Whether the event reports a rejection that trying again will not overcome."""
     message = event.get("message") or ""
-    count = event.get("count") or objects.get_in(event, "series", "count") or 1
+    count = _count(event)
     # Kubernetes' own controllers pause between tries. An operator may try ten times in its first second.
     is_paced = event.get("reason") == "FailedCreate"
     if _PERMANENT.search(message):
@@ -47,9 +47,19 @@ def is_lasting(event: Object) -> bool:
     return (is_paced and message.startswith(_COMBINED)) or (count >= _MIN_COUNT and _duration(event) >= seconds)
 
 
-def describe(event: Object) -> str:
+def failure(problem: str, event: Object) -> CheckFailed:
+    """Return the error for a problem, with the event that shows it."""
     subject = event["involvedObject"]
-    return f"{event['type']} {event['reason']} on {subject['kind']}/{subject['name']}: {event['message']}"
+    warning = f"{event['type']} {event['reason']} on {subject['kind']}/{subject['name']}"
+    return CheckFailed(
+        f"{problem}\n{warning}: {event['message']}",
+        expected="the job to get its pods",
+        last_seen=warning + (f", {_count(event)} times" if _count(event) > 1 else ""),
+    )
+
+
+def _count(event: Object) -> int:
+    return int(event.get("count") or objects.get_in(event, "series", "count") or 1)
 
 
 def _duration(event: Object) -> float:

@@ -72,7 +72,7 @@ def has_a_refused_pod(event: Object, submitted: Object) -> bool:
         problem = f"The namespace refuses {whose} pod. {_how_to_admit(subject['kind'], event['message'])}"
     else:
         problem = f"The cluster keeps rejecting what Katib creates for its {subject['kind']}."
-    raise CheckFailed(f"{problem.rstrip()}\n{rejections.describe(event)}")
+    raise rejections.failure(problem.rstrip(), event)
 
 
 def cannot_go_on(event: Object, submitted: Object) -> bool:
@@ -80,8 +80,7 @@ def cannot_go_on(event: Object, submitted: Object) -> bool:
     subject = event["involvedObject"]
     is_ours = (subject.get("kind"), subject.get("name")) == ("Suggestion", objects.name(submitted))
     if is_ours and (event.get("count") or 1) > 1 and _NOT_A_NUMBER.search(event.get("message") or ""):
-        problem = "Katib's suggestion service keeps failing on a value that is not a number."
-        raise CheckFailed(f"{problem}\n{rejections.describe(event)}")
+        raise rejections.failure("Katib's suggestion service keeps failing on a value that is not a number.", event)
     return has_a_refused_pod(event, submitted)
 
 

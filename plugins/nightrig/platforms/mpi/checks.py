@@ -105,7 +105,7 @@ def has_been_rejected(event: Object, submitted: Any) -> bool:
     if objects.get_in(event, "involvedObject", "uid") != objects.uid(job):
         return False
     if event.get("reason") == "ValidationError":
-        raise CheckFailed(f"The operator refuses {objects.title(job)}.\n{rejections.describe(event)}")
+        raise rejections.failure(f"The operator refuses {objects.title(job)}.", event)
     return rejections.has_been_rejected(event, manifests.pods_of(job).model_dump())
 
 
