@@ -176,9 +176,7 @@ def suspend_and_resume(name: str) -> None:
 def real(name: Any, manifest: Any) -> None:
     """A job whose pods run: the bundled one, which computes pi, or one of the user's."""
     # M1 to M3: the operator creates and wires the job's parts.
-    submit = ApplyOperator(
-        task_id="submit", check="M1", subject=name, manifest=manifests.with_secrets, args={"manifest": manifest}
-    )
+    submit = ApplyOperator(task_id="submit", check="M1", subject=name, manifest=manifest)
     new, submitted = manifests.job_among, {"submitted": submit.output}  # The job's file may hold other objects too.
     invalid = "self.reason == 'ValidationError'"
     WaitForEvent(task_id="announced", check="M1", resource=new, reason="MPIJobCreated", fail_on=invalid, args=submitted)

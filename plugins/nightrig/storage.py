@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from nightrig import disk
 from nightrig.errors import SetupError
+from nightrig.redaction import Redactor, without_login
 from nightrig.settings import Settings
 
 
@@ -22,7 +22,12 @@ def url(*parts: str) -> str:
 
 def shown() -> str:
     """Return the storage's address for display, without a password that it may hold."""
-    return re.sub(r"(?<=://)[^/]*@", "", url()).removeprefix("file://")
+    return without_login(url()).removeprefix("file://")
+
+
+def explain(error: object) -> str:
+    """Return the text of a back end's error, which may quote the address, without credentials."""
+    return Redactor.from_environment().hide(str(error))
 
 
 def is_local() -> bool:
@@ -86,7 +91,9 @@ def translate_errors() -> Iterator[None]:
     except SetupError:
         raise
     except Exception as error:  # Each of fsspec's back ends has errors of its own.
-        raise SetupError(f"Cannot use the storage: {error}. Check NIGHTRIG_STORAGE and its credentials.") from None
+        raise SetupError(
+            f"Cannot use the storage: {explain(error)}. Check NIGHTRIG_STORAGE and its credentials."
+        ) from None
 
 
 def _open(address: str) -> tuple[Any, str]:

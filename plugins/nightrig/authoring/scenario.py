@@ -20,7 +20,7 @@ from nightrig.operators.lifecycle.namespace import NamespaceOperator
 from nightrig.operators.lifecycle.preflight import PreflightOperator
 from nightrig.profiles import choosing
 from nightrig.profiles.model import DEFAULT_CONNECTION, DEFAULT_NAME, JANITOR, Profile
-from nightrig.runtime import scenario_spec
+from nightrig.runtime import boundary, scenario_spec
 from nightrig.runtime.scenario_spec import ScenarioSpec
 
 _START_DATE = pendulum.datetime(2026, 1, 1)
@@ -151,8 +151,14 @@ def _add_lifecycle_tasks(dag: DAG, spec: ScenarioSpec, cleanup_check: str) -> No
     # From every task, not only the leaves: one failed branch would start the cleanup while others still ran.
     first_closing.set_upstream(body)
     for task in dag.tasks:
-        given = task.on_failure_callback or []
-        task.on_failure_callback = [verdict.report_failure, *([given] if callable(given) else given)]
+        task.on_failure_callback = [verdict.report_failure, *_as_list(task.on_failure_callback)]
+    for task in body:
+        if not boundary.is_ours(task):
+            task.on_execute_callback = [boundary.mask_in_foreign_task, *_as_list(task.on_execute_callback)]
+
+
+def _as_list(callbacks: Any) -> list[Any]:
+    return [callbacks] if callable(callbacks) else list(callbacks or [])
 
 
 def _validate_checks(dag: DAG, spec: ScenarioSpec) -> None:

@@ -44,7 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args._execute(args))
     except SetupError as error:
-        print(f"error: {error}", file=sys.stderr)
+        from nightrig.redaction import Redactor
+
+        print(f"error: {Redactor.from_environment(arguments).hide(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)

@@ -12,6 +12,7 @@ from nightrig.cli import selection
 from nightrig.errors import SetupError
 from nightrig.profiles import choosing
 from nightrig.profiles.model import JANITOR
+from nightrig.redaction import Redactor
 from nightrig.runner import airflow_home, batch
 from nightrig.runner.console import plain
 from nightrig.runner.messages import Source
@@ -70,7 +71,7 @@ def _findings(sources: Sequence[Source], conf: Mapping[str, Any], args: argparse
         except SetupError as error:
             subject = f"cluster {source.profile.name}" if source.profile.place else source.dag_id
             if str(error) not in refused:
-                yield _Finding(subject, [str(error)])
+                yield _Finding(subject, [Redactor.from_environment(conf).hide(str(error))])
             refused.add(str(error))
     if not refused and (unknown := batch.unknown_param(conf, [each.params for each in runs])):
         raise SetupError(unknown)
@@ -81,7 +82,8 @@ def _findings(sources: Sequence[Source], conf: Mapping[str, Any], args: argparse
     if for_sandbox:
         yield (machine := _machine(sandbox))
     for run in runs:
-        yield _scenario(run, sandbox if run in for_sandbox else None, machine)
+        found = _scenario(run, sandbox if run in for_sandbox else None, machine)
+        yield _Finding(found.subject, run.redactor.hide(found.problems), run.redactor.hide(found.notes))
 
 
 def _bad_settings(*, uses_profiles: bool) -> list[str]:

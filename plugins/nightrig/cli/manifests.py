@@ -53,7 +53,7 @@ def execute(args: argparse.Namespace) -> int:
             if not (planned := _planned(run)):
                 notes.append(f"{run.dag.dag_id} submits nothing that is known before it runs.")
             for task_id, body in planned:
-                marked = objects.sanitized(run.owner.mark(body))
+                marked = run.redactor.hide(objects.without_managed_fields(run.owner.mark(body)))
                 images |= dict.fromkeys(zip(tailoring.images_of(body), tailoring.images_of(marked), strict=True))
                 documents.append(f"---\n# {run.dag.dag_id}: {task_id}\n{kubectl_yaml.dump(marked)}")
                 if note := image_notes.get(objects.group_kind(body)):

@@ -9,9 +9,7 @@ from typing import Any
 Object = dict[str, Any]
 
 DOCKER_HUB = "docker.io"  # Where an image is from if its name does not say.
-REDACTED = "<redacted>"
 AFTER_A_GAP = "nightrig.io/after-a-gap"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def name(obj: Object) -> str:
@@ -86,16 +84,8 @@ def descendants(ancestors: Iterable[Object], candidates: Iterable[Object]) -> li
     return list(found.values())
 
 
-def sanitized(obj: Object) -> Object:
-    """Return the object without `managedFields` and, for a Secret, with its values redacted."""
-    metadata = {key: value for key, value in obj.get("metadata", {}).items() if key != "managedFields"}
-    clean = {**obj, "metadata": metadata}
-    if obj.get("kind") == "Secret":
-        for field in {"data", "stringData"} & obj.keys():
-            clean[field] = dict.fromkeys(obj[field] or {}, REDACTED)
-        if _LAST_APPLIED in (metadata.get("annotations") or {}):
-            metadata["annotations"] = {**metadata["annotations"], _LAST_APPLIED: REDACTED}
-    return clean
+def without_managed_fields(obj: Object) -> Object:
+    return {**obj, "metadata": {key: value for key, value in obj.get("metadata", {}).items() if key != "managedFields"}}
 
 
 def after_a_gap(obj: Object) -> Object:

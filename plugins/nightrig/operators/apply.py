@@ -15,6 +15,7 @@ from nightrig.kube.ownership import digest
 from nightrig.kube.writes import applying
 from nightrig.operators.base import StepOperator, propagate_not_applicable
 from nightrig.preflight import site
+from nightrig.redaction import Redactor
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Mode, Plan, Run
@@ -50,7 +51,7 @@ class ApplyOperator(StepOperator):
 
     def perform(self, attempt: Attempt) -> Any:
         run, step = attempt.run, attempt.step
-        source = self.render_template(self.manifest, attempt.context)
+        source = attempt.boundary.receive(self.render_template(self.manifest, attempt.context))
         propagate_not_applicable(source)
         loaded = self._load(run, source)
         for each in loaded:
@@ -76,15 +77,12 @@ def _has_placeholder(value: Any) -> bool:
 
 
 def _digests(loaded: Iterable[Manifest], run: Run) -> Iterable[tuple[str, str]]:
-    """Yield each manifest's title and a digest that is the same in every run. Secret values are left out of it."""
+    """Yield each manifest's title and a digest that is the same in every run. Credentials are left out of it."""
 
     def without_run_names(text: str) -> str:
         return text.replace(run.namespace, "").replace(f"-{run.owner.suffix}", "")
 
     for each in loaded:
-        yield (
-            without_run_names(objects.title(each.body)),
-            digest(
-                without_run_names(json.dumps(objects.sanitized(run.owner.apply_profile(each.body)), sort_keys=True))
-            ),
-        )
+        # A new redactor goes by the manifest alone, and not by what else this run has seen.
+        body = Redactor().hide(objects.without_managed_fields(run.owner.apply_profile(each.body)))
+        yield without_run_names(objects.title(each.body)), digest(without_run_names(json.dumps(body, sort_keys=True)))

@@ -76,7 +76,12 @@ class StepOperator(BaseOperator):
 
     def _run_step(self, context: Any, work: Callable[[Attempt], Any]) -> Any:
         attempt = Attempt(context, self.check, self._subject(context))
+        with attempt.boundary.guard_logs():
+            return attempt.boundary.seal(self._work_and_report(attempt, work))
+
+    def _work_and_report(self, attempt: Attempt, work: Callable[[Attempt], Any]) -> Any:
         try:
+            self._receive_arguments(attempt)
             for field in self.template_fields:
                 propagate_not_applicable(getattr(self, field))
             if not_permitted := validation.why_not_permitted(attempt.run, self):
@@ -89,16 +94,25 @@ class StepOperator(BaseOperator):
             self._fail(attempt, Status.INTERRUPTED, NightrigError("The run was interrupted."))
         except NightrigError as error:
             self._handle_error(attempt, error)
-        self.log.info("%s: %s", attempt.step.status.words, attempt.step.summary)
+        attempt.run.redactor.learn(output)
         attempt.report()
+        self.log.info("%s: %s", attempt.step.status.words, attempt.step.summary)
         return output
+
+    def _receive_arguments(self, attempt: Attempt) -> None:
+        """Restore the credentials in all arguments, since any may be mapped. Airflow shows `subject`, so not there."""
+        attempt.boundary.inherit()
+        for name, value in list(vars(self).items()):
+            if not name.startswith("_") and name not in ("subject", "executor_config", "default_args"):
+                vars(self)[name] = attempt.boundary.receive(value)
+        attempt.boundary.mask()
 
     def _handle_error(self, attempt: Attempt, raised: NightrigError) -> NoReturn:
         error = raised.explained() if isinstance(raised, ApiError) else raised
         if isinstance(raised, ApiError) and isinstance(error, Inconclusive) and not attempt.is_last_try:
             attempt.step.end_with(Status.ERROR, error)
             attempt.report(final=False)
-            raise error from None
+            raise Inconclusive(attempt.step.summary) from None
         if not isinstance(error, CheckFailed):
             self._fail(attempt, Status.ERROR, error)
         if attempt.run.scenario.cluster:
@@ -109,7 +123,7 @@ class StepOperator(BaseOperator):
         try:
             causes, evidence = attempt.run.with_retry_seconds(10).diagnose(attempt.seen, f"{error} {error.expected}")
         except (NightrigError, KeyboardInterrupt) as other:  # The failure itself must still be reported.
-            self.log.warning("The failure could not be diagnosed: %r", other)
+            self.log.warning("The failure could not be diagnosed: %s", attempt.boundary.hide(repr(other)))
         else:
             if not attempt.is_about_a_result:
                 error.causes = list(dict.fromkeys([*error.causes, *causes]))

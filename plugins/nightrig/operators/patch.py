@@ -46,17 +46,19 @@ class PatchOperator(ResourceOperator):
 
     def perform(self, attempt: Attempt) -> Any:
         run = attempt.run
-        body = self.render_template(self.patch, attempt.context)
+        body = attempt.boundary.receive(self.render_template(self.patch, attempt.context))
         propagate_not_applicable(body)
         patched = []
         for obj in self._get_objects(attempt):
             change = self._change(functions.call(body, run, self.args, obj) if callable(body) else body)
+            run.redactor.learn(_as_object(obj, change), is_submitted=True)
             run.owner.require_owned(run.cluster, obj)
             checkpoint = attempt.checkpoint(f"patch.{self._identity(obj, body)}", survives_clearing=True)
             patched.append(patching.patch(run.cluster, obj, change, checkpoint, attempt.generation))
             attempt.add_to_timeline(
                 objects.title(obj), "patched" if obj["kind"] == "Secret" else f"patched: {objects.brief(change.body)}"
             )
+        run.redactor.learn(patched, is_submitted=True)
         attempt.step.summary = f"Patched {', '.join(map(objects.title, patched))}."
         return self._one_or_list(patched)
 
@@ -68,3 +70,8 @@ class PatchOperator(ResourceOperator):
 
     def _change(self, body: Any) -> Patch:
         return Patch(body, self.patch_type or ("json" if isinstance(body, list) else "merge"), self._subresource)
+
+
+def _as_object(obj: Object, change: Patch) -> Any:
+    """Return a patch's body with the object's kind, by which a Secret's values are recognised."""
+    return {"metadata": {}, **change.body, "kind": obj["kind"]} if isinstance(change.body, dict) else change.body

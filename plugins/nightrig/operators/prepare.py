@@ -17,7 +17,7 @@ class PrepareOperator(StepOperator):
     Preflight calls it as well, so a `SetupError` from it refuses the run before anything is created. Where the result
     is a list of dicts, preflight validates what each has under `manifest`.
 
-    :param prepare: the function. It must have no side effects. The values of any Secret in its result are dropped.
+    :param prepare: the function. It must have no side effects.
     """
 
     def __init__(self, *, prepare: Callable[..., Any], **kwargs: Any) -> None:

@@ -54,6 +54,7 @@ class VerifyOperator(ResourceOperator):
         if not self._has_resource:
             return self._finish(attempt, functions.call(self.verify, run, self.args), None)
         found = self._get_objects(attempt)
+        attempt.boundary.learn_around(found, is_from_cluster=run.has_used_cluster)  # The function may print them.
         dependants = functools.cache(lambda: run.cluster.get_full(run.dependants(found)))
 
         def pods_and_their_owners() -> list[Object]:
@@ -90,7 +91,7 @@ class VerifyOperator(ResourceOperator):
 
 
 def _logs(cluster: Cluster, found: Sequence[Object], dependants: Sequence[Object]) -> dict[str, str]:
-    """Return the end of each pod's logs by its name, with Secret values redacted. A missing log is not an empty one."""
+    """Return the end of each pod's logs by its name. A missing log is not an empty one."""
     current = leftovers.still_there(cluster, found)
     if gone := [each for each in found if objects.uid(each) not in set(map(objects.uid, current))]:
         raise Inconclusive(
@@ -105,6 +106,6 @@ def _logs(cluster: Cluster, found: Sequence[Object], dependants: Sequence[Object
         if (each["kind"] in _POD_OWNERS or not logs) and not any(objects.name(pod) in logs for pod in pods):
             why = "no container has started" if pods else "it has no pods, or they are gone"
             raise Inconclusive(f"Cannot tell what {objects.title(each)} logged: {why}.")
-    namespaces = {objects.namespace(each) for each in family if each["kind"] == "Pod"}
-    secrets = [value for namespace in namespaces for value in cluster.secret_values(namespace, family)]
-    return {pod: evidence.redact(text, secrets) for pod, text in logs.items()}
+    for namespace in {objects.namespace(each) for each in family}:
+        cluster.learn_credentials(namespace, family)
+    return logs

@@ -11,12 +11,12 @@ from pydantic import BaseModel, ValidationError
 
 from nightrig import schedules
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.kube.evidence import CREDENTIAL_NAME
 from nightrig.profiles.model import DEFAULT_NAME, JANITOR, SCENARIOS, PackageIndex, Profile, Settings, Toleration
 from nightrig.yamlfile import Document
 
 _Refuse = Callable[..., SetupError]
 
+_REFUSED_NAME = re.compile(r"passw|secret|token|credential|api_?key|access_?key|private_?key", re.IGNORECASE)
 _SECTIONS: dict[str, type[BaseModel]] = {"package_index": PackageIndex, "tolerations": Toleration}
 _ALIASES = {
     "imagepullsecrets": "pull_secrets",
@@ -90,7 +90,7 @@ def _validate_scenarios(settings: Settings, refuse: _Refuse) -> None:
 def _validate_variables(settings: Settings, refuse: _Refuse) -> None:
     for name, value in settings.env.items():
         is_switch = value.lower() in ("", "true", "false", "0", "1")  # As in TOKENIZERS_PARALLELISM.
-        if (CREDENTIAL_NAME.search(name) and not is_switch) or re.search(r"[^\s/]:[^\s/]*@|://\S*@", value):
+        if (_REFUSED_NAME.search(name) and not is_switch) or re.search(r"[^\s/]:[^\s/]*@|://\S*@", value):
             fix = "manifests and reports show it, so it must hold no credentials. Put it in package_index.secret."
             raise refuse(fix, "env", name)
 

@@ -39,7 +39,7 @@ def send(record: Record, link: str, context: Any) -> None:
         if _last_sent(address) == state:
             continue
         try:
-            notifier({**context, "nightrig": _template_values(record, state, link)})
+            notifier({**context, "params": record.params, "nightrig": _template_values(record, state, link)})
         except Exception as error:  # Its text may hold a webhook's secret address. Airflow has logged it, masked.
             problems.append(f"{type(notifier).__name__} raised {type(error).__name__}")
         else:

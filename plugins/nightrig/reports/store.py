@@ -10,6 +10,7 @@ from nightrig.reports import history, junit, run_page
 from nightrig.reports.record import Record
 
 RECORD, JUNIT, REPORT = "record.json", "junit.xml", "report.html"
+_LOG = "airflow.log"
 
 
 def folder(dag_id: str, run_id: str, run_after: datetime.datetime) -> str:
@@ -24,15 +25,16 @@ def save(record: Record, address: str) -> None:
     try:
         storage.write_all(files | history.entry_file(record, address.rpartition("/")[2]))
     except Exception as error:  # Each of fsspec's back ends has errors of its own.
+        reason = storage.explain(getattr(error, "strerror", None) or error)
         raise SetupError(
-            f"Cannot store the run's record in {storage.shown()}: {getattr(error, 'strerror', None) or error}. "
+            f"Cannot store the run's record in {storage.shown()}: {reason}. "
             "Point NIGHTRIG_STORAGE at a writable place with room."
         ) from None
 
 
-def export(record: Record, directory: Path, log: Path | None = None) -> None:
+def export(record: Record, directory: Path, log: str | None = None) -> None:
     """Write to a folder under `--out`. The log goes with the files, so they match even if two runs share it."""
-    files = ({log.name: log.read_bytes()} if log else {}) | _files(record)
+    files = ({} if log is None else {_LOG: log.encode()}) | _files(record)
     try:
         disk.write_all({directory / name: content for name, content in files.items()})
     except OSError as error:

@@ -95,7 +95,7 @@ class Batch:
     def _record_of(self, child: ChildProcess, plan: Plan) -> Record:
         record = child.records.get(plan.dag_id) or self._record_without_verdict(child, plan)
         try:
-            store.export(record, self._out / plan.dag_id, child.log)
+            store.export(record, self._out / plan.dag_id, child.read_log())
         except SetupError as error:
             judging.add_error(record, "--out", str(error), time.time())
         return record
@@ -105,7 +105,7 @@ class Batch:
         if not problem and self._signal:
             status, problem = Status.INTERRUPTED, "The run was interrupted."
         started, now = datetime.datetime.fromtimestamp(self._started, datetime.UTC), time.time()
-        summary = problem or child.crash_report()
+        summary = child.redactor.hide(problem) or child.crash_report()
         record = Record(
             dag_id=plan.dag_id,
             run_id=f"manual__{started.isoformat()}",

@@ -79,6 +79,7 @@ def _prepare(dags: Sequence[DAG]) -> None:
 def _run(dag: DAG, request: RunRequest, send: Callable[[ChildMessage], None]) -> None:
     titles, tasks = loading.spec_of(dag).checks, scenario_spec.tasks_of(dag)
     steps: list[Step] = []
+    sent: set[str] = set()
 
     def on_result(result: Step | Record) -> None:
         if isinstance(result, Record):
@@ -91,7 +92,12 @@ def _run(dag: DAG, request: RunRequest, send: Callable[[ChildMessage], None]) ->
         if check or problem:
             send(ChildMessage(progress=Progress(dag_id=dag.dag_id, check=check, problem=problem)))
 
-    scenario_spec.listen(dag, on_result)
+    def on_credentials(known: list[str]) -> None:
+        if new := set(known) - sent:
+            sent.update(new)
+            send(ChildMessage(credentials=list(new)))
+
+    scenario_spec.listen(dag, on_result, on_credentials)
     conf = {key: value for key, value in request.conf.items() if key in dag.params}
     with choosing.only(request.profile):  # Airflow imports the file again.
         dag.test(logical_date=None, run_after=datetime.datetime.now(datetime.UTC), run_conf=conf)

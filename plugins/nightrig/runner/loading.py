@@ -17,6 +17,7 @@ from nightrig.compat import execution
 from nightrig.errors import NightrigError, SetupError
 from nightrig.preflight import validation
 from nightrig.profiles import choosing
+from nightrig.redaction import Redactor
 from nightrig.runner.messages import Plan, Source
 from nightrig.runtime import scenario_spec
 from nightrig.runtime.run import Run
@@ -80,12 +81,14 @@ def spec_of(dag: DAG) -> scenario_spec.ScenarioSpec:
 def plan(dag: DAG, conf: Mapping[str, Any]) -> Plan:
     """Validate a scenario without a cluster, and return what it needs."""
     planned = Plan(dag_id=dag.dag_id, checks=dict(spec_of(dag).checks), params=list(dag.params))
+    redactor = Redactor.from_environment(dict(conf))
     try:
         run = Run(dag, "plan", resolved_params(dag, conf))
+        redactor = run.redactor
         planned.kinds = validation.validate_offline(run)
         planned.uses_default_connection = run.uses_default_connection
     except SetupError as error:
-        planned.problem = str(error)
+        planned.problem = redactor.hide(str(error))
     return planned
 
 

@@ -51,5 +51,6 @@ class ChildMessage(BaseModel):
     """A message from a child."""
 
     plans: list[Plan] = []
+    credentials: list[str] = []  # To hide in its log.
     progress: Progress | None = None
     record: Record | None = None  # Not read back from the file, which another run may have replaced by then.

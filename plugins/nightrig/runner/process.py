@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from nightrig.redaction import Redactor
 from nightrig.reports.record import Record
 from nightrig.runner import airflow_home
 from nightrig.runner.messages import ChildMessage, Plan, Progress, RunRequest
@@ -25,13 +26,14 @@ class ChildProcess:
         self._dag_id = request.dag_id
         self.problem = ""  # Why its scenarios were never started.
         self.records: dict[str, Record] = {}
+        self.redactor = Redactor.from_environment(request.conf)
         self._plans: list[Plan] = []
         self._planned = threading.Event()
         self._lock = threading.Lock()
         self._home = Path(tempfile.mkdtemp(prefix=airflow_home.PREFIX))
-        self.log = self._home / "airflow.log"
+        self._log = self._home / "airflow.log"
         read_end, write_end = os.pipe()
-        with self.log.open("wb") as log:
+        with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.child", str(write_end)],
                 stdin=subprocess.PIPE,
@@ -78,8 +80,12 @@ class ChildProcess:
         for thread in self._threads:
             thread.join()
 
+    def read_log(self) -> str:
+        """Return the child's output, redacted. It has lines that passed through no task's own redaction."""
+        return self.redactor.hide(self._log.read_text(errors="replace"))
+
     def crash_report(self) -> str:
-        last_lines = self.log.read_text(errors="replace").strip().splitlines()[-1:]
+        last_lines = self.read_log().strip().splitlines()[-1:]
         report = "Airflow ended without a verdict. Its log, beside the report, ends: " + "".join(last_lines)[-500:]
         is_full = "disk is full" in report or shutil.disk_usage(self._home).free < 2**20
         return f"{report}\nMake room in {self._home.parent}, or set TMPDIR." if is_full else report
@@ -100,6 +106,7 @@ class ChildProcess:
             with os.fdopen(descriptor, "rb") as channel:
                 for line in (each for each in channel if each.endswith(b"\n")):  # A kill may cut the last one.
                     message = ChildMessage.model_validate_json(line)
+                    self.redactor.add(message.credentials)
                     self._plans = message.plans or self._plans
                     self._planned.set()
                     if message.record:
@@ -110,9 +117,10 @@ class ChildProcess:
             self._planned.set()
 
     def _echo_log(self) -> None:
-        with self.log.open(errors="replace") as log:
-            ended = False
+        with self._log.open(errors="replace") as log:
+            ended, pending = False, ""
             while not ended:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     ended = self._process.wait(0.2) is not None
-                sys.stderr.write(log.read())
+                lines, newline, pending = (pending + log.read()).rpartition("\n")  # Half a credential would show.
+                sys.stderr.write(self.redactor.hide(lines + newline + (pending if ended else "")))

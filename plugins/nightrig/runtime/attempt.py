@@ -11,6 +11,7 @@ from nightrig.kube.waits.spec import EndReason, Observation, Outcome
 from nightrig.kube.writes.patching import Checkpoint
 from nightrig.reports.record import Platform, Step
 from nightrig.runtime import scenario_spec, shared_storage
+from nightrig.runtime.boundary import Boundary
 from nightrig.runtime.run import Run
 
 STEP_KEY = "step"
@@ -30,6 +31,8 @@ class Attempt:
     def __init__(self, context: Any, check: str, subject: str) -> None:
         self.context = context
         self.run = Run.of(context)
+        self.boundary = Boundary(self.run, context)
+        self._watched: list[Object] = []
         self.seen: list[Object] = []  # The objects around which a failure is to be diagnosed.
         self.is_about_a_result = False  # The platform has done its part, so no cause is to be found there.
         instance = context["ti"]
@@ -51,7 +54,10 @@ class Attempt:
         """Return a value in Airflow's task state, which survives retries, deferrals and restarts."""
         store = self.context["task_state_store"]
         key = f"nightrig.{name}" if survives_clearing else f"nightrig.{name}.{self.generation}"
-        return Checkpoint(read=lambda: store.get(key), write=lambda value: store.set(key, value))
+        return Checkpoint(
+            read=lambda: self.boundary.receive(store.get(key)),
+            write=lambda value: store.set(key, self.boundary.seal(value)),
+        )
 
     def once(self, name: str, compute: Callable[[], _T]) -> _T:
         """Return what `compute` returned at the first try."""
@@ -69,6 +75,7 @@ class Attempt:
         """Put the waits on the timeline, and raise unless all were met."""
         for outcome in outcomes:
             self.step.timeline += outcome.timeline
+            self._watched += outcome.objects
             if outcome.ending is not EndReason.MET:
                 self.seen = [*outcome.objects, *self.seen]
                 raise outcome.error()
@@ -83,7 +90,12 @@ class Attempt:
         return any(state in ("failed", "upstream_failed") for state in task_states(self.context).values())
 
     def report(self, *, final: bool = True) -> None:
+        """Redact the step, and push it."""
         self.step.ended, self.step.storage = time.time(), shared_storage.current_location()
+        is_from_cluster = self.run.has_used_cluster or bool(self._watched)
+        self.boundary.learn_around([*self.seen, *self._watched], is_from_cluster=is_from_cluster)
+        self.step = self.boundary.hide(self.step)
+        self.boundary.hand_on()
         self.context["ti"].xcom_push(STEP_KEY, self.step.model_dump(mode="json"))
         if final and self.run.scenario.on_result:
             self.run.scenario.on_result(self.step)

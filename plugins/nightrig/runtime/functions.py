@@ -98,13 +98,9 @@ def judge(function: Callable[..., Any], result: Any, seen: Sequence[Object]) -> 
 
 
 def to_xcom(value: Any, function: Callable[..., Any]) -> Any:
-    """Return a function's result as plain JSON, without the values of any Secret."""
-
-    def sanitize(part: dict[str, Any]) -> dict[str, Any]:
-        return objects.sanitized(part) if part.get("kind") == "Secret" and "metadata" in part else part
-
+    """Return a function's result as plain JSON."""
     try:
-        return json.loads(json.dumps(value, allow_nan=False), object_hook=sanitize)
+        return json.loads(json.dumps(value, allow_nan=False))
     except (TypeError, ValueError) as error:
         raise SetupError(f"{name_of(function)} gave what XCom cannot carry ({error}). Return plain JSON.") from None
 
@@ -118,6 +114,7 @@ def _getter(run: Run) -> Callable[..., Any]:
         """Return the object or None for `kind/name`, and a list for `kind`. An empty `namespace` means all."""
         kind_name, _, name = resource.partition("/")
         kind, where = run.cluster.kinds.named(kind_name), run.namespace if namespace is None else namespace
+        run.cluster.learn_credentials(where)
         if name:
             return run.cluster.get(kind, where, name)
         return list(run.cluster.iter_objects(Target(kind, where, labels=selector)))

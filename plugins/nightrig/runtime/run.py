@@ -25,6 +25,7 @@ from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
 from nightrig.profiles import tailoring
 from nightrig.profiles.model import DEFAULT_CONNECTION
+from nightrig.redaction import Redactor
 from nightrig.runtime import connection, scenario_spec
 
 CONTROLLER_RULES = (
@@ -84,6 +85,7 @@ class Run:
         self.scenario = scenario_spec.of(dag) or scenario_spec.ScenarioSpec()
         self.site = self.scenario.profile.settings
         self.owner = Owner(dag.dag_id, run_id, self._apply_profile)
+        self.redactor = Redactor.from_environment(self.params)
         self.assumed_apis: Mapping[str, str] | None = None  # Where there is no cluster to say what it serves.
         self._plans: dict[tuple[str, Mode], Plan] = {}
 
@@ -104,7 +106,11 @@ class Run:
     def cluster(self) -> Cluster:
         if not self.scenario.cluster:
             raise SetupError("This task needs a cluster. Remove cluster=False from the scenario.")
-        return Cluster(connection.connector(self.conn_id), declared_secrets=self._declared_secrets)
+        return Cluster(connection.connector(self.conn_id), redactor=self.redactor)
+
+    @property
+    def has_used_cluster(self) -> bool:
+        return "cluster" in vars(self)
 
     def with_retry_seconds(self, seconds: float) -> Self:
         """Return a view of this run whose cluster retries a request for this long."""
@@ -120,7 +126,8 @@ class Run:
     def plan_of(self, task: Task, mode: Mode) -> Plan:
         """Return a task's plan. It is cached, since each task's plan builds on those of its inputs."""
         if (task.task_id, mode) not in self._plans:
-            self._plans[task.task_id, mode] = task.plan(self, mode)
+            plan = self._plans[task.task_id, mode] = task.plan(self, mode)
+            self.redactor.learn([each.body for each in plan.manifests], is_submitted=True)
         return self._plans[task.task_id, mode]
 
     def served(self, kind: str) -> str | None:
@@ -177,11 +184,7 @@ class Run:
     ) -> Evidence:
         gathered = evidence.gather(self.cluster, namespace, listed, every_event=every_event, deleted=deleted)
         since = self.started - CLOCK_SKEW_SECONDS
-        controllers = [
-            each.model_dump() for each in evidence.controllers(self.cluster, self.scenario.controllers, since)
-        ]
-        hidden = evidence.redact(controllers, self.cluster.secret_values(namespace, listed)) if controllers else []
-        gathered.controllers = [evidence.Controller.model_validate(each) for each in hidden]
+        gathered.controllers = self.redactor.hide(evidence.controllers(self.cluster, self.scenario.controllers, since))
         if any("forbidden" in each.problem or _log_is_forbidden(each) for each in gathered.controllers):
             gathered.omissions.append(f"The operator's log is not applicable. {access.how_to_grant(CONTROLLER_RULES)}")
         return gathered
@@ -213,10 +216,9 @@ class Run:
         site = self.site
         if site.run_as_user is None and tailoring.pods_of(manifest) and self.is_on_openshift:
             site = site.model_copy(update={"run_as_user": "auto"})
-        return tailoring.tailored(site, manifest)
-
-    def _declared_secrets(self) -> list[Object]:
-        return [each for each in self._declared_objects if each["kind"] == "Secret"]
+        tailored = tailoring.tailored(site, manifest)
+        self.redactor.learn(tailored, is_submitted=True)  # All that the run creates passes through here.
+        return tailored
 
     @cached_property
     def _declared_objects(self) -> list[Object]:

@@ -31,6 +31,7 @@ class ScenarioSpec:
     dependant_kinds: Sequence[str] | None = None
     defined_in: str = ""  # The file of its function, which may be one that the DAG file imports.
     on_result: Callable[[Step | Record], None] | None = None  # See `listen`.
+    on_credentials: Callable[[list[str]], None] | None = None
 
 
 def of(dag: DAG) -> ScenarioSpec | None:
@@ -38,10 +39,10 @@ def of(dag: DAG) -> ScenarioSpec | None:
     return getattr(dag.task_dict.get(VERDICT), "scenario", None)
 
 
-def listen(dag: DAG, on_result: Callable[[Step | Record], None]) -> None:
-    """Have the scenario's tasks that run in this process pass each finished step, and the record, to `on_result`."""
+def listen(dag: DAG, on_result: Callable[[Step | Record], None], on_credentials: Callable[[list[str]], None]) -> None:
+    """Have the scenario's tasks in this process pass on each finished step, the record, and the credentials to hide."""
     verdict: Any = dag.task_dict[VERDICT]
-    verdict.scenario = replace(verdict.scenario, on_result=on_result)
+    verdict.scenario = replace(verdict.scenario, on_result=on_result, on_credentials=on_credentials)
 
 
 @contextlib.contextmanager

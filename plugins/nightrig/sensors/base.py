@@ -117,15 +117,17 @@ class Sensor(ResourceOperator):
         if outcomes := waits.block_with_timeout(planned, connect, _SECONDS_BEFORE_DEFERRING):
             return self._finish(attempt, outcomes)
         planned = [_with_first_state(attempt.run.cluster, each) for each in planned]
-        trigger = WaitTrigger(attempt.run.conn_id, [each.model_dump_json() for each in planned])
+        sealer = attempt.boundary.sealer
+        trigger = WaitTrigger(
+            attempt.run.conn_id, [sealer.seal(each.model_dump_json()) for each in planned], sealer.key
+        )
         return self.defer(trigger=trigger, method_name="resume")
 
     def resume(self, context: Any, event: list[str]) -> Any:
-        return self._run_step(
-            context, functools.partial(self._resumed, [Outcome.model_validate_json(each) for each in event])
-        )
+        return self._run_step(context, functools.partial(self._resumed, event))
 
-    def _resumed(self, outcomes: Sequence[Outcome], attempt: Attempt) -> Any:
+    def _resumed(self, event: list[str], attempt: Attempt) -> Any:
+        outcomes = [Outcome.model_validate_json(each) for each in attempt.boundary.sealer.unseal(event)]
         self._resolve_references(attempt)
         attempt.step.started = (attempt.checkpoint("start").read() or {}).get("time", attempt.step.started)
         if not outcomes:

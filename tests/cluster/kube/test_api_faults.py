@@ -231,7 +231,7 @@ def test_a_manifest_whose_reply_is_lost_is_passed_on_as_it_was_written(cluster, 
 def test_a_secret_whose_reply_is_lost_is_created(proxy, namespace):
     body = {**config_map(namespace), "kind": "Secret", "data": {"key": "dmFsdWU="}}
     proxy.faults["POST"] = ["lose"]
-    assert created(Cluster(proxy.connect), body)["data"] == {"key": objects.REDACTED}
+    assert created(Cluster(proxy.connect), body)["data"] == body["data"]
 
 
 @pytest.mark.parametrize("by", ["a task", "a search"])

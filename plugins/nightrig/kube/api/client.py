@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import urllib3
 
-from nightrig.kube.api.endpoint import Connect, Endpoint, reconnect, without_credentials
+from nightrig.kube.api.endpoint import Connect, Endpoint, reconnect
 from nightrig.kube.api.errors import RESTART_SECONDS, ApiError, retrying
+from nightrig.redaction import without_login
 
 _log = logging.getLogger(__name__)
 
@@ -168,7 +169,7 @@ def _open_pool(endpoint: Endpoint) -> urllib3.PoolManager:
         options["server_hostname"] = endpoint.server_name
     if not endpoint.proxy:
         return urllib3.PoolManager(**options)
-    url, (username, password) = without_credentials(endpoint.proxy), endpoint.proxy_login
+    url, (username, password) = without_login(endpoint.proxy), endpoint.proxy_login
     if endpoint.uses_socks:
         from urllib3.contrib.socks import SOCKSProxyManager
 

@@ -1,11 +1,10 @@
-"""Read from a cluster. Objects are sanitized, unless a method says otherwise."""
+"""Read from a cluster. Objects have their true values, and `redactor` learns the credentials in them."""
 
-import base64
 import copy
 import dataclasses
 import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from nightrig.kube import objects
 from nightrig.kube.api.client import JSON, Client, map_concurrently
@@ -13,35 +12,37 @@ from nightrig.kube.api.endpoint import Connect
 from nightrig.kube.api.errors import ApiError, HistoryLost, ignore_status
 from nightrig.kube.api.kinds import POD, SECRET, Discovery, Kind, Target
 from nightrig.kube.objects import Object
+from nightrig.redaction import Redactor
 
 _log = logging.getLogger(__name__)
 
 PAGE_SIZE = 250
 MAX_STATES = 200  # How far back an object's history is read.
 _METADATA_ONLY = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
-_SHORTEST_SECRET = 6  # Hiding "1" or "true" would only garble a log.
+_CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+_NOT_A_RELEASE = "type!=helm.sh/release.v1"  # Those are large and compressed, and no pod reads them.
 _FIRST_WORD = re.compile(r"\A\S{0,4096}(?=\s+\S)")
 
 
 class Cluster:
-    def __init__(
-        self, connect: Connect, retry_seconds: float = 45, declared_secrets: Callable[[], list[Object]] = list
-    ) -> None:
+    def __init__(self, connect: Connect, retry_seconds: float = 45, redactor: Redactor | None = None) -> None:
         self.client = Client(connect, retry_seconds)
         self.kinds = Discovery(self.client)
-        self._declared_secrets = declared_secrets  # Secrets to hide even once they are deleted.
+        self.redactor = redactor or Redactor()
+        self._searched: set[Target] = set()  # For credentials.
         self.broken_kinds: set[Kind] = set()  # Their conversion webhook or their APIService does not answer.
 
     def with_retry_seconds(self, seconds: float) -> "Cluster":
-        """Return a view that retries a request for this long. It shares the login, discovery and `broken_kinds`."""
+        """Return a view that retries a request for this long. It shares all that was learned so far."""
         view = copy.copy(self)
         view.client = dataclasses.replace(self.client, retry_seconds=seconds)
         view.kinds = Discovery(view.client, shared_with=self.kinds)
         return view
 
     def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
+        self.redactor.keep(name)
         with ignore_status(404):
-            return objects.sanitized(self.client.json("GET", kind.path(namespace, name)))
+            return self._learned(self.client.json("GET", kind.path(namespace, name)))
         return None
 
     def path_of(self, obj: Object, subresource: str = "") -> str:
@@ -51,14 +52,14 @@ class Cluster:
         """Yield the target's objects, a page at a time. With `at`, as they were at that resourceVersion."""
         for item in self._items(target, _METADATA_ONLY if metadata_only else JSON, at):
             if target.includes(item):
-                yield objects.sanitized(target.kind.complete(item))
+                yield self._learned(target.kind.complete(item))
 
     def current_version(self, target: Target) -> str:
         page = self.client.json("GET", target.path, query={**target.query, "limit": 1}, accept=_METADATA_ONLY)
         return objects.version(page)
 
     def state_at(self, obj: Object, version: str) -> Object | None:
-        """Return the object as it was at a resourceVersion, not sanitized, or None if it did not exist then.
+        """Return the object as it was at a resourceVersion, or None if it did not exist then.
 
         etcd keeps earlier states until it compacts, some minutes later. After that this raises `HistoryLost`.
         """
@@ -72,7 +73,7 @@ class Cluster:
         return next((target.kind.complete(each) for each in page.get("items") or [] if target.includes(each)), None)
 
     def history(self, latest: Object) -> Iterator[Object]:
-        """Yield `latest` and then each earlier state, back to the object's first. They are not sanitized."""
+        """Yield `latest` and then each earlier state, back to the object's first."""
         state: Object | None = latest
         for _ in range(MAX_STATES):
             if state is None:
@@ -139,18 +140,24 @@ class Cluster:
             text = drop_cut_word(text)
         return f"{text}\n(this line is too long to read to its end)" if is_cut else text
 
-    def secret_values(self, namespace: str, public: Sequence[Object] = ()) -> list[str]:
-        """Return the texts to redact: each line of the namespace's Secrets, plain and encoded, longest first.
+    def learn_credentials(self, namespace: str, around: Sequence[Object] = ()) -> None:
+        """Have `redactor` learn a namespace's Secrets and, with a pod `around`, its ConfigMaps. Each is listed once."""
+        wanted = [Target(SECRET, namespace, fields=_NOT_A_RELEASE)]
+        if any(each["kind"] == "Pod" for each in around):
+            wanted.append(Target(_CONFIG_MAP, namespace))
+        if namespace and (targets := [each for each in wanted if each not in self._searched]):
+            map_concurrently(self._search, targets)
 
-        A text that is part of the namespace's name or of a `public` object's is left out, since redacting it would
-        garble those names.
-        """
-        secrets = self._declared_secrets()
+    def _search(self, target: Target) -> None:
         with ignore_status(403):
-            secrets += self._items(Target(SECRET, namespace), JSON)
-        names = " ".join([namespace, *map(objects.name, public)])
-        values = {text.strip() for secret in secrets for text in _secret_texts(secret)}
-        return sorted((each for each in values if len(each) >= _SHORTEST_SECRET and each not in names), key=len)[::-1]
+            for item in self._items(target, JSON):
+                self._learned(target.kind.complete(item))
+        self._searched.add(target)
+
+    def _learned(self, obj: Object) -> Object:
+        obj = objects.without_managed_fields(obj)
+        self.redactor.learn(obj)
+        return obj
 
     def _list_metadata(self, target: Target) -> list[Object]:
         try:
@@ -201,10 +208,3 @@ def version_before(obj: Object) -> str:
 
 def exactly_at(version: str) -> dict[str, str]:
     return {"resourceVersion": version, "resourceVersionMatch": "Exact"} if version else {}
-
-
-def _secret_texts(secret: Object) -> Iterator[str]:
-    plain = [str(each).encode() for each in (secret.get("stringData") or {}).values()]
-    for value in plain + [base64.b64decode(each or "") for each in (secret.get("data") or {}).values()]:
-        yield base64.b64encode(value).decode()
-        yield from value.decode(errors="replace").splitlines()

@@ -13,6 +13,7 @@ import urllib3
 
 from nightrig.errors import SetupError
 from nightrig.kube.api.errors import ApiError
+from nightrig.redaction import without_login
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 _HOST_AND_PORT = re.compile(r"\[(.+)\]:(.*)|([^:]*):([^:]*)")
@@ -32,9 +33,10 @@ class Endpoint:
         cls, configuration: Any, *, proxy_url: str = "", extra_headers: Iterable[tuple[str, str]] = ()
     ) -> "Endpoint":
         """Build one from the official client's `Configuration`, which its loaders fill."""
-        address = urllib.parse.urlsplit(configuration.host)
+        server = without_login(configuration.host)  # It is never sent, and messages and reports show the address.
+        address = urllib.parse.urlsplit(server)
         if address.scheme not in ("http", "https") or not address.hostname:
-            raise ValueError(f"the server address {configuration.host!r} does not start with https://")
+            raise ValueError(f"the server address {server.rpartition('@')[2]!r} does not start with https://")
         tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 would refuse CAs that kubectl accepts.
         if not configuration.verify_ssl:
@@ -43,10 +45,10 @@ class Endpoint:
         if configuration.cert_file:
             tls.load_cert_chain(configuration.cert_file, configuration.key_file)
         login = [(each["key"], each["value"].strip()) for each in configuration.auth_settings().values()]
-        if not proxy_url and not _bypasses_proxy(configuration.host):
-            proxy_url = configuration.proxy or proxy_from_environment(configuration.host) or ""
+        if not proxy_url and not _bypasses_proxy(server):
+            proxy_url = configuration.proxy or proxy_from_environment(server) or ""
         return cls(
-            server=configuration.host.rstrip("/"),
+            server=server.rstrip("/"),
             tls=tls,
             headers=urllib3.HTTPHeaderDict([("User-Agent", "nightrig"), *login, *extra_headers]),
             server_name=configuration.tls_server_name,
@@ -69,10 +71,10 @@ class Endpoint:
         route = f"{self.server} through the proxy {self.proxy}" if self.proxy else self.server
         if isinstance(root, ssl.SSLCertVerificationError):
             return SetupError(
-                f"The certificate of {without_credentials(route)} is not trusted: {root.verify_message}. "
+                f"The certificate of {without_login(route)} is not trusted: {root.verify_message}. "
                 "Get a current kubeconfig for this cluster, or correct its certificate-authority."
             )
-        return ApiError(0, without_credentials(f"cannot reach {route}: {str(root) or 'no reply in time'}"))
+        return ApiError(0, without_login(f"cannot reach {route}: {str(root) or 'no reply in time'}"))
 
 
 Connect = Callable[[], Endpoint]
@@ -128,11 +130,6 @@ def _credentials_in(proxy: str) -> tuple[str, str]:
     """Return the decoded user name and password, which are empty if the URL has none."""
     url = urllib.parse.urlsplit(proxy)
     return urllib.parse.unquote(url.username or ""), urllib.parse.unquote(url.password or "")
-
-
-def without_credentials(text: str) -> str:
-    """Remove the user name and password from every URL in the text."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def _proxy_variable(name: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from nightrig import yamlfile
+from nightrig.compat import kubernetes_files
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.kube import objects
 from nightrig.kube.api.cluster import Cluster
@@ -122,7 +123,9 @@ def load_endpoint(source: str, load: Callable[[], Any], context: Context | None 
     def work() -> None:
         try:
             proxy_url, headers = str(cluster.get("proxy-url") or ""), _impersonation_headers(user)
-            result.set_result(Endpoint.from_configuration(load(), proxy_url=proxy_url, extra_headers=headers))
+            with kubernetes_files.removed_afterwards():
+                endpoint = Endpoint.from_configuration(load(), proxy_url=proxy_url, extra_headers=headers)
+            result.set_result(endpoint)
         except Exception as error:
             result.set_exception(error if isinstance(error, SetupError) else _loader_error(source, error))
 

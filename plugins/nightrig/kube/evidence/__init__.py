@@ -2,10 +2,8 @@
 
 import contextlib
 import itertools
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from nightrig.errors import Inconclusive
 from nightrig.kube import last_lines, objects
@@ -28,7 +26,6 @@ _CONTROLLER_LOG_BYTES = 256 * 1024
 _STUCK_OR_FAILED = "status.phase!=Running,status.phase!=Succeeded"
 
 _MAX_EVENTS = 400
-CREDENTIAL_NAME = re.compile(r"passw|secret|token|credential|api_?key|access_?key|private_?key", re.IGNORECASE)
 
 
 def gather(
@@ -39,36 +36,36 @@ def gather(
     every_event: bool = False,
     deleted: Sequence[Object] = (),
 ) -> Evidence:
-    """Return the listed objects with their logs and events. The values of the namespace's Secrets are redacted.
+    """Return the listed objects with their logs and events. Credentials are redacted.
 
     :param deleted: the last states of pods that are gone or going. They are kept as given, without a log.
     """
     gone = set(map(objects.uid, deleted))
     listed = [each for each in listed if objects.uid(each) not in gone]
-    secrets = cluster.secret_values(namespace, listed)
+    cluster.redactor.learn([*deleted])
+    cluster.learn_credentials(namespace, [*listed, *deleted])
     chosen = _rank_objects(cluster, namespace, listed)[:_MAX_OBJECTS]
-    # Fetch a few at a time, as each may be a megabyte. Redact before cutting, which could split a secret.
+    # Fetch a few at a time, as each may be a megabyte.
     found = (
         each for start in range(0, len(chosen), _BATCH) for each in cluster.get_full(chosen[start : start + _BATCH])
     )
     whole = map(last_lines.without_cut_words, itertools.chain(deleted, found))
-    shrunk = [limits.shrink_object(redact(_redact_env(each), secrets)) for each in whole]
+    shrunk = [limits.shrink_object(each) for each in whole]
     evidence = Evidence(objects=limits.take_within(shrunk, limits.SNAPSHOT.objects))
     if len(listed) > _MAX_OBJECTS or len(evidence.objects) < len(shrunk):
         evidence.omissions.append(f"Only {len(evidence.objects)} of {len(listed)} objects were kept.")
     try:
-        evidence.events, total = _read_events(cluster, namespace, None if every_event else listed, secrets)
+        evidence.events, total = _read_events(cluster, namespace, None if every_event else listed)
         if total > len(evidence.events):
             evidence.omissions.append(
                 f"Only {len(evidence.events)} of {total:,} events were kept: warnings first, then the latest."
             )
     except ApiError as error:
-        evidence.omissions.append(redact(f"Events could not be read: {error}", secrets))
+        evidence.omissions.append(f"Events could not be read: {error}")
     present = [each for each in evidence.objects if objects.uid(each) not in gone]
     logs = pod_logs(cluster, present, lines=200, max_bytes=_LOG_BYTES)
-    redacted = [each.model_copy(update={"text": redact(each.text, secrets)}) for each in logs]
-    evidence.logs = limits.fit_logs(redacted, limits.SNAPSHOT.logs)
-    return evidence
+    evidence.logs = limits.fit_logs(logs, limits.SNAPSHOT.logs)
+    return cluster.redactor.hide(evidence)
 
 
 def pod_logs(
@@ -159,9 +156,7 @@ def _has_not_failed(pod: Object) -> bool:
     return objects.get_in(pod, "status", "phase") != "Failed" and not restarted
 
 
-def _read_events(
-    cluster: Cluster, namespace: str, about: Sequence[Object] | None, secrets: Sequence[str]
-) -> tuple[list[Event], int]:
+def _read_events(cluster: Cluster, namespace: str, about: Sequence[Object] | None) -> tuple[list[Event], int]:
     """Return the most useful events, oldest first, and how many there were. `about=None` means any object."""
     uids = {objects.uid(each) for each in about or []}
     # A deleted pod is in no list, but is named after its owner.
@@ -171,7 +166,7 @@ def _read_events(
     for each in cluster.iter_objects(Target(EVENT, namespace)):
         subject = each["involvedObject"]
         if about is None or subject.get("uid") in uids or subject.get("name", "").startswith(prefixes):
-            kept.append(_event(each, secrets))
+            kept.append(_event(each))
             total += 1
         if len(kept) > 2 * _MAX_EVENTS:
             kept = limits.rank_events(kept)[:_MAX_EVENTS]
@@ -179,39 +174,15 @@ def _read_events(
     return sorted(kept, key=lambda event: event.time), total
 
 
-def _event(event: Object, secrets: Sequence[str]) -> Event:
+def _event(event: Object) -> Event:
     stamp = event.get("lastTimestamp") or event.get("eventTime") or event["metadata"]["creationTimestamp"]
     subject = event["involvedObject"]
     return Event(
         time=objects.epoch_seconds(stamp),
         type=event.get("type") or "Normal",
-        reason=objects.shortened(redact(event.get("reason") or "", secrets), 200),
+        reason=objects.shortened(event.get("reason") or "", 200),
         subject=f"{subject.get('kind')}/{subject.get('name')}",
         subject_uid=subject.get("uid", ""),
-        message=objects.shortened(redact(event.get("message") or "", secrets), 1000),
+        message=objects.shortened(event.get("message") or "", 1000),
         count=event.get("count") or 1,
     )
-
-
-def redact(value: Any, secrets: Sequence[str]) -> Any:
-    """Return the value with the secrets replaced. Names are kept, or a password `worker` would garble pod names."""
-    if isinstance(value, str):
-        for secret in secrets:
-            value = value.replace(secret, objects.REDACTED)
-    elif isinstance(value, list):
-        return [redact(each, secrets) for each in value]
-    elif isinstance(value, dict):
-        names = ("name", "pod", "container", "subject", "kind", "apiVersion", "namespace")
-        return {key: each if key in names else redact(each, secrets) for key, each in value.items()}
-    return value
-
-
-def _redact_env(value: Any) -> Any:
-    """Redact credentials that are written directly in a container's environment."""
-    if isinstance(value, list):
-        return [_redact_env(each) for each in value]
-    if not isinstance(value, dict):
-        return value
-    if value.keys() == {"name", "value"} and CREDENTIAL_NAME.search(str(value["name"])):
-        return {**value, "value": objects.REDACTED}
-    return {key: _redact_env(each) for key, each in value.items()}

@@ -13,6 +13,7 @@ from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.manifests import kubectl_yaml, kustomize, templates
 from nightrig.kube.objects import Object
+from nightrig.redaction import REDACTED
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _MAX_FILES = 1000
@@ -125,8 +126,8 @@ def _validate(value: Any, place: str) -> Iterator[Manifest]:
         raise SetupError(f"{place}: the object is not plain JSON ({error}). Write such values as text.") from None
     if len(text) > yamlfile.MAX_BYTES:
         raise SetupError(f"{place}: the object is over the API server's limit of 3 MiB. Make it smaller.")
-    if value["kind"] == "Secret" and json.dumps(objects.REDACTED) in text:
-        raise SetupError(f"{place}: the Secret has lost its values in XCom. Give it to the ApplyOperator directly.")
+    if value["kind"] == "Secret" and json.dumps(REDACTED) in text:
+        raise SetupError(f"{place}: the Secret has lost its values to redaction. Give the original.")
     body = _without_server_fields(json.loads(text))
     if problem := next(templates.problems(body), None):
         raise SetupError(f"{place}: in {objects.title(body)}, {problem}")

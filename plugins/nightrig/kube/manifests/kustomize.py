@@ -16,7 +16,7 @@ from typing import IO
 from nightrig import yamlfile
 from nightrig.errors import SetupError
 from nightrig.kube import objects
-from nightrig.kube.api.endpoint import without_credentials
+from nightrig.redaction import without_login
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 TIMEOUT_SECONDS = 60.0
@@ -93,5 +93,5 @@ def _run(argv: list[str], errors: IO[bytes]) -> tuple[bytes, int]:
 def _reason(errors: bytes) -> str:
     """Return the error without the warnings before it, up to where it begins to quote the input."""
     message = re.split(r"(?im)^error: ", errors.decode(errors="replace").strip(), maxsplit=1)[-1]
-    message = without_credentials(message)  # A remote base's address may have some.
+    message = without_login(message)  # A remote base's address may have some.
     return objects.shortened(_QUOTED_INPUT.split(message, maxsplit=1)[0].rstrip(" :."), 600)

@@ -46,7 +46,7 @@ class Stream:
         while True:
             async with self._get({"limit": PAGE_SIZE, **position}, _LIST_SECONDS) as reply:
                 page = json.loads(await reply.read())
-            found += [self._sanitized(item) for item in page.get("items") or []]
+            found += [self._complete(item) for item in page.get("items") or []]
             written = max([written, *map(self._written, page.get("items") or [])])
             if not page["metadata"].get("continue"):
                 return Listing(found, objects.version(page), written)
@@ -62,7 +62,7 @@ class Stream:
                 for event in map(json.loads, filter(None, lines)):
                     if event["type"] == "ERROR":  # A 410 comes this way, inside an HTTP 200.
                         raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
-                    yield Change(event["type"], self._sanitized(event["object"]), self._written(event["object"]))
+                    yield Change(event["type"], self._complete(event["object"]), self._written(event["object"]))
         if partial:
             raise ApiError(0, "the watch was cut short")
 
@@ -73,8 +73,8 @@ class Stream:
             return 0
         return min(time.time(), objects.epoch_seconds(max(stamps)) - self._server_is_ahead)
 
-    def _sanitized(self, item: Object) -> Object:
-        return objects.sanitized(self._target.kind.complete(item))
+    def _complete(self, item: Object) -> Object:
+        return objects.without_managed_fields(self._target.kind.complete(item))
 
     @contextlib.asynccontextmanager
     async def _get(self, query: Mapping[str, Any], silence: float) -> AsyncIterator[aiohttp.ClientResponse]:

@@ -43,7 +43,9 @@ def create(cluster: Cluster, owner: Owner, kind: Kind, body: Object) -> Object:
     """Create an object or, if this run already has, bring it up to date."""
     body, namespace, name = owner.mark(body), objects.namespace(body), objects.name(body)
     try:
-        return objects.sanitized(cluster.client.json("POST", kind.path(namespace), query=_WRITE, body=body))
+        return objects.without_managed_fields(
+            cluster.client.json("POST", kind.path(namespace), query=_WRITE, body=body)
+        )
     except ApiError as error:
         existing = find_existing(cluster, kind, namespace, name, error)
         if existing is None or not (error.status == 409 or owner.marked(existing)):
@@ -73,7 +75,7 @@ def _update(cluster: Cluster, kind: Kind, body: Object, existing: Object) -> Obj
             break
         with attempt:
             updated = cluster.client.json("PATCH", path, query=query, body=body, content_type=_APPLY, retry_seconds=0)
-            return _as_first_written(cluster, updated) if _signature(body) else objects.sanitized(updated)
+            return _as_first_written(cluster, updated) if _signature(body) else objects.without_managed_fields(updated)
     return _as_first_written(cluster, existing)
 
 
@@ -145,7 +147,7 @@ def _as_first_written(cluster: Cluster, obj: Object) -> Object:
         *_, first = itertools.takewhile(lambda each: _signature(each) == _signature(obj), cluster.history(obj))
     except HistoryLost:
         first = objects.after_a_gap(obj)
-    return objects.sanitized(first)
+    return objects.without_managed_fields(first)
 
 
 def _raise_if_malformed(manifest: Manifest, error: ApiError) -> None:

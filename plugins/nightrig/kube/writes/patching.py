@@ -84,11 +84,11 @@ def patch(cluster: Cluster, obj: Object, change: Patch, checkpoint: Checkpoint, 
         except ApiError as error:
             if not (error.status == 404 and earlier and earlier.turn == turn):
                 raise
-            return objects.sanitized(_result_when_deleted(earlier, cluster, obj))
+            return objects.without_managed_fields(_result_when_deleted(earlier, cluster, obj))
         if earlier and earlier.turn != turn and earlier.fingerprint(current) != earlier.after:
             earlier = None
         if earlier and (result := _earlier_result(earlier, cluster, current, change)):
-            return objects.sanitized(result)
+            return objects.without_managed_fields(result)
         intent = _Intent(
             turn=turn,
             body=_digest(obj, change.body),
@@ -107,11 +107,13 @@ def patch(cluster: Cluster, obj: Object, change: Patch, checkpoint: Checkpoint, 
                 raise
     checkpoint.write({**intent.model_dump(), "after": intent.fingerprint(reply), "written_at": objects.version(reply)})
     is_same_kind = reply["kind"] == obj["kind"]  # `scale` answers with a kind of its own.
-    return objects.sanitized(reply if is_same_kind else _as_written(cluster, current, objects.version(reply)))
+    return objects.without_managed_fields(
+        reply if is_same_kind else _as_written(cluster, current, objects.version(reply))
+    )
 
 
 def _read(cluster: Cluster, obj: Object) -> Object:
-    """Return the object's current state, not sanitized, since a patch may change a Secret's values."""
+    """Return the object's current state."""
     current: Object = cluster.client.json("GET", cluster.path_of(obj))
     if objects.uid(current) != objects.uid(obj):
         raise CheckFailed(f"{objects.title(obj)} was replaced by another object before it could be patched.")

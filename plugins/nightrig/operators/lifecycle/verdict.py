@@ -8,13 +8,14 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube import evidence, objects
+from nightrig.kube import evidence
 from nightrig.operators import links
 from nightrig.reports import judging
 from nightrig.reports.judging import Instance
 from nightrig.reports.record import Platform, Record, Status, Step
 from nightrig.runtime import scenario_spec, shared_storage
 from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult, task_states
+from nightrig.runtime.boundary import Boundary
 from nightrig.runtime.run import Run
 from nightrig.settings import Settings
 
@@ -32,10 +33,17 @@ class VerdictOperator(BaseOperator):
         self.scenario = scenario
 
     def execute(self, context: Any) -> None:
+        run = Run.of(context)
+        boundary = Boundary(run, context)
+        with boundary.guard_logs():
+            boundary.inherit()
+            boundary.mask()
+            self._conclude(_record(run, context), context)
+
+    def _conclude(self, record: Record, context: Any) -> None:
         from nightrig import storage  # Parsing a DAG should not pay for fsspec.
         from nightrig.reports import store
 
-        record = _record(context)
         folder = store.folder(record.dag_id, record.run_id, context["dag_run"].run_after)
         try:
             store.save(record, folder)
@@ -75,6 +83,7 @@ def report_failure(context: Any) -> None:
         return
     (task,) = [each for each in scenario_spec.tasks_of(context["dag"]) if each.task_id == instance.task_id]
     failed = Attempt(context, task.check, task.subject if instance.map_index < 0 else "")
+    failed.boundary.inherit()
     if isinstance(error, KeyboardInterrupt):
         failed.step.end_with(Status.INTERRUPTED, NightrigError("The run was interrupted."))
     else:
@@ -83,8 +92,9 @@ def report_failure(context: Any) -> None:
     failed.report()
 
 
-def _record(context: Any) -> Record:
-    run, now = Run.of(context), time.time()
+def _record(run: Run, context: Any) -> Record:
+    """Return the run's record. Its steps were redacted by their own tasks."""
+    now = time.time()
     instances = task_states(context)
     results, collected = [], evidence.Collector()
     for found in _step_results(context, instances):  # One at a time, since each may bring megabytes.
@@ -102,10 +112,7 @@ def _record(context: Any) -> Record:
         started=min([run.started, *(step.started for step in steps)]),
         ended=now,
         verdict=judging.verdict_from(checks, steps),
-        params={
-            key: objects.REDACTED if evidence.CREDENTIAL_NAME.search(key) else value
-            for key, value in run.params.items()
-        },
+        params=run.redactor.hide(run.params),
         namespace=run.namespace if run.scenario.cluster else "",
         checks=checks,
         steps=steps,

@@ -61,13 +61,6 @@ def real_jobs(params: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [ours, *({"name": objects.name(job), "manifest": [*others, job]} for job in jobs)]
 
 
-def with_secrets(manifest: Any, params: Mapping[str, Any]) -> Any:
-    """Return the manifest with its Secrets read again, since XCom drops their values."""
-    if isinstance(manifest, str) or not any(each["kind"] == "Secret" for each in manifest):
-        return manifest
-    return [*_read(params["jobs"])[1], manifest[-1]]
-
-
 def job_among(submitted: Object | list[Object]) -> Object:
     """Return the MPIJob among the objects that were created for one of `real_jobs`."""
     return submitted[-1] if isinstance(submitted, list) else submitted

@@ -5,7 +5,6 @@ import yaml
 
 from nightrig.errors import SetupError
 from nightrig.platforms.mpi import manifests
-from nightrig.runtime import functions
 
 SETTINGS = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": "1"}}
 
@@ -49,11 +48,10 @@ def test_what_would_keep_a_job_from_running_here_is_dropped_and_the_rest_is_kept
     assert planned["manifest"] == [SETTINGS, {**job(runPolicy={"backoffLimit": 3}), "metadata": {"name": "train"}}]
 
 
-def test_a_secret_stays_out_of_xcom_and_still_reaches_the_cluster(plan, folder):
+def test_a_secret_in_a_jobs_file_is_submitted_with_it(plan):
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"key": "open sesame"}}
-    (carried,) = functions.to_xcom(plan({"a.yaml": [job(), secret]}), manifests.real_jobs)
-    assert "open sesame" not in str(carried)
-    assert manifests.with_secrets(carried["manifest"], {"jobs": str(folder)})[0] == secret
+    (planned,) = plan({"a.yaml": [job(), secret]})
+    assert planned["manifest"][0] == secret
 
 
 @pytest.mark.parametrize(

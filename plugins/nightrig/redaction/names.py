@@ -1,0 +1,68 @@
+"""Tell from a name, such as a variable's, a flag's or a key's, whether its value is a credential."""
+
+import functools
+import re
+
+HINT = re.compile(r"pass|pw|secret|token|cred|key|auth|sig", re.IGNORECASE)
+"""Every credential's name contains this."""
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_ANYWHERE = re.compile(
+    r"\w*(passw(or)?ds?|passphrase|secrets?|token|credentials?|(api|access|private|secret)key)|creds"
+)
+_AT_THE_END = re.compile(r"(db|pg)?(pass|pwd?)|auth|authorization|sig")
+_KINDS_OF_KEY = re.compile(
+    r"api|access|private|secret|signing|encryption|auth|licen[cs]e|account|client|master|shared|session|ssh|app|fernet"
+)
+# Before a credential's word, these give it another meaning, as in pull_secrets, eos_token and SORT_KEY.
+_OTHER_MEANING = re.compile(
+    r"pull|[bep]os|pad|unk|sep|cls|mask|stop|special|next|first|per|max|min|num|forward|backward"
+    r"|public|sort|partition|primary|foreign|label|topology|cache|metric|text|column|object"
+)
+_DESCRIBES = re.compile(
+    r"(name|namespace|ref|file|filename|path|dir|folder|mount|volume|url|uri|endpoint|host|port|user|username|type|kind"
+    r"|class|mode|method|provider|source|store|policy|header|env|var|field|id|version|format|audience|issuer|scope"
+    r"|length|len|size|count|limit|budget|ttl|timeout|expiry|expiration|second|enabled|required|optional|selector"
+    r"|template|pattern|level|rate|latency|accuracy|loss|classification|dropout)s?"
+)
+_NOT_A_VALUE = re.compile(
+    r"true|false|yes|no|on|off|none|null|nil|auto|-?\d{1,5}|-?\d*\.\d+(e-?\d+)?"  # A setting.
+    r"|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|\$\(.*|\$?\{.*\}|%s"  # A reference.
+    r"|(?-i:[.~]?(/[a-z0-9_.-]+){2,}/?)"  # A path.
+    r"|<.*>|\*+|\W{0,3}",  # A gap, or the start of a nested value.
+    re.IGNORECASE,
+)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_credential(name: str) -> bool:
+    """Whether a value under this name is a credential: `DB_PASSWORD` and `apiKey`, but not `secretName`."""
+    name = name.rpartition("/")[2]  # What comes before is a domain or a folder.
+    words = _words(name)
+    if not (words and HINT.search(name)) or words[0] == "automount":
+        return False
+    if describes(name):
+        return words[-3:] == ["access", "key", "id"]
+    for before, word in zip(["", *words], words, strict=False):
+        is_last = word == words[-1]
+        if _OTHER_MEANING.fullmatch(before):
+            continue
+        if _ANYWHERE.fullmatch(word) or (is_last and _AT_THE_END.fullmatch(word)):
+            return True
+        if word == "key" and before and (_KINDS_OF_KEY.fullmatch(before) or (is_last and name.isupper())):
+            return True
+    return False
+
+
+def describes(name: str) -> bool:
+    """Whether the name is that of something about a credential, such as its file, its user or its length."""
+    return any(map(_DESCRIBES.fullmatch, _words(name)[-1:]))
+
+
+def may_be_a_credential(value: str) -> bool:
+    """Whether a value is more than a switch, a small number, a path or a reference to a variable."""
+    return not _NOT_A_VALUE.fullmatch(value.strip())
+
+
+def _words(name: str) -> list[str]:
+    return [each.lower() for each in _WORD.findall(name)]
