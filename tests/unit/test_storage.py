@@ -156,3 +156,11 @@ def test_writers_that_share_a_folder_leave_the_files_of_one(tmp_path):
     assert record.parse(whole[1][Path("web", store.RECORD)], "") == RED
     for descriptor in (started, tell, let_go, release):
         os.close(descriptor)
+
+
+def test_an_error_of_the_storage_does_not_quote_its_password(monkeypatch):
+    monkeypatch.setenv("NIGHTRIG_STORAGE", "ftp://me:Marked99/x#y@127.0.0.1/nightrig")
+    assert storage.shown() == "ftp://127.0.0.1/nightrig"
+    with pytest.raises(SetupError, match="Cannot use the storage") as raised:
+        storage.list_folder(storage.url())  # The address cannot be parsed, so nothing is contacted.
+    assert "Marked99" not in str(raised.value)
