@@ -44,7 +44,7 @@ def pods_of_failed_jobs(cluster: Cluster, seen: Sequence[Object], listed: Sequen
             latest = itertools.islice(pods_over_time(cluster, job, labels), _MAX_JOB_STATES)
             for pod in sorted(next(filter(None, latest), []), key=_restarts, reverse=True)[:_MAX_PODS]:
                 states = itertools.filterfalse(objects.is_terminating, cluster.history(pod))
-                found += map(objects.sanitized, itertools.islice(states, 1))
+                found += map(objects.without_managed_fields, itertools.islice(states, 1))
     return found
 
 
