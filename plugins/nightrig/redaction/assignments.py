@@ -1,7 +1,7 @@
 """Find values under credential-like names in text: a log, a script, a configuration file, JSON or YAML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from nightrig.redaction import names
 from nightrig.redaction.urls import Span
@@ -9,6 +9,7 @@ from nightrig.redaction.urls import Span
 _NAME_LENGTH = 64
 _REST_OF_NAME = re.compile(rf"(?i:{names.HINT.pattern})[\w.-]{{0,{_NAME_LENGTH}}}")
 _START_OF_NAME = re.compile(r"[\w.-]*")  # It is matched backwards.
+_KIND = re.compile(r"\b[A-Z][A-Za-z]*[a-z]/\Z")  # As in "Pod/read-secret: Running".
 _QUOTE = r"""\\?["']"""
 _SCHEME = r"(?:(?i:bearer|basic|token) +)"
 _QUOTED = rf"(?P<quote>{_QUOTE}){_SCHEME}?(?P<value>(?:\\.|[^\\\n]){{0,8192}}?)(?:(?P=quote)|(?=…)|$)"
@@ -36,14 +37,14 @@ _PATTERNS = {
 }
 
 
-def values(text: str) -> Iterator[Span]:
+def values(text: str, is_credential: Callable[[str], bool] = names.is_credential) -> Iterator[Span]:
     """Yield where each value is."""
     for rest in _REST_OF_NAME.finditer(text):
         before = text[max(0, rest.start() - _NAME_LENGTH) : rest.start()]
         beginning = _START_OF_NAME.match(before[::-1])
         start = rest.start() - (beginning.end() if beginning else 0)
         name = text[start : rest.end()]
-        if not names.is_credential(name):
+        if not is_credential(name) or _KIND.search(text, max(0, start - _NAME_LENGTH), start):
             continue
         matches = (each.match(text, rest.end()) for each in _PATTERNS[_position(text, start)])
         found = next(filter(None, matches), None)

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar, cast
 
-from nightrig.redaction import assignments, sealing, spellings, urls
+from nightrig.redaction import assignments, names, sealing, spellings, urls
 from nightrig.redaction.structures import Rewriter
 from nightrig.redaction.urls import Span
 
@@ -60,7 +60,7 @@ class Redactor:
             if obj["kind"] == "Secret":
                 found.extend(_secret_texts(obj))
 
-        Rewriter(on_credential, on_text, on_text, on_object).rewrite(value)
+        Rewriter(on_credential, on_text, on_text, self._is_credential, on_object).rewrite(value)
         self.add(found, is_submitted=is_submitted)
 
     def add(self, credentials: Iterable[str], *, is_submitted: bool = False) -> None:
@@ -72,9 +72,9 @@ class Redactor:
             if is_submitted:
                 self.submitted.add(line)
 
-    def keep(self, *names: Any) -> None:
+    def keep(self, *given: Any) -> None:
         """Leave a credential that is part of these names alone, or a password `worker` would garble pod names."""
-        self._names.update(each for each in names if isinstance(each, str))
+        self._names.update(each for each in given if isinstance(each, str))
 
     def hide(self, value: _T) -> _T:
         """Return a copy of a text, of JSON or of a model, with each credential replaced for good."""
@@ -91,17 +91,24 @@ class Redactor:
         def in_text(text: str) -> str:
             text = prepare(text)
             spans = [*spellings.whole(text, present), *urls.passwords(text)]
-            spans += [span for span in assignments.values(text) if text[slice(*span)] not in self._names]
+            spans += [
+                span for span in assignments.values(text, self._is_credential) if text[slice(*span)] not in self._names
+            ]
             if every:
                 spans += [*spellings.wrapped(text, every, joined), *spellings.cut(text, joined)]
             return _replace_spans(text, spans, replacement)
 
         is_message = isinstance(value, str)  # It may quote a Secret's manifest, but is more than one.
-        return cast(_T, Rewriter(replacement, in_text, in_text if is_message else replacement).rewrite(value))
+        rewriter = Rewriter(replacement, in_text, in_text if is_message else replacement, self._is_credential)
+        return cast(_T, rewriter.rewrite(value))
+
+    def _is_credential(self, name: str) -> bool:
+        """A pod's name such as `secret-reader-0` names no credential. `db-password` does, even if an object has it."""
+        return names.is_credential(name.rpartition("-")[2] if name in self._names else name)
 
     def _not_in_names(self, texts: Iterable[str]) -> list[str]:
-        names = "\n".join(self._names.copy())
-        return [each for each in texts if each not in names]
+        joined = "\n".join(self._names.copy())
+        return [each for each in texts if each not in joined]
 
 
 def _texts_in(value: Any) -> list[str]:
@@ -111,7 +118,7 @@ def _texts_in(value: Any) -> list[str]:
         found.append(text)
         return text
 
-    Rewriter(str, collect, collect).rewrite(value)
+    Rewriter(str, collect, collect, is_credential=lambda _: False).rewrite(value)
     return found
 
 

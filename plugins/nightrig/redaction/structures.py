@@ -30,6 +30,7 @@ class Rewriter:
     credential: Callable[[Any], Any]  # For a text or a number that is a credential as a whole.
     text: Callable[[str], str]  # For any other text.
     secret_manifest: Callable[[str], str]  # For the JSON or YAML of a Secret.
+    is_credential: Callable[[str], bool]  # For a key.
     on_object: Callable[[dict[str, Any]], None] = lambda _: None
 
     def rewrite(self, value: Any) -> Any:
@@ -69,7 +70,7 @@ class Rewriter:
             name = str(mapping.get("name") or mapping.get("path") or key if key == "value" else key)
             inherits = is_named and not (in_object or names.describes(name))
             rewritten[self.text(key) if isinstance(key, str) and not in_object else key] = self._walk(
-                value, _Inside.OBJECT if in_object else _Inside.DATA, is_named=inherits or names.is_credential(name)
+                value, _Inside.OBJECT if in_object else _Inside.DATA, is_named=inherits or self.is_credential(name)
             )
         return rewritten
 

@@ -128,10 +128,14 @@ def test_ordinary_text_stays():
         docker://registry:5000/app@sha256:abc docker://app:1.2@sha256:abc https://a.test:8443/x?to=me@b.test
         {"url":"http://store:80/x","owner":"me@b.test"} http://store:80 is run by me@b.test
         Pod/pi-worker-0 is 1 of 2
+        Job/read-secret: Complete=True
+        secret-reader-0: Succeeded
     """)
     redactor = knowing("worker", "1")
     redactor.learn({"kind": "Pod", "metadata": {"name": "pi-worker-0"}})
+    redactor.keep("secret-reader-0")
     assert redactor.hide(text) == text
+    assert redactor.hide({"secret-reader-0": "its log"}) == {"secret-reader-0": "its log"}
 
 
 def test_the_bundled_manifests_and_programs_stay():
