@@ -104,7 +104,7 @@ class Redactor:
 
     def _is_credential(self, name: str) -> bool:
         """A pod's name such as `secret-reader-0` names no credential. `db-password` does, even if an object has it."""
-        return names.is_credential(name.rpartition("-")[2] if name in self._names else name)
+        return names.is_credential("-".join(name.split("-")[-2:]) if name in self._names else name)
 
     def _not_in_names(self, texts: Iterable[str]) -> list[str]:
         joined = "\n".join(self._names.copy())
