@@ -166,7 +166,7 @@ def test_impersonation_and_proxy_url_hold_wherever_the_kubeconfig_comes_from(
     before = len(proxy.connections())
     assert client_whoami(connect) == session_whoami(connect) == expected
     assert watched_states(server, connect) == ["off", "on"]
-    assert len(proxy.connections()) == before + 4
+    assert len(proxy.connections()) == before + 3  # One for each client. The wait lists and watches over one.
 
 
 def test_waits_have_only_the_rights_of_the_impersonated_user(server, tmp_path, monkeypatch):
