@@ -71,7 +71,7 @@ def _fill(dag_ids: list[str], days: float) -> None:
 
 def _read_everything() -> None:
     read = [
-        history.parse_entry(storage.read(each.address))
+        history.Entry.model_validate(json.loads(storage.read(each.address)))
         for name in history.dag_ids()
         for each in history.verdicts_of(name)
     ]
