@@ -1,7 +1,7 @@
 from nightrig import ApplyOperator, ConditionSensor, PatchOperator, scenario
 
 
-@scenario(schedule="0 2 * * *", checks={"W1": "It starts", "W2": "It scales"})
+@scenario(schedule="0 2 * * *", checks={"W1": "The Deployment starts", "W2": "The Deployment scales"})
 def web_scales() -> None:
     """A Deployment starts, and grows when it is told to."""
     web = ApplyOperator(task_id="deploy", manifest="web.yaml")

@@ -130,7 +130,7 @@ def _scenario(run: "Run", sandbox: Sandbox | None, machine: _Finding) -> _Findin
         absent = [each.name for each in addons_serving(kinds) if each.name not in sandbox.addons]
         if absent or not sandbox.running:
             return _Finding(dag_id, notes=[f"A run installs {each}, and builds it the first time." for each in absent])
-    found = doctor.examine(run)
+    found = doctor.check_scenario(run)
     fixes = [
         f"Its operator is {each.name}. On a throwaway cluster, `nightrig run --kubeconfig FILE --with {each.name}` "
         "installs it."

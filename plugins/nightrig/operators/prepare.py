@@ -1,4 +1,4 @@
-"""Turn the params into work for other tasks."""
+"""Call a function whose result other tasks take, or are mapped over."""
 
 from collections.abc import Callable
 from typing import Any

@@ -25,7 +25,7 @@ class Report:
     unserved: list[str] = field(default_factory=list)  # The kinds that it needs, and that the cluster lacks.
 
 
-def examine(run: Run) -> Report:
+def check_scenario(run: Run) -> Report:
     platform, found = Platform(), Report()
     try:
         run = run.with_retry_seconds(_RETRY_SECONDS)

@@ -1,1 +1,1 @@
-"""What a run leaves behind: its record, and the JUnit file and the page made from it."""
+"""The results of a run: its record, and the JUnit file and the page made from it."""

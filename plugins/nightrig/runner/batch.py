@@ -18,7 +18,7 @@ from nightrig.runner.messages import Plan, RunRequest, Source
 from nightrig.runner.process import ChildProcess
 
 ClusterProvider = Callable[[Sequence[ChildProcess]], contextlib.AbstractContextManager[object]]
-"""Provides a cluster until it exits. It starts each child, or interrupts it with the reason."""
+"""A context manager that holds a cluster. It starts each child, or interrupts it with the reason why it cannot."""
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXIT_CODES = {Status.PASSED: 0, Status.FAILED: 1}

@@ -114,9 +114,9 @@ class Namespace:
             count = sum(is_schedulable(each, placed.get("tolerations", ())) for each in nodes)
         except ApiError as error:
             if error.status == 403:
-                cure = access.how_to_grant([access.rule("", "nodes", ["list"])])
+                fix = access.how_to_grant([access.rule("", "nodes", ["list"])])
                 raise access.NotPermitted(
-                    f"You may not list the cluster's nodes, so they cannot be counted. Give workers=. {cure}"
+                    f"You may not list the cluster's nodes, so they cannot be counted. Give workers=. {fix}"
                 ) from None
             raise
         if not count:

@@ -28,7 +28,7 @@ class Packer:
     def __init__(self) -> None:
         self.packages: set[str] = set()
         self._installed = cache(metadata.packages_distributions)
-        self._by_module: dict[str, list[str]] = {"nightrig": []}  # An index might hold a stranger's "nightrig".
+        self._by_module: dict[str, list[str]] = {"nightrig": []}  # An index might hold an unrelated "nightrig".
 
     def dumps(self, value: object, what: str) -> bytes:
         """Pickle a value. Code that pip could not install, such as a notebook's, is pickled by value."""

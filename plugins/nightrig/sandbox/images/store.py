@@ -1,4 +1,4 @@
-"""The running node's image store, and users' images on their way into it."""
+"""The running node's image store, and the import of users' images."""
 
 import asyncio
 import gzip

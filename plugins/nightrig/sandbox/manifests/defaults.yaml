@@ -6,7 +6,7 @@ metadata:
     storageclass.kubernetes.io/is-default-class: "true"
 provisioner: kubernetes.io/host-path
 ---
-# No pull can work here, so a pod that insists on one gets the image that the node holds.
+# No pull can work here, so a pod that asks for one gets the image that the node holds.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
 metadata:

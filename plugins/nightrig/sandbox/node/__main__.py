@@ -1,4 +1,4 @@
-"""The jobs that change a process's namespaces for good, and so run as a program of their own.
+"""The jobs that change a process's namespaces permanently, and so run as a separate program.
 
 Usage: python -m nightrig.sandbox.node JOB [ARGUMENT...]
 """
