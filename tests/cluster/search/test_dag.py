@@ -58,11 +58,11 @@ def test_with_the_storage_param_the_scenario_starts_no_store(namespace, nightrig
     assert "nightrig-search" not in namespace.kubectl("events")
 
 
-def test_storage_that_workers_cannot_reach_is_refused_in_preflight(sandbox, nightrig):
+def test_storage_that_workers_cannot_reach_is_refused_before_the_run(sandbox, nightrig):
     conf = json.dumps({"storage": "ftp://localhost/searches"})
     result = nightrig("run", "parallel_search", "--conf", conf, "--kubeconfig", sandbox.kubeconfig)
     (step,) = result.record("parallel_search").problems
-    assert (result.code, step.task_id) == (2, "preflight")
+    assert (result.code, step.task_id) == (2, "set-up")
     assert "Give s3://BUCKET" in step.summary
 
 
