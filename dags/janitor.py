@@ -3,11 +3,12 @@
 from airflow.sdk import Param
 
 from nightrig import scenario
-from nightrig.checks.janitor import CHECKS
 from nightrig.operators.janitor import JanitorOperator
+from nightrig.runtime.janitor import CHECKS
 
 
 @scenario(
+    description="Expired objects that killed runs left behind, or failed runs kept, are removed.",
     creates=False,
     schedule="30 */3 * * *",  # With objects that expire after 20 hours, one night's are gone before the next.
     checks=CHECKS,
@@ -18,7 +19,7 @@ from nightrig.operators.janitor import JanitorOperator
     },
 )
 def janitor() -> None:
-    """What killed runs left behind, and failed runs kept, is removed once it has expired."""
+    """Find the objects of expired runs by their labels, and delete them."""
     JanitorOperator(task_id="tidy", check="J1")
 
 

@@ -1,15 +1,15 @@
 """The GPU-scheduling simulator's Airflow DAG. docs/simulator-sweeps.md describes it."""
 
-import os
-
 import pendulum
 from airflow.sdk import Param
 
 from nightrig import scenario
 from nightrig.operators.sweep import MergeSweepOperator, PlanSweepOperator, SimulateOperator
+from nightrig.settings import Settings
 
 
 @scenario(
+    description="GPU-scheduling policies are simulated on traces and ranked; each night adds one seed.",
     cluster=False,
     schedule="@daily",
     start_date=pendulum.datetime(2026, 1, 1),  # Seed 42. Moving it would renumber every night's seed.
@@ -20,7 +20,7 @@ from nightrig.operators.sweep import MergeSweepOperator, PlanSweepOperator, Simu
     },
     params={
         "sweep": Param(
-            os.environ.get("NIGHTRIG_SWEEP") or "synthetic",
+            Settings().sweep,
             type="string",
             minLength=1,
             title="Sweep",
@@ -43,7 +43,7 @@ from nightrig.operators.sweep import MergeSweepOperator, PlanSweepOperator, Simu
     },
 )
 def simulator_sweep() -> None:
-    """GPU-scheduling policies are simulated on traces and ranked; each night adds one seed."""
+    """Split a sweep into batches, simulate them side by side, and merge the results."""
     batches = PlanSweepOperator(task_id="plan", check="G1")
     simulate = SimulateOperator.partial(task_id="simulate", check="G2", retries=2).expand(batch=batches.output)
     simulate >> MergeSweepOperator(task_id="merge", check="G3")

@@ -5,50 +5,32 @@ importing this package does not import Airflow.
 """
 
 import importlib
-import sys
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nightrig.bundled import airflow_dags
-    from nightrig.errors import CheckFailed, NotApplicable, SetupError
-    from nightrig.operators.apply import ApplyOperator
-    from nightrig.operators.delete import DeleteOperator
-    from nightrig.operators.patch import PatchOperator
-    from nightrig.operators.prepare import PrepareOperator
-    from nightrig.operators.search import SearchOperator
-    from nightrig.operators.verify import VerifyOperator
-    from nightrig.reports.exhibits import Mark, Passed, Plot, Series, Table, Text
-    from nightrig.scenario import scenario
-    from nightrig.sensors.condition import ConditionSensor
-    from nightrig.sensors.event import EventSensor
-    from nightrig.sensors.search import SearchSensor
+    from nightrig.authoring.bundled import airflow_dags as airflow_dags
+    from nightrig.authoring.scenario import scenario as scenario
+    from nightrig.errors import CheckFailed as CheckFailed
+    from nightrig.errors import NotApplicable as NotApplicable
+    from nightrig.errors import SetupError as SetupError
+    from nightrig.operators.apply import ApplyOperator as ApplyOperator
+    from nightrig.operators.delete import DeleteOperator as DeleteOperator
+    from nightrig.operators.patch import PatchOperator as PatchOperator
+    from nightrig.operators.prepare import PrepareOperator as PrepareOperator
+    from nightrig.operators.search import SearchOperator as SearchOperator
+    from nightrig.operators.verify import VerifyOperator as VerifyOperator
+    from nightrig.reports.exhibits import Mark as Mark
+    from nightrig.reports.exhibits import Passed as Passed
+    from nightrig.reports.exhibits import Plot as Plot
+    from nightrig.reports.exhibits import Series as Series
+    from nightrig.reports.exhibits import Table as Table
+    from nightrig.reports.exhibits import Text as Text
+    from nightrig.sensors.condition import ConditionSensor as ConditionSensor
+    from nightrig.sensors.event import EventSensor as EventSensor
+    from nightrig.sensors.search import SearchSensor as SearchSensor
 
-__all__ = [
-    "ApplyOperator",
-    "CheckFailed",
-    "ConditionSensor",
-    "DeleteOperator",
-    "EventSensor",
-    "Mark",
-    "NotApplicable",
-    "Passed",
-    "PatchOperator",
-    "Plot",
-    "PrepareOperator",
-    "SearchOperator",
-    "SearchSensor",
-    "Series",
-    "SetupError",
-    "Table",
-    "Text",
-    "VerifyOperator",
-    "airflow_dags",
-    "scenario",
-]
-
-_HOMES = {
-    "bundled": ("airflow_dags",),
+_MODULES = {
+    "authoring.bundled": ("airflow_dags",),
     "errors": ("CheckFailed", "NotApplicable", "SetupError"),
     "operators.apply": ("ApplyOperator",),
     "operators.delete": ("DeleteOperator",),
@@ -57,23 +39,17 @@ _HOMES = {
     "operators.search": ("SearchOperator",),
     "operators.verify": ("VerifyOperator",),
     "reports.exhibits": ("Mark", "Passed", "Plot", "Series", "Table", "Text"),
-    "scenario": ("scenario",),
+    "authoring.scenario": ("scenario",),
     "sensors.condition": ("ConditionSensor",),
     "sensors.event": ("EventSensor",),
     "sensors.search": ("SearchSensor",),
 }
+if not TYPE_CHECKING:
+    __all__ = sorted(name for names in _MODULES.values() for name in names)
 
 
-class _Package(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        for home, names in _HOMES.items():
-            if name in names:
-                return getattr(importlib.import_module(f"{__name__}.{home}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name != "scenario":  # Importing the module of that name would hide the decorator.
-            super().__setattr__(name, value)
-
-
-sys.modules[__name__].__class__ = _Package
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

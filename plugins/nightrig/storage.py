@@ -1,33 +1,27 @@
 """Records and results, under the fsspec URL in `NIGHTRIG_STORAGE`."""
 
 import contextlib
-import fcntl
-import functools
 import os
 import re
-import shutil
-import time
-import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from nightrig import paths
-
-_ABANDONED_SECONDS = 3600  # What a writer has left untouched for this long, it will never finish.
-_DRAFT = ".writing-"
+from nightrig import disk
+from nightrig.errors import SetupError
+from nightrig.settings import Settings
 
 
 def url(*parts: str) -> str:
-    """The address of a stored file or folder."""
-    root = os.environ.get("NIGHTRIG_STORAGE") or str(paths.home() / "storage")
-    return "/".join([root.rstrip("/"), *parts])
+    """Return the address of a stored file or folder."""
+    return "/".join([Settings().storage.rstrip("/"), *parts])
 
 
 def shown() -> str:
-    """The storage's address for people, without a password that it may hold."""
+    """Return the storage's address for display, without a password that it may hold."""
     return re.sub(r"(?<=://)[^/]*@", "", url()).removeprefix("file://")
 
 
@@ -41,12 +35,12 @@ def read(address: str) -> bytes:
 
 
 def write(address: str, content: bytes) -> None:
-    """Store `content` whole or not at all."""
+    """Store `content` atomically."""
     write_all({address: content})
 
 
 def write_all(contents: Mapping[str, bytes]) -> None:
-    """By address, in this order. Local files are replaced together; see `write_files`."""
+    """Store each content at its address, in this order. Local files are replaced together; see `disk.write_all`."""
     local = {}
     for address, content in contents.items():
         filesystem, path = fsspec.url_to_fs(address)
@@ -55,61 +49,47 @@ def write_all(contents: Mapping[str, bytes]) -> None:
         else:  # An object store shows an upload only once it is complete.
             filesystem.pipe_file(path, content)
     if local:
-        write_files(local)
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """Replace a local file whole or not at all."""
-    write_files({path: content})
-
-
-def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Replace local files, in this order, once all are on the disk: a full one leaves every file as it was.
-
-    Writers of the same files take turns, so that the files are not left a mix of theirs.
-    """
-    # A draft has nothing of its file's name, so no reader's pattern matches one that a kill has left.
-    drafts = {path: path.with_name(_DRAFT + uuid.uuid4().hex) for path in contents}
-    try:
-        for path, draft in drafts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            _clear_drafts(path.parent, int(time.time() / _ABANDONED_SECONDS))
-            with draft.open("xb") as file:
-                file.write(contents[path])
-                file.flush()
-                os.fsync(file.fileno())
-        with _turn_in(next(iter(contents)).parent):
-            for path, draft in drafts.items():
-                draft.replace(path)
-    except BaseException:
-        for draft in drafts.values():
-            with contextlib.suppress(OSError):
-                draft.unlink()
-        raise
+        disk.write_all(local)
 
 
 def last_written(folder: str) -> float:
-    """When a file last came into a stored folder, in seconds since the epoch."""
+    """Return when a file was last added to a stored folder, in seconds since the epoch."""
     filesystem, path = fsspec.url_to_fs(folder)
     if isinstance(filesystem, LocalFileSystem):
         return Path(path).stat().st_mtime
     return max((filesystem.modified(each).timestamp() for each in filesystem.find(path)), default=0.0)
 
 
-@functools.lru_cache(maxsize=256)
-def _clear_drafts(folder: Path, _period: int) -> None:
-    """Once in a period, since a sweep writes thousands of files into one folder."""
-    for draft in folder.glob(f"{_DRAFT}*"):
-        with contextlib.suppress(OSError):  # Another writer may be clearing too.
-            if time.time() - draft.lstat().st_mtime > _ABANDONED_SECONDS:
-                (shutil.rmtree if draft.is_dir() else os.unlink)(draft)
+def list_folder(address: str) -> list[str]:
+    """Return the sorted names in a stored folder, or none if it does not exist."""
+    with translate_errors():
+        filesystem, path = _open(address)
+        try:
+            if isinstance(filesystem, LocalFileSystem):
+                return sorted(os.listdir(path))  # noqa: PTH208 (fsspec would stat each, and pathlib parse each)
+            return sorted(each.rstrip("/").rpartition("/")[2] for each in filesystem.ls(path, detail=False))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+
+def remove(address: str) -> None:
+    with translate_errors(), contextlib.suppress(FileNotFoundError):
+        filesystem, path = _open(address)
+        filesystem.rm(path, recursive=True)
 
 
 @contextlib.contextmanager
-def _turn_in(folder: Path) -> Iterator[None]:
-    with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError):  # Some network filesystems cannot lock a folder.
-            descriptor = os.open(folder, os.O_RDONLY)
-            held.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+def translate_errors() -> Iterator[None]:
+    """Turn any error of the storage into a SetupError."""
+    try:
         yield
+    except SetupError:
+        raise
+    except Exception as error:  # Each of fsspec's back ends has errors of its own.
+        raise SetupError(f"Cannot use the storage: {error}. Check NIGHTRIG_STORAGE and its credentials.") from None
+
+
+def _open(address: str) -> tuple[Any, str]:
+    filesystem, path = fsspec.url_to_fs(address)
+    filesystem.invalidate_cache()  # Other processes write here.
+    return filesystem, path

@@ -1,4 +1,4 @@
-"""`nightrig katib`: the `katib_e2e` scenario behind the flags of Katib's own e2e script."""
+"""`nightrig katib`: run Katib's scenario on the current cluster, in place of Katib's own e2e script."""
 
 import argparse
 import ast
@@ -9,16 +9,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nightrig import paths
-from nightrig.checks.katib import INJECTION_LABEL
-from nightrig.cli import job_summary
 from nightrig.errors import SetupError
-from nightrig.kube import kubeconfig, manifest_text, objects
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import NAMESPACE
+from nightrig.kube import objects
+from nightrig.kube.api import kubeconfig
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.kinds import NAMESPACE
+from nightrig.kube.manifests import kubectl_yaml
+from nightrig.platforms.katib.spec import EXPERIMENT, INJECTION_LABEL, SPEC
 from nightrig.runner.batch import Batch
-from nightrig.runner.messages import Go
-from nightrig.runner.process import Child
+from nightrig.runner.messages import Source
+from nightrig.runner.process import ChildProcess
 
 _MAX_ANNOTATIONS_LENGTH = 64 * 1024
 
@@ -37,18 +38,42 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     if not (args.experiment_path and args.namespace):
         raise SetupError("--experiment-path and --namespace cannot be empty. Give both.")
-    conf = {
+    params = {
         "experiments": str(Path(args.experiment_path).expanduser().absolute()),
         "namespace": args.namespace,
         "trial_pod_annotations": _annotations(args.trial_pod_annotations),
     }
-    batch = Batch([paths.dags() / "katib_e2e.py"], conf, args.out)
+    batch = Batch([Source(file=paths.dag_file(SPEC.scenario))], params, args.out)
     code = batch.run(functools.partial(_current_cluster, args.namespace))
-    job_summary.append(batch.records)
-    for record in batch.records if args.verbose else []:
-        final = [each for each in record.evidence.objects if each["kind"] in ("Experiment", "Suggestion")]
-        print("".join(f"---\n{manifest_text.dump(each, sort_keys=True)}" for each in final), end="")
+    if args.verbose:
+        for each in (obj for record in batch.records for obj in record.evidence.objects):
+            if each["kind"] in ("Experiment", "Suggestion"):
+                print(f"---\n{kubectl_yaml.dump(each, sort_keys=True)}", end="")
     return code
+
+
+@contextlib.contextmanager
+def _current_cluster(namespace: str, children: Sequence[ChildProcess]) -> Iterator[None]:
+    path = kubeconfig.default_path()
+    cluster = kubeconfig.open_cluster(path, retry_seconds=5)
+    kubeconfig.check_connection(cluster)
+    _label_namespace(cluster, namespace)
+    for child in children:
+        child.start({"kube_config_path": str(path)} if path else {"in_cluster": True})
+    yield
+
+
+def _label_namespace(cluster: Cluster, name: str) -> None:
+    """Add Katib's label to the namespace if it is absent. A wrong value stays, and K1 reports it."""
+    cluster.kinds.named(EXPERIMENT)  # Raises if Katib is not installed.
+    try:
+        if (namespace := cluster.get(NAMESPACE, "", name)) is None:
+            raise SetupError(f"There is no namespace {name}. Create it with: kubectl create namespace {name}")
+        if objects.get_in(namespace, "metadata", "labels", INJECTION_LABEL) is None:
+            path, patch = NAMESPACE.path(name=name), {"metadata": {"labels": {INJECTION_LABEL: "enabled"}}}
+            cluster.client.request("PATCH", path, body=patch, content_type="application/merge-patch+json")
+    except ApiError as error:
+        raise SetupError(f"Cannot give namespace {name} the label {INJECTION_LABEL}=enabled: {error}") from None
 
 
 def _annotations(text: str) -> dict[str, str]:
@@ -63,30 +88,3 @@ def _annotations(text: str) -> dict[str, str]:
         "--trial-pod-annotations is not a dict of text values. "
         """Write JSON or a Python literal, such as '{"sidecar.istio.io/inject": "false"}'."""
     )
-
-
-@contextlib.contextmanager
-def _current_cluster(namespace: str, children: Sequence[Child]) -> Iterator[None]:
-    path = kubeconfig.kubectls_own()
-    cluster = kubeconfig.open_cluster(path, patience=5)
-    kubeconfig.insist_on_reply(cluster)
-    cluster.kinds.named("Experiment.kubeflow.org")
-    try:
-        _label(cluster, namespace)
-    except ApiError as error:
-        raise SetupError(f"Cannot give namespace {namespace} the label {INJECTION_LABEL}=enabled: {error}") from None
-    for child in children:
-        child.go(Go(connection={"kube_config_path": str(path)} if path else {"in_cluster": True}))
-    yield
-
-
-def _label(cluster: Cluster, name: str) -> None:
-    """A wrong value is somebody's choice. It stays, and K1 reports it."""
-    namespace = cluster.get(NAMESPACE, "", name)
-    if namespace is None:
-        raise SetupError(f"There is no namespace {name}. Create it with: kubectl create namespace {name}")
-    if objects.dig(namespace, "metadata", "labels", INJECTION_LABEL) is None:
-        labels = {"metadata": {"labels": {INJECTION_LABEL: "enabled"}}}
-        cluster.client.request(
-            "PATCH", NAMESPACE.path(name=name), body=labels, content_type="application/merge-patch+json"
-        )

@@ -1,4 +1,4 @@
-"""`nightrig sandbox`: the local cluster alone."""
+"""`nightrig sandbox`: start, stop and use the local cluster."""
 
 import argparse
 import os
@@ -6,23 +6,17 @@ import shlex
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from nightrig.sandbox import Sandbox, parse_addon
+from nightrig.sandbox.addons import registry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
 
     up = actions.add_parser("up", help="start the cluster and leave it running")
-    up.add_argument(
-        "--with",
-        dest="addons",
-        action="append",
-        default=[],
-        metavar="ADDON",
-        help="mpi-operator, katib or appwrapper; NAME@VERSION for a release, NAME=PATH for a checkout (repeatable)",
-    )
+    add_addon_argument(up, f"{', '.join(registry.ADDONS)}; NAME@VERSION for a release, NAME=PATH for a checkout")
     up.set_defaults(action=_up)
 
     down = actions.add_parser("down", help="stop the cluster; its objects are lost and its images kept")
@@ -36,31 +30,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
     kubectl.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARGS")
     kubectl.set_defaults(action=_kubectl)
 
-    load = actions.add_parser("load", help="bring in an image of your own; it stays across restarts")
+    load = actions.add_parser("load", help="import an image of your own; it stays across restarts")
     load.add_argument("source", metavar="IMAGE|ARCHIVE", help="a name in a registry, or a file from `docker save`")
     load.set_defaults(action=_load)
 
 
+def add_addon_argument(parser: argparse.ArgumentParser, text: str) -> None:
+    text += " (repeatable)"
+    parser.add_argument("--with", dest="addons", action="append", default=[], metavar="ADDON", help=text)
+
+
 def execute(args: argparse.Namespace) -> int:
-    with terminated_as_by_ctrl_c():
+    with signals_as_ctrl_c():
         return int(args.action(Sandbox(), args))
 
 
 @contextmanager
-def terminated_as_by_ctrl_c() -> Iterator[None]:
-    def interrupt(*_: object) -> None:
-        signal.raise_signal(signal.SIGINT)
-
-    # A shell starts its background jobs with SIGINT ignored, so that one needs its handler back.
-    before = {signal.SIGINT: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
-            before[ending] = signal.signal(ending, interrupt)
-    try:
+def signals_as_ctrl_c() -> Iterator[None]:
+    """Treat SIGTERM and SIGHUP like Ctrl-C, so that the cleanup runs."""
+    with ExitStack() as restore:
+        # A shell starts its background jobs with SIGINT ignored, so that one needs its handler back.
+        restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                before = signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+                restore.callback(signal.signal, number, before)
         yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:

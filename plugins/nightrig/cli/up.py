@@ -3,55 +3,50 @@
 import argparse
 import asyncio
 import contextlib
-import os
 import sys
 from pathlib import Path, PurePosixPath
 
-from nightrig import paths, settings
-from nightrig.cli.sandbox import terminated_as_by_ctrl_c
+from nightrig import paths
+from nightrig.cli import selection
+from nightrig.cli.sandbox import add_addon_argument, signals_as_ctrl_c
 from nightrig.errors import SetupError
-from nightrig.kube import kubeconfig
-from nightrig.profiles import choosing, reading
+from nightrig.kube.api import kubeconfig
+from nightrig.profiles import reading
 from nightrig.sandbox import Sandbox, parse_addon
 from nightrig.sandbox.addons import registry
 from nightrig.sandbox.packages import cache, conda
-from nightrig.service import control, health, postgres, vetting
+from nightrig.service import control, postgres, validation
 from nightrig.service.layout import USER, Launch, Layout
+from nightrig.settings import Settings, absolute
 
 _PORT = 8080
-_PATIENCE_SECONDS = 10
+_CONNECT_SECONDS = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It keeps running until `nightrig down`. Run it again to see the address and the password."
-    parser.add_argument("--kubeconfig", type=Path, metavar="FILE", help="use this cluster, not the sandbox")
-    parser.add_argument("--context", default="", metavar="NAME", help="the kubeconfig's, if not its current one")
-    parser.add_argument(
-        "--with",
-        dest="addons",
-        action="append",
-        default=[],
-        metavar="ADDON",
-        help="another version of one of the sandbox's operators: NAME@VERSION or NAME=PATH (repeatable)",
-    )
+    selection.add_cluster_arguments(parser)
+    add_addon_argument(parser, "another version of one of the sandbox's operators: NAME@VERSION or NAME=PATH")
     parser.add_argument("--dags", type=Path, metavar="DIR", help="a folder with scenarios of your own")
     parser.add_argument("--port", type=int, help=f"on 127.0.0.1 (default: {_PORT}; 0 for any free one)")
 
 
 def execute(args: argparse.Namespace) -> int:
-    _vet(args)
-    _vet_profiles()
+    _validate_arguments(args)
+    Settings().validate("expiry")
+    _warn_of_broken_profiles()
     layout = Layout()
-    with terminated_as_by_ctrl_c(), control.exclusively(layout):
+    with signals_as_ctrl_c(), control.command_lock(layout):
         if control.is_running(layout):
-            _insist_on_same(args, layout.launch())
+            _resume(args, layout.launch())
         else:
             _start(args, layout)
-        _describe(layout)
+        _print_status(layout)
     return 0
 
 
 def postgres_programs() -> Path:
+    """Return the folder of PostgreSQL's programs, which are installed on first use."""
     packages = (f"postgresql={postgres.VERSION}",)
     environment = conda.Environment(
         "database", "40 MB, about 10 s", packages, cache_seen_at=PurePosixPath(cache.root())
@@ -59,49 +54,45 @@ def postgres_programs() -> Path:
     return asyncio.run(environment.ensure()) / "bin"
 
 
-def _vet(args: argparse.Namespace) -> None:
+def _validate_arguments(args: argparse.Namespace) -> None:
     if sys.platform != "linux":
         raise SetupError("`nightrig up` needs Linux. Elsewhere use docker-compose.yaml.")
     if args.kubeconfig and args.addons:
         raise SetupError("--with installs into the sandbox only. Install the operator in your cluster, and drop it.")
-    if args.context and not args.kubeconfig:
-        raise SetupError("--context names a context of a kubeconfig. Add --kubeconfig FILE.")
+    selection.validate_cluster_arguments([], args)
     if args.dags and not args.dags.expanduser().is_dir():
         raise SetupError(f"--dags: there is no folder {args.dags}. Give the folder that holds your DAG files.")
-    if args.dags and _absolute(args.dags) == str(paths.dags()):
+    if args.dags and absolute(args.dags) == paths.dags():
         raise SetupError(f"--dags: the scenarios in {args.dags} are always there. Drop --dags.")
 
 
-def _vet_profiles() -> None:
-    """A broken profile's own DAGs report it, and the others run."""
-    settings.lifetime()
-    if file := choosing.file():
-        os.environ[choosing.SETTING] = str(file)  # The service works in another folder.
+def _warn_of_broken_profiles() -> None:
+    """Only warn: a broken profile's own DAGs report it, and the others run."""
+    if file := Settings().profiles:
         for problem in dict.fromkeys(each.problem for each in reading.read(file) if each.problem):
             print(f"warning: {problem}", file=sys.stderr)
 
 
 def _start(args: argparse.Namespace, layout: Layout) -> None:
-    control.stop(layout)  # What a crash has left may still hold the port.
-    addons = registry.one_each(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
-    own_dags = Path(_absolute(args.dags)) if args.dags else layout.airflow / "dags"
-    chosen = vetting.settings_for_service(own_dags)
+    control.stop(layout)  # Processes left by a crash may still hold the port.
+    addons = registry.merge_requests(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
+    own_dags = absolute(args.dags) if args.dags else layout.airflow / "dags"
+    validation.validate(own_dags)
     port = control.free_port(_PORT if args.port is None else args.port)
     sandbox = Sandbox()
     if args.kubeconfig:
-        kubeconfig.insist_on_reply(
-            kubeconfig.open_cluster(args.kubeconfig.expanduser(), args.context, _PATIENCE_SECONDS)
-        )
+        cluster = kubeconfig.open_cluster(args.kubeconfig.expanduser(), args.context, _CONNECT_SECONDS)
+        kubeconfig.check_connection(cluster)
     with contextlib.nullcontext() if args.kubeconfig else sandbox.borrowed(addons):  # A failure stops it again.
         launch = Launch(
             port=port,
             postgres=str(postgres_programs()),
             database_port=control.free_port(),
-            kubeconfig=_absolute(args.kubeconfig or sandbox.kubeconfig),
+            kubeconfig=str(absolute(args.kubeconfig or sandbox.kubeconfig)),
             context=args.context,
             own_dags=str(own_dags),
             on_sandbox=not args.kubeconfig,
-            settings=chosen,
+            settings=Settings().export(),
         )
         print("Starting PostgreSQL and Airflow (about a minute) ...", file=sys.stderr)
         control.start(layout, launch)
@@ -109,24 +100,25 @@ def _start(args: argparse.Namespace, layout: Layout) -> None:
             sandbox.up()
 
 
-def _insist_on_same(args: argparse.Namespace, running: Launch) -> None:
+def _resume(args: argparse.Namespace, running: Launch) -> None:
+    """Require that the running service has the same options and settings, and restart its sandbox if needed."""
     differences = {
         "--kubeconfig": args.kubeconfig
-        and (_absolute(args.kubeconfig), args.context) != (running.kubeconfig, running.context),
-        "--dags": args.dags and _absolute(args.dags) != running.own_dags,
+        and (str(absolute(args.kubeconfig)), args.context) != (running.kubeconfig, running.context),
+        "--dags": args.dags and str(absolute(args.dags)) != running.own_dags,
         "--port": args.port and args.port != running.port,
         "--with": args.addons and not running.on_sandbox,
-        **{name: value != running.settings.get(name) for name, value in vetting.absolute_settings().items()},
+        **{name: value != running.settings.get(name) for name, value in Settings().export().items()},
     }
-    for name in filter(differences.get, differences):
+    if name := next(filter(differences.get, differences), None):
         raise SetupError(f"nightrig is already up, with another {name}. Run `nightrig down` first.")
-    if running.on_sandbox:  # It may have been stopped by itself.
+    if running.on_sandbox:  # The sandbox may have been stopped separately.
         Sandbox().up(map(parse_addon, [*args.addons, *registry.DEFAULT_ADDONS]))
-    if unhealthy := health.unhealthy_parts(running):
+    if unhealthy := control.unhealthy_parts(running):
         print(f"warning: not healthy: {', '.join(unhealthy)}. See the logs in {Layout().logs}.", file=sys.stderr)
 
 
-def _describe(layout: Layout) -> None:
+def _print_status(layout: Layout) -> None:
     launch = layout.launch()
     print(f"nightrig is up, against {'the sandbox' if launch.on_sandbox else launch.kubeconfig}.")
     print(f"  Address:   {launch.address}")
@@ -137,7 +129,3 @@ def _describe(layout: Layout) -> None:
     else:
         print("A new scenario is paused, and leaves your cluster alone until you switch it on under Dags.")
     print("The results are under Nights. Stop it all with: nightrig down")
-
-
-def _absolute(path: Path) -> str:
-    return str(path.expanduser().resolve())

@@ -1,12 +1,16 @@
-"""Reading Kubernetes objects, which are plain JSON everywhere in nightrig."""
+"""Helpers for Kubernetes objects, which are plain JSON everywhere in nightrig."""
 
+import datetime
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
 Object = dict[str, Any]
 
+DOCKER_HUB = "docker.io"  # Where an image is from if its name does not say.
 REDACTED = "<redacted>"
+AFTER_A_GAP = "nightrig.io/after-a-gap"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -27,31 +31,32 @@ def version(obj: Object) -> str:
 
 
 def title(obj: Object) -> str:
-    """`Kind/name`."""
+    """Return `Kind/name`."""
     return f"{obj['kind']}/{name(obj)}"
 
 
 def group_kind(obj: Object) -> str:
-    """`Kind.group`, or `Kind` in the core group, as kubectl accepts it."""
+    """Return `Kind.group`, or `Kind` in the core group, as kubectl accepts it."""
     group = obj["apiVersion"].rpartition("/")[0]
     return f"{obj['kind']}.{group}" if group else str(obj["kind"])
 
 
-def dig(value: Any, *keys: str) -> Any:
-    """The value under `keys`, or None if any of them is absent."""
+def get_in(value: Any, *keys: str) -> Any:
+    """Return the value under `keys`, or None if any of them is absent."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def conditions(obj: Object) -> list[Object]:
-    listed = dig(obj, "status", "conditions")
+    listed = get_in(obj, "status", "conditions")
     return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
 
 
-def condition(obj: Object, kind: str) -> Object | None:
-    """The latest condition of this type, in any letter case."""
-    return next((each for each in reversed(conditions(obj)) if str(each.get("type")).lower() == kind.lower()), None)
+def condition(obj: Object, condition_type: str) -> Object | None:
+    """Return the latest condition of this type, in any letter case."""
+    matching = [each for each in conditions(obj) if str(each.get("type")).lower() == condition_type.lower()]
+    return matching[-1] if matching else None
 
 
 def is_terminating(obj: Object) -> bool:
@@ -67,7 +72,7 @@ def is_controlled_by(obj: Object, owner: Object) -> bool:
 
 
 def descendants(ancestors: Iterable[Object], candidates: Iterable[Object]) -> list[Object]:
-    """Those of `candidates` that `ancestors` own, directly or not."""
+    """Return the `candidates` that `ancestors` own, directly or not."""
     owned: dict[str, list[Object]] = {}
     for candidate in candidates:
         for owner in owners(candidate):
@@ -82,7 +87,7 @@ def descendants(ancestors: Iterable[Object], candidates: Iterable[Object]) -> li
 
 
 def sanitized(obj: Object) -> Object:
-    """The object without `managedFields` and, for a Secret, with its keys but not its values."""
+    """Return the object without `managedFields` and, for a Secret, with its values redacted."""
     metadata = {key: value for key, value in obj.get("metadata", {}).items() if key != "managedFields"}
     clean = {**obj, "metadata": metadata}
     if obj.get("kind") == "Secret":
@@ -93,8 +98,24 @@ def sanitized(obj: Object) -> Object:
     return clean
 
 
+def after_a_gap(obj: Object) -> Object:
+    """Mark a write's output as a later state than the write's own, so that a wait knows that it has missed some."""
+    return {**obj, AFTER_A_GAP: True}
+
+
+def is_true(obj: Object, condition_type: str) -> bool:
+    """Whether the latest condition of this type has the status True."""
+    return (condition(obj, condition_type) or {}).get("status") == "True"
+
+
+def identity(obj: Object) -> Object:
+    """Return only what identifies the object: its type, name, namespace and UID."""
+    metadata = {key: value for key, value in obj["metadata"].items() if key in ("name", "namespace", "uid")}
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
+
+
 def state(obj: Object) -> str:
-    """The object's status in one line: its phase, conditions and counters."""
+    """Return the object's status in one line: its phase, conditions and counters."""
     if obj["kind"] == "Event":
         return f"{obj.get('type')} {obj.get('reason')}: {obj.get('message', '')}"
     status = obj["status"] if isinstance(obj.get("status"), dict) else {}
@@ -108,7 +129,23 @@ def state(obj: Object) -> str:
     return ", ".join(parts) or ("exists" if status else "exists, with no status")
 
 
+def split_image(image: str) -> tuple[str, str]:
+    """Return the full repository and the version: for `python:3`, `docker.io/library/python` and `:3`."""
+    name = re.sub(r"(:[^:/@]*)?(@.*)?$", "", image, count=1)
+    first, slash, rest = name.partition("/")
+    if not (slash and (re.search(r"[.:]", first) or first == "localhost")):
+        first, rest = DOCKER_HUB, name
+    if first in (DOCKER_HUB, f"index.{DOCKER_HUB}"):
+        first, rest = DOCKER_HUB, rest if "/" in rest else f"library/{rest}"
+    return f"{first}/{rest}", image[len(name) :]
+
+
+def epoch_seconds(timestamp: str) -> float:
+    return datetime.datetime.fromisoformat(timestamp).timestamp()
+
+
 def brief(value: Any, limit: int = 200) -> str:
+    """Return the value as JSON, cut to `limit` characters."""
     return shortened(json.dumps(value, ensure_ascii=False, default=str), limit)
 
 

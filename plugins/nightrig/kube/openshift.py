@@ -1,8 +1,8 @@
 """What differs on OpenShift, which chooses the user of each pod."""
 
-from nightrig.kube.cluster import Cluster
-from nightrig.kube.failures import ApiError
-from nightrig.kube.kinds import Kind
+from nightrig.kube.api.cluster import Cluster
+from nightrig.kube.api.errors import ignore_status
+from nightrig.kube.api.kinds import Kind
 from nightrig.kube.objects import Object
 
 KINDS = ("SecurityContextConstraints.security.openshift.io", "Project.project.openshift.io")
@@ -47,15 +47,12 @@ def may_choose_user(cluster: Cluster, namespace: str, account: str, user: int) -
         review = {"spec": {**subject, "resourceAttributes": {**what, "namespace": namespace}}}
         return bool(cluster.client.json("POST", _LOCAL_REVIEW.path(namespace), body=review)["status"]["allowed"])
 
-    try:
+    with ignore_status(403, 404):
         return any(map(may_use, _SCCS_FOR_OTHERS + _SCCS_FOR_ROOT if user else _SCCS_FOR_ROOT))
-    except ApiError as error:
-        if error.status not in (403, 404):
-            raise
-        return None
+    return None
 
 
 def grant_command(namespace: str, account: str, user: int) -> str:
-    """The command that lets pods run as this user."""
+    """Return the command that lets pods run as this user."""
     scc = (_SCCS_FOR_OTHERS if user else _SCCS_FOR_ROOT)[0]
     return f"oc adm policy add-scc-to-user {scc} --serviceaccount {account} --namespace {namespace}"

@@ -1,4 +1,4 @@
-"""How a run marks what it creates, and knows it again."""
+"""The labels with which a run marks the objects that it creates."""
 
 import hashlib
 import re
@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from nightrig import settings
 from nightrig.errors import SetupError
 from nightrig.kube import objects
-from nightrig.kube.cluster import Cluster
+from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.objects import Object
+from nightrig.settings import Settings
 
 DAG_LABEL = "nightrig.io/dag"
 RUN_LABEL = "nightrig.io/run"
@@ -22,20 +22,20 @@ UNNAMED_DEPLOYMENT = "default"
 
 @dataclass(frozen=True)
 class Owner:
-    """One run of one DAG. All that it creates passes through `mark`, and so through `tailor`."""
+    """One run of one DAG. Every object that it creates passes through `mark`."""
 
     dag_id: str
     run_id: str
-    tailor: Callable[[Object], Object] = field(default=dict, compare=False)
+    apply_profile: Callable[[Object], Object] = field(default=dict, compare=False)
 
     @property
     def key(self) -> str:
-        """A run's id is too long for a label, and has characters that a label may not."""
-        return digest(self.dag_id, self.run_id, settings.deployment())
+        """The run's label value. Its id is too long for one, and has characters that a label may not."""
+        return digest(self.dag_id, self.run_id, Settings().deployment)
 
     @property
     def suffix(self) -> str:
-        """For names that must be unique beyond the namespace."""
+        """A suffix for names that must be unique beyond the namespace."""
         return self.key[:6]
 
     @property
@@ -49,40 +49,43 @@ class Owner:
         return f"{stem}-{self.key}"
 
     def mark(self, obj: Object) -> Object:
+        """Return the object with the profile applied, and with the run's labels and annotation."""
         labels = {
             DAG_LABEL: re.sub(r"[^A-Za-z0-9_.-]", "-", self.dag_id)[:63].strip("_.-"),
             RUN_LABEL: self.key,
             DEPLOYMENT_LABEL: deployment_label(),
-            EXPIRY_LABEL: str(int(time.time() + settings.lifetime().total_seconds())),
+            EXPIRY_LABEL: str(int(time.time() + Settings().expiry.total_seconds())),
         }
-        obj = self.tailor(obj)
+        obj = self.apply_profile(obj)
         ours = {"labels": labels, "annotations": {RUN_ANNOTATION: f"{self.dag_id}/{self.run_id}"}}
         merged = {key: {**(obj["metadata"].get(key) or {}), **added} for key, added in ours.items()}
         return {**obj, "metadata": {**obj["metadata"], **merged}}
 
     def marked(self, obj: Object) -> bool:
-        return bool(objects.dig(obj, "metadata", "labels", RUN_LABEL) == self.key)
+        return bool(objects.get_in(obj, "metadata", "labels", RUN_LABEL) == self.key)
 
-    def insist_on(self, cluster: Cluster, obj: Object) -> None:
-        """Refuse an object unless the run made it, made one of its owners, or made its namespace."""
-        if objects.namespace(obj) != self.namespace and not self._made(cluster, obj, depth=10):
+    def require_owned(self, cluster: Cluster, obj: Object) -> None:
+        """Raise unless the run created the object, one of its owners, or its namespace."""
+        if objects.namespace(obj) != self.namespace and not self._created(cluster, obj, depth=10):
             raise SetupError(
                 f"{objects.title(obj)} was not created by this run, so nightrig will not change or delete it. "
                 "Create the object with an ApplyOperator."
             )
 
-    def _made(self, cluster: Cluster, obj: Object, depth: int) -> bool:
+    def _created(self, cluster: Cluster, obj: Object, depth: int) -> bool:
         if self.marked(obj):
             return True
-        for reference in objects.owners(obj) if depth else []:
+        if depth == 0:
+            return False
+        for reference in objects.owners(obj):
             owner = cluster.get(cluster.kinds.of(reference), objects.namespace(obj), reference["name"])
-            if owner and objects.uid(owner) == reference["uid"] and self._made(cluster, owner, depth - 1):
+            if owner and objects.uid(owner) == reference["uid"] and self._created(cluster, owner, depth - 1):
                 return True
         return False
 
 
 def deployment_label() -> str:
-    name = settings.deployment() or UNNAMED_DEPLOYMENT
+    name = Settings().deployment or UNNAMED_DEPLOYMENT
     return name if re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", name, re.ASCII) else digest(name)
 
 

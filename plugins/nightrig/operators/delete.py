@@ -5,11 +5,11 @@ import time
 from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError
-from nightrig.kube import evidence, objects, removal, survivors
-from nightrig.kube.objects import Object
-from nightrig.operators.attempt import Attempt
-from nightrig.operators.resources import ResourceOperator, vet_seconds
-from nightrig.operators.run import Run
+from nightrig.kube import evidence, objects
+from nightrig.kube.writes import deleting
+from nightrig.operators.resources import ResourceOperator, validate_seconds
+from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.run import Run
 
 _MAX_REMEMBERED = 200  # Airflow's task state is meant for small values.
 
@@ -26,37 +26,32 @@ class DeleteOperator(ResourceOperator):
         super().__init__(**kwargs)
         self.timeout = timeout
 
-    def vet(self, run: Run) -> None:
-        super().vet(run)
-        vet_seconds("timeout", self.timeout)
+    def validate(self, run: Run) -> None:
+        super().validate(run)
+        validate_seconds("timeout", self.timeout)
 
     def perform(self, attempt: Attempt) -> Any:
         run, cluster = attempt.run, attempt.run.cluster
-        doomed = self._found(attempt, may_be_absent=True)
-        for obj in doomed:
-            run.owner.insist_on(cluster, obj)
+        to_delete = self._get_objects(attempt, may_be_absent=True)
+        for obj in to_delete:
+            run.owner.require_owned(cluster, obj)
         # On a retry, the owners that lead to a grandchild may be gone already.
-        notebook = attempt.notebook("dependants")
-        known = {objects.uid(each): each for each in (*(notebook.read() or []), *run.dependants(doomed))}
+        checkpoint = attempt.checkpoint("dependants")
+        known = {objects.uid(each): each for each in (*(checkpoint.read() or []), *run.dependants(to_delete))}
         dependants = list(known.values())
-        notebook.write([_identity(each) for each in dependants[:_MAX_REMEMBERED]])
-        for namespace in sorted(set(filter(None, map(objects.namespace, doomed)))):
-            there = [each for each in (*doomed, *dependants) if objects.namespace(each) == namespace]
+        checkpoint.write(list(map(objects.identity, dependants[:_MAX_REMEMBERED])))
+        for namespace in sorted(set(filter(None, map(objects.namespace, to_delete)))):
+            there = [each for each in (*to_delete, *dependants) if objects.namespace(each) == namespace]
             attempt.step.evidence.append(evidence.gather(cluster, namespace, there))
         attempt.seen += dependants
-        removal.delete(cluster, doomed)
-        deadline = attempt.once("deadline", lambda: time.time() + run.seconds_for(self.timeout))
+        deleting.delete(cluster, to_delete)
+        deadline = attempt.once("deadline", lambda: time.time() + run.timeout_or(self.timeout))
         try:
-            attempt.insist_on(removal.await_gone(cluster, [*doomed, *dependants], deadline))
+            attempt.require_met(deleting.wait_until_gone(cluster, [*to_delete, *dependants], deadline))
         except CheckFailed as error:
             with contextlib.suppress(NightrigError):  # The failure itself must still be reported.
-                error.causes += survivors.causes(cluster, [*doomed, *dependants])
+                error.causes += deleting.explain_undeleted(cluster, [*to_delete, *dependants])
             raise
-        names = ", ".join(map(objects.title, doomed))
-        attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if doomed else "Already gone."
-        return self._shaped(doomed)
-
-
-def _identity(obj: Object) -> Object:
-    metadata = {key: obj["metadata"].get(key) for key in ("name", "namespace", "uid")}
-    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
+        names = ", ".join(map(objects.title, to_delete))
+        attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if to_delete else "Already gone."
+        return self._one_or_list(to_delete)

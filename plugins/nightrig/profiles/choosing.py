@@ -1,32 +1,35 @@
-"""Which profiles this process builds DAGs for."""
+"""Choose the profiles for which this process builds DAGs."""
 
-import os
-from pathlib import Path
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 
 from nightrig.profiles import reading
 from nightrig.profiles.model import DEFAULT_NAME, Profile
+from nightrig.settings import Settings
 
-SETTING = "NIGHTRIG_PROFILES"
-
-_only: list[Profile] = []
-
-
-def use_only(profile: Profile) -> None:
-    """For a command that was told which cluster to use. The profile need not list the scenario."""
-    _only[:] = [profile]
+_only: ContextVar[Profile] = ContextVar("only")
 
 
-def file() -> Path | None:
-    text = os.environ.get(SETTING, "").strip()
-    return Path(text).expanduser().resolve() if text else None
+@contextlib.contextmanager
+def only(profile: Profile) -> Iterator[None]:
+    """Build the scenarios inside the block for this profile alone, whether or not it lists them."""
+    token = _only.set(profile)
+    try:
+        yield
+    finally:
+        _only.reset(token)
+
+
+def configured() -> dict[str, Profile]:
+    """Return the profiles in `NIGHTRIG_PROFILES` by name. `default` is always among them."""
+    path = Settings().profiles
+    return {each.name: each for each in (Profile(), *(reading.read_for_airflow(path) if path else []))}
 
 
 def for_scenario(scenario: str) -> tuple[Profile, list[Profile]]:
-    """The profile of the scenario's plain DAG, and the profiles whose DAGs Airflow is to have."""
-    if _only:
-        return _only[0], list(_only)
-    path = file()
-    profiles = {DEFAULT_NAME: Profile()} | {
-        each.name: each for each in (reading.read_for_airflow(path) if path else [])
-    }
+    """Return the profile of the scenario's DAG with no suffix, and all the profiles that get a DAG."""
+    if chosen := _only.get(None):
+        return chosen, [chosen]
+    profiles = configured()
     return profiles[DEFAULT_NAME], [each for each in profiles.values() if each.runs(scenario)]

@@ -4,19 +4,19 @@ import json
 from enum import StrEnum
 from typing import Any
 
-from pydantic import BaseModel, ValidationError, field_serializer
+from pydantic import BaseModel, field_serializer
 
 from nightrig.errors import NightrigError, SetupError
-from nightrig.kube.evidence import Controller, Evidence, elided
-from nightrig.kube.waits.spec import Sighting
+from nightrig.kube.evidence import Controller, Evidence, shorten_middle
+from nightrig.kube.waits.spec import Observation
 from nightrig.reports.exhibits import Exhibit
 
 FORMAT = 1
 
 _MAX_TEXT = 4000
 _MAX_CAUSES = 10
-_MAX_SIGHTINGS = 200
-_MAX_SIGHTING_TEXT = 400
+_MAX_OBSERVATIONS = 200
+_MAX_OBSERVATION_TEXT = 400
 
 
 class Status(StrEnum):
@@ -32,13 +32,13 @@ class Status(StrEnum):
         return self.replace("_", " ")
 
     @property
-    def is_trouble(self) -> bool:
-        """Whether it has a cause of its own, which "not run" has not."""
+    def is_problem(self) -> bool:
+        """Whether something went wrong here. "Not run" only follows from a problem elsewhere."""
         return self in (Status.FAILED, Status.ERROR, Status.INTERRUPTED)
 
 
 class Step(BaseModel):
-    """What one task did. Times are seconds since the epoch. Its texts are bounded as it is written out."""
+    """What one task did. Times are seconds since the epoch. Long texts are shortened when it is serialized."""
 
     task_id: str
     map_index: int = -1
@@ -51,22 +51,22 @@ class Step(BaseModel):
     causes: list[str] = []
     started: float = 0
     ended: float = 0
-    timeline: list[Sighting] = []
+    timeline: list[Observation] = []
     exhibits: list[Exhibit] = []
     manifests: dict[str, str] = {}  # A digest of each object that it submitted.
 
     @field_serializer("summary", "expected", "last_seen")
     def _bounded_text(self, text: str) -> str:
-        return elided(text, _MAX_TEXT)
+        return shorten_middle(text, _MAX_TEXT)
 
     @field_serializer("causes")
     def _bounded_causes(self, causes: list[str]) -> list[str]:
-        return [elided(each, _MAX_TEXT) for each in causes[:_MAX_CAUSES]]
+        return [shorten_middle(each, _MAX_TEXT) for each in causes[:_MAX_CAUSES]]
 
     @field_serializer("timeline")
-    def _bounded_timeline(self, timeline: list[Sighting]) -> list[Sighting]:
-        latest = sorted(timeline, key=lambda each: each.time)[-_MAX_SIGHTINGS:]
-        return [each.model_copy(update={"text": elided(each.text, _MAX_SIGHTING_TEXT)}) for each in latest]
+    def _bounded_timeline(self, timeline: list[Observation]) -> list[Observation]:
+        latest = sorted(timeline, key=lambda each: each.time)[-_MAX_OBSERVATIONS:]
+        return [each.model_copy(update={"text": shorten_middle(each.text, _MAX_OBSERVATION_TEXT)}) for each in latest]
 
     def end_with(self, status: Status, error: NightrigError) -> None:
         self.status, self.summary = status, str(error)
@@ -96,7 +96,7 @@ class Check(BaseModel):
 
 
 class Platform(BaseModel):
-    """What the run was made against."""
+    """The cluster and the controllers that the run tested."""
 
     server: str = ""
     kubernetes: str = ""
@@ -120,12 +120,13 @@ class Record(BaseModel):
     evidence: Evidence = Evidence()
 
     @property
-    def troubles(self) -> list[Step]:
-        """The steps that went wrong, the first one first."""
-        return sorted((each for each in self.steps if each.status.is_trouble), key=lambda step: step.ended)
+    def problems(self) -> list[Step]:
+        """The steps that went wrong, the earliest first."""
+        return sorted((each for each in self.steps if each.status.is_problem), key=lambda step: step.ended)
 
     @property
     def tally(self) -> str:
+        """The number of checks with each status, as in "3 passed, 1 failed"."""
         counts = {status: sum(check.status is status for check in self.checks) for status in Status}
         return ", ".join(f"{count} {status.words}" for status, count in counts.items() if count) or "no checks ran"
 
@@ -133,16 +134,17 @@ class Record(BaseModel):
         return [each for each in self.steps if (each.check, each.subject) == (check.id, check.subject)]
 
     def heading(self, step: Step) -> str:
-        """The name of the check that a step serves, or else of its task."""
+        """Return the name of the check that a step serves, or else of its task."""
         served = [each.name for each in self.checks if (each.id, each.subject) == (step.check, step.subject)]
         return served[0] if served else step.task_id + (f" [{step.subject}]" if step.map_index >= 0 else "")
 
 
 def parse(content: bytes, source: str) -> Record:
+    """Return the record in a `record.json`. An error names `source`."""
     try:
         fields = json.loads(content)
         if fields["format"] > FORMAT:
             raise SetupError(f"{source} has format {fields['format']}, from a later nightrig. Upgrade to read it.")
         return Record.model_validate(fields)
-    except (ValueError, ValidationError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         raise SetupError(f"{source} is not a run record. Restore it or remove it.") from None

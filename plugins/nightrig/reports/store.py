@@ -3,27 +3,26 @@
 import datetime
 from pathlib import Path
 
-from nightrig import storage
+from nightrig import disk, storage
 from nightrig.errors import SetupError
 from nightrig.kube.ownership import digest
-from nightrig.reports import junit, run_page
-from nightrig.reports.history import ledger
+from nightrig.reports import history, junit, run_page
 from nightrig.reports.record import Record
 
 RECORD, JUNIT, REPORT = "record.json", "junit.xml", "report.html"
 
 
 def folder(dag_id: str, run_id: str, run_after: datetime.datetime) -> str:
-    """Sorts by time, and stays the same when a run is cleared and run again."""
+    """Return a run's folder in the storage. The name sorts by time, and stays the same if the run is cleared."""
     stamp = run_after.astimezone(datetime.UTC).strftime("%Y%m%dT%H%M%SZ")
     return storage.url("runs", dag_id, f"{stamp}-{digest(dag_id, run_id)}")
 
 
-def keep(record: Record, address: str) -> None:
+def save(record: Record, address: str) -> None:
     """Write to `NIGHTRIG_STORAGE`, and enter the verdict in the history."""
     files = {f"{address}/{name}": content for name, content in _files(record).items()}
     try:
-        storage.write_all(files | ledger.file_for(record, address.rpartition("/")[2]))
+        storage.write_all(files | history.entry_file(record, address.rpartition("/")[2]))
     except Exception as error:  # Each of fsspec's back ends has errors of its own.
         raise SetupError(
             f"Cannot store the run's record in {storage.shown()}: {getattr(error, 'strerror', None) or error}. "
@@ -32,10 +31,10 @@ def keep(record: Record, address: str) -> None:
 
 
 def export(record: Record, directory: Path, log: Path | None = None) -> None:
-    """Write to a folder under `--out`. With the log, so that it is the same run's even if two share the folder."""
+    """Write to a folder under `--out`. The log goes with the files, so they match even if two runs share it."""
     files = ({log.name: log.read_bytes()} if log else {}) | _files(record)
     try:
-        storage.write_files({directory / name: content for name, content in files.items()})
+        disk.write_all({directory / name: content for name, content in files.items()})
     except OSError as error:
         raise SetupError(
             f"Cannot write to {directory}: {error.strerror}. Make room there, or choose another folder with --out."
@@ -43,7 +42,7 @@ def export(record: Record, directory: Path, log: Path | None = None) -> None:
 
 
 def _files(record: Record) -> dict[str, bytes]:
-    """The record comes last, so that whoever finds it finds the others too."""
+    """Return the files in the order to write them. The record is last, so whoever finds it finds the others."""
     return {
         REPORT: run_page.render(record).encode(errors="replace"),
         JUNIT: junit.render(record),

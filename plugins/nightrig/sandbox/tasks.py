@@ -1,4 +1,4 @@
-"""Child processes and concurrent steps that all end when the step that started them is cancelled."""
+"""Run programs, concurrent steps and waits that all end when the step that started them is cancelled."""
 
 import asyncio
 import contextlib
@@ -7,21 +7,23 @@ import shlex
 import signal
 import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
+from nightrig import disk
 from nightrig.errors import SetupError
+from nightrig.sandbox import progress
+from nightrig.settings import Settings
 
 T = TypeVar("T")
 Probe = Callable[[], Awaitable[object]]
 
 _SHOWN_OUTPUT = 3000
-_PATIENCE = "NIGHTRIG_SANDBOX_TIMEOUT"
 
 
 class CommandFailed(SetupError):
-    """A program ended with an error. `output` is the end of what it said."""
+    """A program ended with an error. `output` is the end of its output."""
 
     def __init__(self, command: list[str], output: str) -> None:
         self.output = output.strip()[-_SHOWN_OUTPUT:]
@@ -35,9 +37,9 @@ async def run(
     env: Mapping[str, str] | None = None,
 ) -> str:
     """Run a program to its end and return its standard output. `env` adds to our own environment."""
-    words = [str(word) for word in command]
+    argv = [str(each) for each in command]
     launch = asyncio.create_subprocess_exec(
-        *words,
+        *argv,
         stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
@@ -58,12 +60,21 @@ async def run(
         await process.communicate()
         raise
     if process.returncode:
-        raise CommandFailed(words, (errors or output).decode(errors="replace"))
+        raise CommandFailed(argv, (errors or output).decode(errors="replace"))
     return output.decode(errors="replace")
 
 
-async def together(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
-    """Run steps side by side. The first failure cancels the others and is raised as it is."""
+@contextlib.contextmanager
+def explain_failure(problem: str, fix: str) -> Iterator[None]:
+    """Report a program that fails in the block as `problem`, then its output, then `fix`."""
+    try:
+        yield
+    except CommandFailed as error:
+        raise SetupError(f"{problem}{error.output}\n{fix}") from error
+
+
+async def gather(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
+    """Run steps concurrently. The first failure cancels the others and is raised without an ExceptionGroup."""
     try:
         async with asyncio.TaskGroup() as group:
             started = [group.create_task(step) for step in steps]
@@ -73,24 +84,29 @@ async def together(*steps: Coroutine[Any, Any, Any]) -> list[Any]:
     return [task.result() for task in started]
 
 
-async def until(probe: Probe, what: str, *, every: float = 0.1, seconds: int = 0) -> None:
-    """Wait until `probe` answers something true."""
-    seconds, began = seconds or patience(), time.monotonic()
+def locked(path: Path, *, shared: bool = False) -> contextlib.AbstractAsyncContextManager[IO[bytes]]:
+    """Hold a file lock. A wait for another process is announced, since its progress does not show here."""
+    notice = f"waiting for another nightrig process, which holds {path}"
+    return disk.lock_async(path, shared=shared, on_wait=lambda: progress.say(notice))
+
+
+async def wait_until(probe: Probe, what: str, *, every: float = 0.1, seconds: int = 0) -> None:
+    """Wait until `probe` returns a true value."""
+    seconds, began = seconds or timeout(), time.monotonic()
     try:
         async with asyncio.timeout(seconds):
             while not await probe():  # noqa: ASYNC110
-                # Ever more rarely: on a slow machine the probes themselves hold up what they wait for.
+                # Back off: on a slow machine the probes themselves delay what they wait for.
                 await asyncio.sleep(max(every, (time.monotonic() - began) / 50))
     except TimeoutError:
-        raise SetupError(f"nightrig waited {seconds} s for {what}. On a slow machine, raise {_PATIENCE}.") from None
+        raise SetupError(
+            f"nightrig waited {seconds} s for {what}. On a slow machine, raise NIGHTRIG_SANDBOX_TIMEOUT."
+        ) from None
 
 
-def patience(default: int = 240) -> int:
-    """Seconds that any one part of the sandbox may take to start."""
-    text = os.environ.get(_PATIENCE) or str(default)
-    if not text.isdecimal() or int(text) == 0:
-        raise SetupError(f"{_PATIENCE} must be a whole number of seconds, such as 600, not {text!r}.")
-    return int(text)
+def timeout(default: int = 240) -> int:
+    """Return the seconds that any one part of the sandbox may take to start."""
+    return Settings().sandbox_timeout or default
 
 
 class Runner:

@@ -1,16 +1,20 @@
-"""How the workers are to run and where the files go, as the user gave it. A saved search holds these."""
+"""The user's options: how the workers run and where the files go. A saved search holds them."""
 
 import os
 import re
 import urllib.parse
+from collections.abc import Mapping
 from pathlib import PurePosixPath
+from types import MappingProxyType
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
+from nightrig import paths
 from nightrig.errors import SetupError
+from nightrig.search.packing import STOCK_IMAGE
 
-PACKAGE_OF_SCHEME = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"}
+PACKAGE_OF_SCHEME = MappingProxyType({"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"})
 
 _Name = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$")]
 _Path = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)]
@@ -32,8 +36,12 @@ class Options(BaseModel):
     limits: dict[str, str]
     node_selector: dict[str, str]
 
+    @property
+    def pod_image(self) -> str:
+        return self.image or STOCK_IMAGE
+
     def reachable(self, location: str, what: str) -> str:
-        """`location` as a URL or an absolute path, if the workers will be able to reach it."""
+        """Return `location` as a URL or an absolute path. Raise if the workers could not reach it."""
         address = urllib.parse.urlsplit(location)
         if "@" in address.netloc or (address.scheme and address.query):
             raise SetupError(
@@ -53,7 +61,7 @@ class Options(BaseModel):
         return path
 
 
-def checked(**given: Any) -> Options:
+def validate(**given: Any) -> Options:
     try:
         options = Options(**given)
     except ValidationError as error:
@@ -64,3 +72,13 @@ def checked(**given: Any) -> Options:
     if options.storage is None:
         return options
     return options.model_copy(update={"storage": options.reachable(options.storage, "storage=")})
+
+
+def options_from_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options of `ParallelSearch` that a DAG's params set. Refuse storage that may not be used."""
+    given = {name: params[name] or None for name in ("workers", "image", "storage", "secret", "volumes")}
+    if given["storage"]:
+        location = Options.model_construct(volumes=given["volumes"] or {}).reachable(given["storage"], "storage")
+        if location.startswith("/"):
+            paths.require_in_user_folders(location)
+    return given

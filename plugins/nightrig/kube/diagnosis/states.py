@@ -1,18 +1,17 @@
-"""What objects, and the events about them, say is wrong."""
+"""Causes found in the status of objects, and in their events."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from nightrig.kube import objects, openshift
-from nightrig.kube.diagnosis.findings import Finding, gist
+from nightrig.kube.diagnosis.findings import Finding, PlatformRules, normalize
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 
 _BAD_WHEN_TRUE = re.compile(r"Fail(?!ureTarget)|Error|Unhealthy|Unavailable|Degraded|Stalled|Backoff|Remaining")
 _BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established", "QuotaReserved")
 _ROUTINE_WARNING = re.compile(r"the object has been modified|already exists(?! and is not managed)")
-_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _WHILE_STARTING = ("Unhealthy", "FailedScheduling", "FailedMount")
 _REPEATS_THE_STATUS = ("Failed", "BackOff", "FailedScheduling", "BackoffLimitExceeded")
 
@@ -24,7 +23,7 @@ def held_by_finalizers(obj: Object) -> Iterator[Finding]:
         yield Finding(title, ("held", finalizers), f"{title} is being deleted, but {held}.")
 
 
-def handed_over(obj: Object) -> Iterator[Finding]:
+def managed_elsewhere(obj: Object) -> Iterator[Finding]:
     if (manager := _run_setting(obj, "managedBy")) and not obj.get("status"):
         title = objects.title(obj)
         text = f"{title} has no status: its managedBy leaves it to {manager}, which has not acted on it."
@@ -32,7 +31,7 @@ def handed_over(obj: Object) -> Iterator[Finding]:
 
 
 def warnings(evidence: Evidence, explained: Collection[str]) -> Iterator[Finding]:
-    """`explained` are the objects whose trouble a pod's status has told already."""
+    """Yield the warning events. `explained` are the objects whose problem a pod's status already shows."""
     latest = {(event.subject, event.reason): event for event in evidence.events if event.type == "Warning"}
     # A probe often fails while a healthy pod starts.
     ranked = sorted(latest.values(), key=lambda e: ("forbidden" not in e.message, e.reason == "Unhealthy", -e.time))
@@ -42,11 +41,11 @@ def warnings(evidence: Evidence, explained: Collection[str]) -> Iterator[Finding
         is_repeat = event.reason.partition("/")[0] in _REPEATS_THE_STATUS and event.subject in explained
         if not (is_over or is_repeat or _ROUTINE_WARNING.search(event.message)):
             text = f"Warning {event.reason} on {event.subject}: {event.message}"
-            yield Finding(event.subject, (event.reason, gist(event.message, event.subject)), text)
+            yield Finding(event.subject, (event.reason, normalize(event.message, event.subject)), text)
 
 
 def refused_users(evidence: Evidence, namespace: str) -> Iterator[Finding]:
-    """OpenShift's refusal lists every SecurityContextConstraints that it tried, and names no cure."""
+    """Explain OpenShift's refusal of a pod's user. Its own message lists every constraint, and no fix."""
     for event in evidence.events:
         if "unable to validate against any security context constraint" in event.message:
             user = re.search(r"runAsUser: Invalid value: (\d+)", event.message)
@@ -65,35 +64,24 @@ def bad_conditions(obj: Object) -> Iterator[Finding]:
         if (status == "True" and _BAD_WHEN_TRUE.search(kind)) or (status == "False" and kind in _BAD_WHEN_FALSE):
             why = ": ".join(str(each[key]) for key in ("reason", "message") if each.get(key))
             text = f"{title} reports {kind}={status}" + (f" ({why})" if why else "")
-            yield Finding(title, (kind, gist(why, title)), text)
+            yield Finding(title, (kind, normalize(why, title)), text)
 
 
-def uncreated_components(obj: Object) -> Iterator[Finding]:
-    """An AppWrapper that is refused keeps trying for a minute, and says why only when it gives up."""
-    parts = objects.dig(obj, "status", "componentStatus") if objects.dig(obj, "status", "phase") == "Resuming" else None
-    for part in parts or []:
-        if any(each.get("reason") == "ComponentCreationErrored" for each in part.get("conditions") or []):
-            title, kind = objects.title(obj), part.get("kind") or "component"
-            text = f"The controller of {title} cannot create its {kind}: it lacks the permission, or admission refuses."
-            yield Finding(title, ("uncreated", kind), text)
-
-
-def standing_still(obj: Object) -> Iterator[Finding]:
+def not_started(obj: Object, rules: Sequence[PlatformRules]) -> Iterator[Finding]:
     title = objects.title(obj)
     custom = "." in obj["apiVersion"] and ".k8s.io/" not in obj["apiVersion"]
     if (custom or obj["kind"] == "Job") and not obj.get("status"):
         yield Finding(title, ("ignored",), f"{title} has no status: no controller has acted on it.")
     elif _run_setting(obj, "suspend"):
-        queue = objects.dig(obj, "metadata", "labels", _QUEUE_LABEL)
-        why = f": Kueue has not admitted it from the queue {queue}" if queue else ", so nothing of it runs"
-        yield Finding(title, ("suspended", queue), f"{title} has suspend set in its spec{why}.")
+        reason = next(filter(None, (each.why_suspended(obj) for each in rules)), "")
+        why = f": {reason}" if reason else ", so nothing of it runs"
+        yield Finding(title, ("suspended", reason), f"{title} has suspend set in its spec{why}.")
 
 
 def _run_setting(obj: Object, key: str) -> Any:
-    """Kubeflow's jobs keep under `runPolicy` what others keep in the spec itself."""
-    return objects.dig(obj, "spec", key) or objects.dig(obj, "spec", "runPolicy", key)
+    """Return a field of the spec, which some kinds of job keep under `runPolicy`."""
+    return objects.get_in(obj, "spec", key) or objects.get_in(obj, "spec", "runPolicy", key)
 
 
 def _has_started(pod: Object) -> bool:
-    ready = (objects.condition(pod, "Ready") or {}).get("status") == "True"
-    return ready or objects.dig(pod, "status", "phase") == "Succeeded"
+    return objects.is_true(pod, "Ready") or objects.get_in(pod, "status", "phase") == "Succeeded"

@@ -1,9 +1,9 @@
-"""The wait engine: conditions, what a history means for them, and the one loop that follows a history."""
+"""Wait for objects to meet conditions, by listing and then watching them."""
 
 import asyncio
 from collections.abc import Sequence
 
-from nightrig.kube.endpoint import Connect
+from nightrig.kube.api.endpoint import Connect
 from nightrig.kube.waits.spec import Outcome, Wait
 
 
@@ -14,8 +14,8 @@ def block_on(waits: Sequence[Wait], connect: Connect) -> list[Outcome]:
     return asyncio.run(loop.wait_for(waits, connect))
 
 
-def glance_at(waits: Sequence[Wait], connect: Connect, seconds: float) -> list[Outcome] | None:
-    """Like `block_on`, but None if the waits are not over within `seconds`."""
+def block_with_timeout(waits: Sequence[Wait], connect: Connect, seconds: float) -> list[Outcome] | None:
+    """Like `block_on`, but return None if the waits do not end within `seconds`."""
     from nightrig.kube.waits import loop
 
     try:

@@ -1,10 +1,9 @@
-"""What the kubelet's events say about image pulls. Pure functions.
+"""Read image pulls from the kubelet's events.
 
-A pod's status cannot say it: ContainerCreating also covers a volume that never mounts, and ImagePullBackOff stays
+A pod's status is not enough: ContainerCreating also covers a volume that never mounts, and ImagePullBackOff stays
 while the next attempt is under way.
 """
 
-import datetime
 import re
 from collections.abc import Iterable, Iterator
 
@@ -39,8 +38,9 @@ class Pods(BaseModel):
 
     def are_subject_of(self, event: Object) -> bool:
         is_ours = re.fullmatch(self.names, event["involvedObject"].get("name", ""))
-        # Both times are the API server's, so a node's clock cannot disown an event.
-        return bool(is_ours) and _seconds(event["metadata"]["creationTimestamp"]) >= _seconds(self.created)
+        # Both times are the API server's, so a node's clock cannot make an event seem too old.
+        happened = objects.epoch_seconds(event["metadata"]["creationTimestamp"])
+        return bool(is_ours) and happened >= objects.epoch_seconds(self.created)
 
 
 class Allowance(BaseModel):
@@ -60,7 +60,7 @@ def has_failed(event: Object, pods: Object) -> bool:
         f"Pod/{event['involvedObject']['name']} cannot pull its image. "
         "Check the image's name, the route to its registry, and the pull secret.",
         expected="the image to be pulled",
-        last_seen=f"event {objects.shortened(objects.state(event), 600)}" + f" ({count} times)" * (count > 1),
+        last_seen=f"event {objects.shortened(objects.state(event), 600)}" + (f" ({count} times)" if count > 1 else ""),
     )
 
 
@@ -93,7 +93,7 @@ def _intervals(events: Iterable[Object], now: float) -> Iterator[tuple[float, fl
             yield start, min(pulled)
         elif _count(failed) >= _count(started):
             yield start, max(_time(each, "lastTimestamp") for each in failed)
-        else:  # Under way. Ending it a little ahead keeps the wait from asking again at once.
+        else:  # Still pulling. An end slightly in the future keeps the wait from asking again at once.
             yield start, now + _RECHECK_SECONDS
 
 
@@ -102,8 +102,4 @@ def _count(events: Iterable[Object]) -> int:
 
 
 def _time(event: Object, field: str) -> float:
-    return _seconds(event.get(field) or event["metadata"]["creationTimestamp"])
-
-
-def _seconds(timestamp: str) -> float:
-    return datetime.datetime.fromisoformat(timestamp).timestamp()
+    return objects.epoch_seconds(event.get(field) or event["metadata"]["creationTimestamp"])

@@ -9,14 +9,15 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, PlainSerializer
 
+from nightrig import old_names
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, SetupError
+from nightrig.kube.api.kinds import Target
 from nightrig.kube.objects import Object
-from nightrig.kube.targets import Target
 from nightrig.kube.waits import pulls
 
 
 def import_path(function: Callable[..., Any]) -> str | None:
-    """Where a triggerer finds the function. It has no DAG folder, and Airflow gives DAG files an unusual prefix."""
+    """Return the path by which a triggerer can import the function, or None. It cannot import DAG files."""
     module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
     folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
     if not {"site-packages", "dist-packages", "plugins"}.intersection(folders) or module.startswith("unusual_prefix_"):
@@ -24,10 +25,14 @@ def import_path(function: Callable[..., Any]) -> str | None:
     return f"{module}:{name}" if getattr(sys.modules.get(module), name, None) is function else None
 
 
+def _function_at(path: str) -> Any:
+    return pkgutil.resolve_name(old_names.MOVED.get(path, path))
+
+
 # A function travels inside a dict, so that no condition given as text can ever name code to import.
 _Condition = Annotated[
     str | Callable[..., Any],
-    BeforeValidator(lambda value: pkgutil.resolve_name(value["function"]) if isinstance(value, dict) else value),
+    BeforeValidator(lambda value: _function_at(value["function"]) if isinstance(value, dict) else value),
     PlainSerializer(lambda value: {"function": import_path(value)} if callable(value) else value),
 ]
 
@@ -56,7 +61,7 @@ class Wait(BaseModel):
         return all(isinstance(each, str) or import_path(each) for each in (*self.until, *self.fail_on))
 
 
-class Ending(StrEnum):
+class EndReason(StrEnum):
     MET = "met"
     FAILED = "failed"
     TIMED_OUT = "timed_out"
@@ -64,7 +69,7 @@ class Ending(StrEnum):
     BROKEN = "broken"  # The wait itself is wrong, or not permitted.
 
 
-class Sighting(BaseModel):
+class Observation(BaseModel):
     """One line of a timeline."""
 
     time: float
@@ -73,13 +78,13 @@ class Sighting(BaseModel):
 
 
 class Outcome(BaseModel):
-    ending: Ending
+    ending: EndReason
     summary: str
     expected: str
     last_seen: str
     objects: list[Object]
-    timeline: list[Sighting]
+    timeline: list[Observation]
 
     def error(self) -> NightrigError:
-        kind = {Ending.UNKNOWN: Inconclusive, Ending.BROKEN: SetupError}.get(self.ending, CheckFailed)
+        kind = {EndReason.UNKNOWN: Inconclusive, EndReason.BROKEN: SetupError}.get(self.ending, CheckFailed)
         return kind(self.summary, expected=self.expected, last_seen=self.last_seen)

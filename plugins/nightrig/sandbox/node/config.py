@@ -1,36 +1,37 @@
 """The daemons' configuration files and command lines."""
 
+import dataclasses
 import json
 from pathlib import Path
 from typing import Any
 
 from nightrig.sandbox import tasks
-from nightrig.sandbox.images.catalog import PAUSE_NAME
+from nightrig.sandbox.images.base import PAUSE_NAME
 from nightrig.sandbox.layout import (
     API_PORT,
     ETCD_PORT,
+    INSIDE,
     NODE_ADDRESS,
     NODE_NAME,
     POD_NETWORK,
     SERVICE_NETWORK,
-    STATE_ON_NODE,
     Layout,
+    Plan,
 )
-from nightrig.sandbox.node import pki, programs, users
-from nightrig.sandbox.node.plan import Plan
+from nightrig.sandbox.node import linux, pki, programs
 from nightrig.sandbox.packages import cache
 
-_INSIDE = Layout(Path(STATE_ON_NODE))
-_BOOT, _PKI = _INSIDE.boot, _INSIDE.pki
+_BOOT, _PKI = INSIDE.boot, INSIDE.pki
 _VOLUME_PLUGINS = "/var/lib/kubelet/volume-plugins"  # The default is under /usr, which is the machine's.
 
 
 async def write(layout: Layout, port: int, *, in_own_scope: bool) -> None:
+    """Write the certificates, kubeconfigs, configuration files and plan for one start."""
     pki.ensure(layout.pki)
     pki.write_kubeconfig(layout.kubeconfig, layout.pki, "admin", port)
     for holder in ("admin", "kubelet"):
         pki.write_kubeconfig(layout.boot / f"{holder}.kubeconfig", layout.pki, holder, API_PORT)
-    has_cgroups = users.is_root() or in_own_scope
+    has_cgroups = linux.is_root() or in_own_scope
     runtime = cache.seen_from(cache.ON_NODE, programs.RUNTIME.path) / "usr"
     files: dict[str, str | dict[str, Any]] = {
         "bin/nft": f'#!/bin/sh\nLD_LIBRARY_PATH={runtime}/lib/x86_64-linux-gnu exec {runtime}/sbin/nft "$@"\n',
@@ -49,7 +50,7 @@ async def write(layout: Layout, port: int, *, in_own_scope: bool) -> None:
         file.write_text(content if isinstance(content, str) else json.dumps(content, indent=2))
     (layout.boot / "bin/nft").chmod(0o755)
     ip = [f"{runtime}/bin/busybox", "ip"]
-    Plan(
+    plan = Plan(
         cache=str(cache.root()),
         cgroup_name=f"nightrig-{cache.digest(str(layout.root))}",
         in_own_scope=in_own_scope,
@@ -64,12 +65,14 @@ async def write(layout: Layout, port: int, *, in_own_scope: bool) -> None:
             [*ip, "route", "add", SERVICE_NETWORK, "dev", "lo", "src", NODE_ADDRESS],
         ],
         daemons=_commands(),
-    ).write(layout.plan)
+    )
+    layout.plan.write_text(json.dumps(dataclasses.asdict(plan), indent=2))
 
 
 def _commands() -> dict[str, list[str]]:
     etcd = f"http://127.0.0.1:{ETCD_PORT}"
     sole_controller = [f"--kubeconfig={_BOOT}/admin.kubeconfig", "--leader-elect=false", "--secure-port=0"]
+    manager = ["kube-controller-manager", *sole_controller, "--kube-api-qps=500", "--kube-api-burst=1000"]
     return {
         "etcd": [
             "etcd",
@@ -112,26 +115,17 @@ def _commands() -> dict[str, list[str]]:
             "--watch-cache=false",  # The cache needs progress notifications, which this etcd is too old to send.
         ],
         "kube-controller-manager": [
-            "kube-controller-manager",
-            *sole_controller,
+            *manager,
             "--controllers=*,-garbage-collector-controller",
             f"--root-ca-file={_PKI}/ca.crt",
             f"--service-account-private-key-file={_PKI}/service-accounts.key",
             "--enable-hostpath-provisioner",
             f"--flex-volume-plugin-dir={_VOLUME_PLUGINS}",
-            "--kube-api-qps=500",
-            "--kube-api-burst=1000",
             "--node-monitor-period=1s",
             "--pvclaimbinder-sync-period=1s",
         ],
         # A process of its own, so that it can be restarted alone.
-        "garbage-collector": [
-            "kube-controller-manager",
-            *sole_controller,
-            "--controllers=garbage-collector-controller",
-            "--kube-api-qps=500",
-            "--kube-api-burst=1000",
-        ],
+        "garbage-collector": [*manager, "--controllers=garbage-collector-controller"],
         "kube-scheduler": ["kube-scheduler", *sole_controller],
         "kubelet": [
             "kubelet",
@@ -159,14 +153,8 @@ def _pod_network() -> dict[str, Any]:
 async def _container_defaults() -> dict[str, Any]:
     spec: dict[str, Any] = json.loads(await tasks.run(programs.ctr(), "oci", "spec"))
     spec["process"].pop("rlimits", None)  # It would allow only 1,024 open files.
-    spec["mounts"].append(
-        {
-            "type": "bind",
-            "source": str(cache.ON_NODE),
-            "destination": str(cache.IN_CONTAINERS),
-            "options": ["bind", "ro"],
-        }
-    )
+    mount = {"source": str(cache.ON_NODE), "destination": str(cache.IN_CONTAINERS)}
+    spec["mounts"].append({"type": "bind", **mount, "options": ["bind", "ro"]})
     return spec
 
 
@@ -230,13 +218,13 @@ def _kubelet(*, has_cgroups: bool) -> dict[str, Any]:
         "cgroupDriver": "cgroupfs",
         "cgroupsPerQOS": has_cgroups,
         "enforceNodeAllocatable": ["pods"] if has_cgroups else [],
-        "featureGates": {"KubeletInUserNamespace": not users.is_root()},
+        "featureGates": {"KubeletInUserNamespace": not linux.is_root()},
         "failCgroupV1": False,
         "failSwapOn": False,
         "makeIPTablesUtilChains": False,
         "protectKernelDefaults": True,
         "oomScoreAdj": _own_oom_score(),
-        # A full disk is the machine's business, and an image that was collected could not be pulled again.
+        # Evict no pod for a full disk, and collect no image, since it could not be pulled again.
         "evictionHard": {"memory.available": "100Mi"},
         "imageGCHighThresholdPercent": 100,
         "nodeStatusUpdateFrequency": "2s",
@@ -259,5 +247,5 @@ def _kube_proxy() -> dict[str, Any]:
 
 
 def _own_oom_score() -> int:
-    """Lowering it, as the daemons do by default, takes a capability that even root may lack."""
+    """Return our OOM score. Lowering it, as the daemons do by default, takes a capability that root may lack."""
     return int(Path("/proc/self/oom_score_adj").read_text())

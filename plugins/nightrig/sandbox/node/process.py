@@ -1,4 +1,4 @@
-"""Launch, watch and end the node's processes, from outside."""
+"""Launch, watch and kill the node's processes, from outside."""
 
 import asyncio
 import contextlib
@@ -11,43 +11,33 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Coroutine
+from typing import Any
 
+from nightrig import disk
 from nightrig.errors import SetupError
-from nightrig.sandbox import progress
+from nightrig.sandbox import progress, tasks
 from nightrig.sandbox.layout import Layout
-from nightrig.sandbox.locks import locked, try_lock
-from nightrig.sandbox.node import cgroups, users
+from nightrig.sandbox.node import cgroups, linux
 
 _SECONDS_TO_END = 60
 
 
-def is_alive(layout: Layout) -> bool:
-    try:
-        with layout.alive_lock.open("rb") as lock:
-            return not try_lock(lock, shared=True)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-
-
-def api_port(layout: Layout) -> int:
-    return int((layout.root / "port").read_text())
-
-
 async def launch(layout: Layout) -> None:
-    """Start a node that outlives this process. It is far from ready when this returns."""
+    """Start a node that outlives this process. It is not yet ready when this returns."""
     from nightrig.sandbox.node import config  # Only a start pays for importing cryptography.
 
     for folder in (layout.boot, layout.logs):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
     scope = cgroups.delegating_command()
-    if not (scope or users.is_root()):
+    if not (scope or linux.is_root()):
         progress.say("no cgroup is delegated to this user, so pods' CPU and memory limits will not be enforced")
     with _listen(layout) as listener, (layout.logs / "node.log").open("wb") as log:
-        await config.write(layout, api_port(layout), in_own_scope=bool(scope))
-        async with locked(layout.alive_lock) as alive:
+        await config.write(layout, layout.api_port(), in_own_scope=bool(scope))
+        async with tasks.locked(layout.alive_lock) as alive:
             supervisor = subprocess.Popen(  # noqa: ASYNC220  (asyncio would end it along with the loop.)
-                [*scope, sys.executable, "-m", f"{__package__}.supervisor", layout.root, str(listener.fileno())],
+                [*scope, sys.executable, "-m", __package__, "supervise", layout.root, str(listener.fileno())],
                 pass_fds=[listener.fileno(), alive.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -58,21 +48,26 @@ async def launch(layout: Layout) -> None:
     threading.Thread(target=supervisor.wait, daemon=True).start()  # Leaves no zombie if it ends before we do.
 
 
-async def watch(layout: Layout, *, until: asyncio.Event) -> None:
-    """Raise, with the node's last words, if it ends before `until` is set."""
-    while is_alive(layout):
-        if until.is_set():
-            return
-        await asyncio.sleep(0.1)
+async def run_while_alive(layout: Layout, step: Coroutine[Any, Any, None]) -> None:
+    """Run `step`. If the node dies, raise at once with its log, where `step` would wait until its timeout."""
+    task = asyncio.create_task(step)
+    try:
+        while disk.is_locked(layout.alive_lock):
+            if task.done():
+                return task.result()
+            await asyncio.wait([task], timeout=0.1)
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
     reason = (layout.logs / "node.log").read_text(errors="replace").strip() or "it was killed"
     raise SetupError(f"the sandbox stopped: {reason}\nIts logs are in {layout.logs}.")
 
 
-def end(layout: Layout) -> None:
-    """Return once nothing of the node is left. It has no state worth a graceful stop."""
+def kill(layout: Layout) -> None:
+    """Kill the node and wait until nothing of it is left. Its state is discarded, so it needs no graceful stop."""
     layout.ready.unlink(missing_ok=True)
     deadline, killed = time.monotonic() + _SECONDS_TO_END, False
-    while is_alive(layout):
+    while disk.is_locked(layout.alive_lock):
         if not killed and layout.init_pid.exists():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(int(layout.init_pid.read_text()), signal.SIGKILL)
@@ -88,10 +83,10 @@ def end(layout: Layout) -> None:
 
 
 def _listen(layout: Layout) -> socket.socket:
-    """On the last start's port if that is free, so that copies of the kubeconfig keep working."""
+    """Listen on the last start's port if that is free, so that copies of the kubeconfig keep working."""
     try:
-        return socket.create_server(("127.0.0.1", api_port(layout)))
+        return socket.create_server(("127.0.0.1", layout.api_port()))
     except (OSError, ValueError):
         listener = socket.create_server(("127.0.0.1", 0))
-        (layout.root / "port").write_text(str(listener.getsockname()[1]))
+        layout.port.write_text(str(listener.getsockname()[1]))
         return listener

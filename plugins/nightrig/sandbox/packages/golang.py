@@ -10,9 +10,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from nightrig import disk
 from nightrig.errors import SetupError
 from nightrig.sandbox import progress, tasks
-from nightrig.sandbox.locks import locked, try_lock
 from nightrig.sandbox.packages import cache
 from nightrig.sandbox.packages.conda import Environment
 
@@ -44,13 +44,9 @@ def checkout(module: str, folder: Path) -> Source:
     return Source(module, f"checkout-{content.hexdigest()[:12]}", folder, is_checkout=True)
 
 
-def programs_folder(source: Source, programs: Mapping[str, str]) -> Path:
-    return cache.entry(f"programs/{_short(source.module)}-{source.version}", [source.module, programs])
-
-
 async def build(source: Source, programs: Mapping[str, str], cost: str) -> Path:
-    """A folder with one static program for each name and package in `programs`. It also fills `source.folder`."""
-    folder = programs_folder(source, programs)
+    """Return a folder with a static program for each name and package in `programs`. Also fill `source.folder`."""
+    folder = cache.entry(f"programs/{_short(source.module)}-{source.version}", [source.module, programs])
     if folder.is_dir() and source.folder.is_dir():
         return folder
     await GO.ensure()
@@ -58,7 +54,7 @@ async def build(source: Source, programs: Mapping[str, str], cost: str) -> Path:
 
         async def compile_all(draft: Path) -> None:
             # One build uses every core, and the first add-on can start while the others wait.
-            async with locked(cache.root() / "locks/compiler"):
+            async with tasks.locked(cache.root() / "locks/compiler"):
                 with progress.step(f"building {_short(source.module)} {source.version}", cost):
                     for name, package in programs.items():
                         await _compile(source, package, draft / name, workspace)
@@ -69,14 +65,14 @@ async def build(source: Source, programs: Mapping[str, str], cost: str) -> Path:
 
 @asynccontextmanager
 async def _workspace(source: Source) -> AsyncIterator[Path]:
-    """Go's own caches, gigabytes in size. They stay after a failure, so that the next try resumes."""
+    """Yield a folder for Go's large caches. They stay after a failure, so that the next try resumes."""
     if source.is_checkout:  # It will be edited and built again.
         yield cache.root() / "go-checkouts"
         return
     folder = cache.root() / "go-releases"
-    async with locked(cache.root() / "locks/go-releases", shared=True) as lock:
+    async with tasks.locked(cache.root() / "locks/go-releases", shared=True) as lock:
         yield folder
-        if try_lock(lock):  # The last build to finish cleans up.
+        if disk.try_lock(lock):  # The last build to finish cleans up.
             await cache.discard(folder)
 
 
@@ -106,9 +102,9 @@ async def _compile(source: Source, package: str, program: Path, workspace: Path)
         built.rename(program)
         output.rmdir()
     except tasks.CommandFailed as error:
-        said = "\n".join(line for line in error.output.splitlines() if not line.startswith("go: downloading"))
-        cure = "Mend the checkout" if source.is_checkout else "Check the network, or choose another version,"
-        raise SetupError(f"could not build {program.name} {source.version}:\n{said}\n{cure} and try again.") from error
+        errors = "\n".join(line for line in error.output.splitlines() if not line.startswith("go: downloading"))
+        fix = "Fix the checkout" if source.is_checkout else "Check the network, or choose another version,"
+        raise SetupError(f"could not build {program.name} {source.version}:\n{errors}\n{fix} and try again.") from error
 
 
 async def _go(workspace: Path, *arguments: str, cwd: Path | None = None, output: Path | None = None) -> str:

@@ -1,9 +1,12 @@
 """Katib: its controller, db-manager, metrics collector and Go suggestion service, on PostgreSQL."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from nightrig.sandbox.addons.model import Addon, Build, Public, Sample
-from nightrig.sandbox.images import base, pytorch_mnist
+from nightrig.kube.api.kinds import Kind
+from nightrig.sandbox.addons import Addon, Build, Sample, Upstream
+from nightrig.sandbox.addons.katib import pytorch_mnist
+from nightrig.sandbox.images import base
 from nightrig.sandbox.images.archive import Folder, Image
 from nightrig.sandbox.packages import conda
 
@@ -29,10 +32,9 @@ _IMAGE_NAMES = {
 
 
 def _images(build: Build) -> list[Image]:
-    upstreams = [
-        Image(
-            (f"ghcr.io/kubeflow/katib/{name}:{build.tag}",),
-            files={f"/app/{program}": build.link_to(program)},
+    programs = [
+        replace(
+            build.image(f"ghcr.io/kubeflow/katib/{name}", f"/app/{program}"),
             entrypoint=(f"./{program}",),
             workdir="/app",
             user=_SUGGESTION_USER if name.startswith("suggestion") else "",
@@ -58,13 +60,8 @@ def _images(build: Build) -> list[Image]:
         entrypoint=("python3", "/app/suggestion.py"),
         user=_SUGGESTION_USER,
     )
-    return [*upstreams, postgres, suggestions, pytorch_mnist.image()]
+    return [*programs, postgres, suggestions, pytorch_mnist.image()]
 
-
-_SAMPLE = Sample(
-    "/apis/kubeflow.org/v1beta1/namespaces/kubeflow/experiments",
-    {"apiVersion": "kubeflow.org/v1beta1", "kind": "Experiment", "metadata": {"name": "sample"}, "spec": {}},
-)
 
 ADDON = Addon(
     name="katib",
@@ -81,12 +78,14 @@ ADDON = Addon(
     environments=(_POSTGRES, OPTUNA, pytorch_mnist.ENVIRONMENT),
     images=_images,
     overlay=_HERE,
-    public=Public(
+    upstream=Upstream(
         "manifests/v1beta1/installs/katib-standalone-postgres", image="ghcr.io/kubeflow/katib/katib-controller"
     ),
     namespace="kubeflow",
-    sample=_SAMPLE,
+    sample=Sample(Kind("kubeflow.org/v1beta1", "Experiment", "experiments"), {}, namespace="kubeflow"),
     certificate_secret="katib-webhook-cert",
-    late_listener="katib-db-manager:6789",
-    unused=("katib-ui",),
+    slow_service="katib-db-manager:6789",
+    unused_deployments=("katib-ui",),
+    is_default=True,
+    position=2,
 )

@@ -1,1 +1,0 @@
-"""What each scenario submits and how it judges what comes back: pure functions, with no Airflow."""

@@ -1,0 +1,1 @@
+"""Katib, and its `v1beta1` Experiments."""

@@ -1,0 +1,1 @@
+"""The Kubeflow MPI operator, and its `v2beta1` MPIJobs."""

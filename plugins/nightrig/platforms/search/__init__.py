@@ -1,0 +1,1 @@
+"""Parallel searches on plain Jobs. `nightrig.search` builds their manifests."""

@@ -1,0 +1,95 @@
+"""One try of one task: the result that it reports, and the state that it keeps across tries."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from nightrig.compat import tasks
+from nightrig.kube.evidence import Evidence
+from nightrig.kube.objects import Object
+from nightrig.kube.waits.spec import EndReason, Observation, Outcome
+from nightrig.kube.writes.patching import Checkpoint
+from nightrig.reports.record import Platform, Step
+from nightrig.runtime import scenario_spec, shared_storage
+from nightrig.runtime.run import Run
+
+STEP_KEY = "step"
+
+_T = TypeVar("_T")
+
+
+class StepResult(Step):
+    """A step as it travels by XCom, with what the record keeps once for the whole run."""
+
+    evidence: list[Evidence] = []  # noqa: RUF012 (pydantic copies defaults)
+    platform: Platform | None = None
+    storage: shared_storage.Location | None = None
+
+
+class Attempt:
+    def __init__(self, context: Any, check: str, subject: str) -> None:
+        self.context = context
+        self.run = Run.of(context)
+        self.seen: list[Object] = []  # The objects around which a failure is to be diagnosed.
+        instance = context["ti"]
+        index = -1 if instance.map_index is None else instance.map_index
+        self.step = StepResult(
+            task_id=instance.task_id, map_index=index, check=check, subject=subject, started=time.time()
+        )
+
+    @property
+    def is_last_try(self) -> bool:
+        return bool(self.context["ti"].try_number > self.context["ti"].max_tries)
+
+    @property
+    def generation(self) -> int:
+        """A number that grows when the task is cleared. Retries do not change it."""
+        return int(self.context["ti"].max_tries)
+
+    def checkpoint(self, name: str, *, survives_clearing: bool = False) -> Checkpoint:
+        """Return a value in Airflow's task state, which survives retries, deferrals and restarts."""
+        store = self.context["task_state_store"]
+        key = f"nightrig.{name}" if survives_clearing else f"nightrig.{name}.{self.generation}"
+        return Checkpoint(read=lambda: store.get(key), write=lambda value: store.set(key, value))
+
+    def once(self, name: str, compute: Callable[[], _T]) -> _T:
+        """Return what `compute` returned at the first try."""
+        checkpoint = self.checkpoint(name)
+        value: _T | None = checkpoint.read()
+        if value is None:
+            value = compute()
+            checkpoint.write(value)
+        return value
+
+    def add_to_timeline(self, subject: str, text: str) -> None:
+        self.step.timeline.append(Observation(time=time.time(), subject=subject, text=text))
+
+    def require_met(self, outcomes: Sequence[Outcome]) -> None:
+        """Put the waits on the timeline, and raise unless all were met."""
+        for outcome in outcomes:
+            self.step.timeline += outcome.timeline
+            if outcome.ending is not EndReason.MET:
+                self.seen = [*outcome.objects, *self.seen]
+                raise outcome.error()
+
+    @property
+    def preflight_failed(self) -> bool:
+        """If so, nothing was created and the cluster may be unreachable. Asking it would only delay the report."""
+        return task_states(self.context).get((scenario_spec.PREFLIGHT, -1)) == "failed"
+
+    @property
+    def any_task_failed(self) -> bool:
+        return any(state in ("failed", "upstream_failed") for state in task_states(self.context).values())
+
+    def report(self, *, final: bool = True) -> None:
+        self.step.ended, self.step.storage = time.time(), shared_storage.current_location()
+        self.context["ti"].xcom_push(STEP_KEY, self.step.model_dump(mode="json"))
+        if final and self.run.scenario.on_result:
+            self.run.scenario.on_result(self.step)
+
+
+def task_states(context: Any) -> dict[tuple[str, int], str | None]:
+    """Return the state of each task instance of the run, by task id and map index."""
+    dag, run_id = context["dag"], context["run_id"]
+    states = context["ti"].get_task_states(dag_id=dag.dag_id, run_ids=[run_id]).get(run_id, {})
+    return {tasks.instance_of(dag, key): state for key, state in states.items()}
