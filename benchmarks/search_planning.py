@@ -37,7 +37,7 @@ def measure(search: ParallelSearch, listing) -> int:
     began = time.perf_counter()
     candidates = len(list(listing))
     baseline = time.perf_counter() - began
-    methods = dict(collections.Counter(call.args[1] for call in requests.call_args_list))
+    methods = dict(collections.Counter(call.args[2] for call in requests.call_args_list))
     ratio = f", {seconds / baseline:.1f}x the listing's {baseline:.2f} s" if candidates == CANDIDATES else ""
     print(
         f"{type(search.search).__name__}, {candidates:,} candidates: {seconds:.2f} s ({cpu:.2f} s of CPU){ratio}; "
