@@ -62,7 +62,7 @@ class Expression:
         presence = fields.presence(obj, self.paths)
         evaluator = (_FailureEvaluator if self._is_failure else Evaluator)(self._tree, self._program.new_activation())
         try:
-            result = evaluator.evaluate({"self": json_to_cel(obj), "args": json_to_cel(dict(args))})
+            result: Any = evaluator.evaluate({"self": json_to_cel(obj), "args": json_to_cel(dict(args))})
         except (CELEvalError, TypeError) as error:  # A loop over a number raises TypeError.
             self._raise_unless_temporary(error, seen, lacks_a_field=not all(presence.values()))
             result = False
