@@ -27,6 +27,13 @@ _COMMON = [
     RbacRule("apps", ["deployments", "replicasets"], READ, "The evidence, and the operators' own state and logs."),
     RbacRule("", ["events", "pods"], READ),
     RbacRule("", ["pods/log"], ["get"]),
+    RbacRule(
+        "",
+        ["persistentvolumes"],
+        ["list", "watch"],
+        "The cleanup waits for its claims' volumes.",
+        cluster_role_only=True,
+    ),
 ]
 
 _NOTICE = "# `make rbac` writes this file from the platforms' declarations. Do not edit it.\n"

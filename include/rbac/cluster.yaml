@@ -35,6 +35,8 @@ rules:
   - {apiGroups: ["apps"], resources: [deployments, replicasets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events, pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  # The cleanup waits for its claims' volumes.
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
 
   # == AppWrapper and MCAD ==
   - {apiGroups: ["workload.codeflare.dev"], resources: [appwrappers], verbs: [create, get, list, watch, patch, delete]}
