@@ -6,6 +6,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar, cast
 
@@ -16,6 +17,7 @@ from nightrig.redaction.urls import Span
 REDACTED = "<redacted>"
 
 _SHORTEST = 6  # Hiding "1" or "true" would only garble a log.
+_NEXT_SETTING = re.compile(r"[;,&]\w+(=|$)|&&")  # As in a connection string. A password may have it too.
 _OWN_WORDS = ("nightrig", "airflow", "kubernetes")
 
 _T = TypeVar("_T")
@@ -36,7 +38,7 @@ class Redactor:
     def from_environment(cls, *sources: Any) -> Self:
         """Return one that knows the credentials in this process's environment and in `sources`."""
         redactor = cls()
-        redactor.learn([dict(os.environ), *sources])
+        redactor.learn([dict(os.environ, PWD=""), *sources])  # There it is the working directory.
         return redactor
 
     @property
@@ -141,6 +143,8 @@ def _credentials_in(text: str) -> Iterator[str]:
         yield from urls.readings(text[start:end])
     for start, end in assignments.values(text):
         yield text[start:end]
+        if names.may_be_a_credential(first := _NEXT_SETTING.split(text[start:end])[0]):
+            yield first
         with contextlib.suppress(ValueError):
             yield json.loads(f'"{text[start:end]}"')
 

@@ -69,6 +69,7 @@ def test_no_piece_of_a_secrets_value_is_left(spelling):
         '{"auths":{"r":{"auth":"x","password":"Marked\\u00399"}}}',
         "host=db password=Marked99 port=1",
         "Bearer Marked99",
+        "Server=db;Password=Marked99;User Id=app",
     ],
 )
 def test_a_part_of_a_secrets_value_is_hidden(value):
@@ -100,6 +101,12 @@ def test_a_urls_password_may_have_any_characters(password):
         '[{"name":"API_TOKEN","value":"Marked99"}]',
         "['run', '--password', 'Marked99']",
         "https://api.test/v1?access_token=Marked99&page=2",
+        "INFO using token: Marked99, retrying",
+        "config {user:bob password:Marked99 port:1}",
+        "password: |\n  Marked99\n",
+        "password = Marked99 # rotated",
+        "<password>Marked99</password>",
+        "https://store.test/model?X-Amz-Signature=Marked99&page=2",
         "curl -H 'Authorization: Bearer Marked99'",
     ],
     ids=str,
@@ -112,9 +119,12 @@ def test_a_value_under_a_credentials_name_is_hidden_there_and_elsewhere(source):
 
 
 def test_names():
-    credentials = "DB_PASSWORD apiKey hf-token AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID WANDB_KEY db.pass TOKEN_GITHUB"
+    credentials = """DB_PASSWORD apiKey hf-token AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID WANDB_KEY db.pass TOKEN_GITHUB
+        CACHE_PASSWORD PRIMARY_PASSWORD PULL_TOKEN OBJECT_SECRET API_KEYS API_TOKENS VAULT_SECRET_ID openai_key
+        GITHUB_PAT jwt REDISPASS"""
     others = """secretName secretKeyRef automountServiceAccountToken max_tokens tokenizer imagePullSecrets TOKEN_FILE
-        eos_token key topologyKey SORT_KEY passed bypass author password_length token_accuracy signal"""
+        eos_token key topologyKey SORT_KEY passed bypass author password_length token_accuracy signal DATA_PATH
+        AIRFLOW__SECRETS__BACKEND"""
     assert [each for each in credentials.split() if not names.is_credential(each)] == []
     assert [each for each in others.split() if names.is_credential(each)] == []
 
@@ -125,6 +135,10 @@ def test_ordinary_text_stays():
         secret "pi-ssh" not found, max_tokens=200000 tokenizer=bert-base use_token=true PWD=/home/me
         echo PASSWORD=$PASSWORD --token $(TOKEN) --password --verbose
         token = tokens[0]
+        --- PASS: TestSave2Disk (0.01s)
+        secret: serving-tls-v1 is gone, pulled external-secrets:v0.10.12 again
+        PWD=/workspace GOOGLE_APPLICATION_CREDENTIALS=/Users/Ada/key.json
+        arn:aws:secretsmanager:eu-west-1 secret: not found after 3 tries
         docker://registry:5000/app@sha256:abc docker://app:1.2@sha256:abc https://a.test:8443/x?to=me@b.test
         {"url":"http://store:80/x","owner":"me@b.test"} http://store:80 is run by me@b.test
         Pod/pi-worker-0 is 1 of 2
@@ -136,6 +150,15 @@ def test_ordinary_text_stays():
     redactor.keep("secret-reader-0")
     assert redactor.hide(text) == text
     assert redactor.hide({"secret-reader-0": "its log"}) == {"secret-reader-0": "its log"}
+
+
+def test_the_working_directory_is_no_password(monkeypatch):
+    monkeypatch.setenv("PWD", "/Projects/Checks")
+    assert Redactor.from_environment().hide("/Projects/Checks/report.html") == "/Projects/Checks/report.html"
+
+
+def test_a_very_long_value_is_hidden_as_a_whole():
+    assert Redactor().hide("token=" + "a1,token=" * 5000 + " end") == f"token={REDACTED} end"
 
 
 def test_the_bundled_manifests_and_programs_stay():
