@@ -35,7 +35,9 @@ def provisioned(cluster: Cluster, claims: Sequence[Object], namespaces: Collecti
     def is_ours(volume: Object) -> bool:
         claim = volume["spec"].get("claimRef") or {}
         is_dynamic = objects.get_in(volume, "metadata", "annotations", _PROVISIONED_BY)
-        return bool(is_dynamic) and (claim.get("uid") in uids or claim.get("namespace") in namespaces)
+        # A provisioner names a volume after its claim's UID. One with another name had data before this claim took it.
+        is_new = bool(claim.get("uid")) and claim["uid"] in objects.name(volume)
+        return bool(is_dynamic) and is_new and (claim.get("uid") in uids or claim.get("namespace") in namespaces)
 
     try:
         return list(filter(is_ours, cluster.iter_objects(Target(VOLUME))))
