@@ -2,7 +2,7 @@
 
 import concurrent.futures
 import inspect
-from collections.abc import AsyncIterable, Callable, Iterable, Sized
+from collections.abc import AsyncIterable, Callable, Iterable, Sized, ValuesView
 from typing import Any
 
 from nightrig.errors import SetupError
@@ -25,12 +25,17 @@ def require_definite(result: Any, name: str) -> None:
             f"{name} returned a {type(result).__name__}, which is true whatever it would compute. "
             "Return the computed value, for example with all() or any()."
         )
-    if isinstance(result, str) and result.lower() in ("false", "unknown"):
+    if isinstance(result, str) and _says_no(result):
         raise SetupError(f"{name} returned the text {result!r}, which is true in Python. Compare it with 'True'.")
-    if isinstance(result, list | tuple | set) and any(each is False or _is_lazy(each) for each in result):
+    if isinstance(result, list | tuple | set | ValuesView) and any(_says_no(each) or _is_lazy(each) for each in result):
         raise SetupError(
             f"{name} returned a {type(result).__name__}, which is true whatever it holds. Use all() or any()."
         )
+
+
+def _says_no(value: Any) -> bool:
+    """It goes by the text, so that NumPy's False counts too."""
+    return not isinstance(value, dict | list) and str(value).lower() in ("false", "unknown")
 
 
 def _is_lazy(value: Any) -> bool:

@@ -176,12 +176,13 @@ def _describe(function: Callable[..., Any]) -> str:
 
 def _call(function: Callable[..., Any], args: Mapping[str, Any], obj: Object) -> Evaluation:
     read: set[FieldPath] = set()
-    name, seen = f"The condition {_describe(function)!r}", ""
+    name, seen, lacking = f"The condition {_describe(function)!r}", "", ""
     try:
         arguments = {each: args[each] for each in injection.requested(function, args, skip=1)}
         result = function(fields.tracked(obj, read), **arguments)
     except LookupError as error:
         result, seen = False, f"{error} is absent" if isinstance(error, KeyError) else "a list is too short"
+        lacking = str(error).strip("'")
     except NightrigError:
         raise
     except Exception as error:
@@ -189,4 +190,5 @@ def _call(function: Callable[..., Any], args: Mapping[str, Any], obj: Object) ->
     results.require_definite(result, name)
     is_bundled = getattr(function, "__module__", "").startswith("nightrig.")  # Their field names are tested.
     presence = {} if is_bundled else fields.presence(obj, read)
+    presence |= fields.presence_in_items(presence, lacking)  # A healthy item may have ended a loop before a failed one.
     return Evaluation(bool(result), seen, presence, fields.include_status(read or [()]))

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from yaml.representer import Representer, SafeRepresenter
+
 from nightrig.kube.api.schema import ANY, FieldPath
 from nightrig.kube.objects import Object
 
@@ -10,6 +12,12 @@ from nightrig.kube.objects import Object
 def presence(obj: Object, paths: Iterable[FieldPath]) -> dict[str, bool]:
     """Return whether the object has each field, by its name as people write it."""
     return {_name(path): _has(obj, path) for path in paths if path}
+
+
+def presence_in_items(found: Mapping[str, bool], lacking: str) -> dict[str, bool]:
+    """Return whether each field of a list's items was in all of them. `lacking` is a key that one did not have."""
+    in_items = [name for name, is_there in found.items() if is_there and "[*]" in name]
+    return {f"{name} in every item": not name.endswith(f".{lacking}") for name in in_items}
 
 
 def include_status(paths: Iterable[FieldPath]) -> bool:
@@ -42,6 +50,16 @@ class _TrackedDict(dict[str, Any]):
     def get(self, key: str, default: Any = None) -> Any:
         self.read.add((*self.path, str(key)))
         return super().get(key, default)
+
+    def items(self) -> Any:
+        if not self.path:  # A copy or a dump of the whole object has its status.
+            self.read.add(())
+        return super().items()
+
+
+# PyYAML goes by a value's exact type, and a function may dump what it is given.
+SafeRepresenter.add_representer(_TrackedDict, SafeRepresenter.represent_dict)
+Representer.add_representer(_TrackedDict, Representer.represent_dict)
 
 
 def _name(path: FieldPath) -> str:

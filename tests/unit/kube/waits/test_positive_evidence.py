@@ -8,6 +8,7 @@ import json
 import re
 
 import pytest
+import yaml
 
 from nightrig.errors import SetupError
 from nightrig.kube.api.kinds import POD, Target
@@ -30,6 +31,10 @@ ON_THE_STATUS = [
     lambda obj: not obj.get("status", {}).get("failed"),
     lambda obj: '"Ready"' in json.dumps(obj),
     lambda obj: copy.deepcopy(obj)["status"]["phase"] == "Ready",
+    lambda obj: obj["spec"] and copy.deepcopy(obj)["status"]["phase"] == "Ready",
+    lambda obj: obj["spec"] and '"Ready"' in json.dumps(obj),
+    lambda obj: "phase: Ready" in yaml.safe_dump(obj["status"]),
+    lambda obj: "python" not in yaml.dump(obj),
 ]
 READY = {"type": "Ready", "status": "True"}
 
@@ -130,6 +135,8 @@ LAZY = [
     lambda obj: concurrent.futures.Future(),
     lambda obj: [False, False],
     lambda obj: "False",
+    lambda obj: ["True", "False"],
+    lambda obj: {"a": False}.values(),
 ]
 
 
@@ -231,6 +238,15 @@ def test_until_needs_every_item_to_match(path):
     assert outcome.ending is EndReason.TIMED_OUT
     assert re.search(r"absent from \d more", outcome.last_seen)
     assert watch(model(containers=CONTAINERS[:1]), until=f"jsonpath={path}").ending is EndReason.MET
+
+
+def test_a_function_that_a_healthy_item_stops_does_not_pass_unremarked():
+    def has_crashed(obj):
+        return any(each["state"]["terminated"]["reason"] == "Error" for each in obj["status"]["containers"])
+
+    (note,) = watch(model(containers=CONTAINERS), fail_on=[has_crashed]).notes
+    assert ".status.containers[*].state.terminated in every item" in note
+    assert watch(model(containers=CONTAINERS[2:3]), fail_on=[has_crashed]).notes == []
 
 
 def test_a_deletion_of_something_never_seen_passes_and_says_so():
