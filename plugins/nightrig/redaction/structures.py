@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from nightrig.redaction import names
 
 _FLAG = re.compile(r"(--?[\w.-]+)(?:=(.*))?")
+_PIN = re.compile(r"\d{4,}")  # In free text, such a number is more likely a count.
 _SECRET_KIND = re.compile(r"""\bkind\\?["']?: *\\?["']?Secret\b""")
 _SECRET_DATA = re.compile(r"""\b(data|stringData)\\?["']?:""")
 # Tasks and runs are compared by these fields of our models, and none holds text from elsewhere.
@@ -40,7 +41,11 @@ class Rewriter:
         """`is_named` says that the value is under a credential-like name."""
         if isinstance(value, enum.Enum | bool):
             return value
-        if is_named and isinstance(value, str | int) and names.may_be_a_credential(str(value)):
+        if (
+            is_named
+            and isinstance(value, str | int)
+            and (_PIN.fullmatch(str(value)) or names.may_be_a_credential(str(value)))
+        ):
             return self.credential(value)
         if isinstance(value, str):
             is_manifest = "Secret" in value and _SECRET_KIND.search(value) and _SECRET_DATA.search(value)

@@ -22,7 +22,9 @@ def passwords(text: str) -> Iterator[Span]:
     yield from (each.span(1) for each in _TOKEN_AS_USER.finditer(text))
     may_have_spaces = bool(_ONLY_A_URL.fullmatch(text))
     for user in _USER.finditer(text):
-        if length := _password_length(user[1], text[user.end() : user.end() + _LONGEST], may_have_spaces):
+        rest = text[user.end() : user.end() + _LONGEST]
+        may_have_a_path = text.endswith(("http", "https"), 0, user.start())
+        if length := _password_length(user[1], rest, may_have_spaces, may_have_a_path):
             yield user.end(), user.end() + length
 
 
@@ -40,12 +42,13 @@ def without_login(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
-def _password_length(user: str, rest: str, may_have_spaces: bool) -> int:
+def _password_length(user: str, rest: str, may_have_spaces: bool, may_have_a_path: bool) -> int:
     """Return how much of what follows `://user:` is a password. It is 0 where that is a host and its port."""
     first = rest.find("@")
     if first < 0 or user.startswith("[") or rest.startswith("@sha256:", first):
         return 0
-    is_a_host = "." in user or "@" in user or user == "localhost"
+    # In https://a.b:80/c@d the @ is the path's. In another scheme, a.b is more likely a user.
+    is_a_host = may_have_a_path and ("." in user or "@" in user or user == "localhost")
     if _PORT.match(rest) and (is_a_host or not _PORT_AND_PATH.match(rest)):
         return 0
     if not may_have_spaces and re.search(r"\s", rest[:first]):

@@ -174,3 +174,9 @@ def test_the_bundled_manifests_and_programs_stay():
 def test_a_step_keeps_what_identifies_it():
     step = Step(task_id="failed", status=Status.FAILED, summary="failed", manifests={"Secret/token": "0123abcdef"})
     assert knowing("failed").hide(step) == step.model_copy(update={"summary": REDACTED})
+
+
+def test_a_password_that_starts_like_a_port_and_a_numeric_one_are_hidden():
+    params = {"database": "postgres://john.doe:12#34abcd@db/x", "db_password": "12345", "token_retries": 3}
+    hidden = {"database": "postgres://john.doe:<redacted>@db/x", "db_password": "<redacted>", "token_retries": 3}
+    assert Redactor().hide(params) == hidden

@@ -29,6 +29,7 @@ _LOOP_VARIABLE = re.compile(rf"\.(?:{'|'.join(_LOOPS)})\s*\(\s*(\w+)")
 # celpy has one type of error, and tells the causes of a combined one only in its text.
 _ABSENCE = re.compile(r"no such (member|key)|IndexError|NoneType")
 _TYPE_MISMATCH = re.compile(r"'relation_\w+\\*'\) applied to \\*'\((?![^)]*(CELEvalError|NoneType))")
+_SKIPPED = object()
 _BAD_VALUE = re.compile(r"divide by zero|match error|error for overflow")
 
 
@@ -89,7 +90,7 @@ class Expression:
 
 
 class _FailureEvaluator(Evaluator):
-    """Skips the items of a `filter` that lack a field. Otherwise one healthy item would hide a failed one."""
+    """Skips the items of a `filter` or a `map` that lack a field, or a healthy item would hide a failed one."""
 
     def sub_evaluator(self, ast: Any) -> Evaluator:
         return _FailureEvaluator(ast, self.activation)
@@ -97,15 +98,21 @@ class _FailureEvaluator(Evaluator):
     def build_macro_eval(self, child: Any) -> Callable[[celtypes.Value], Any]:
         evaluate = super().build_macro_eval(child)
 
-        def test(item: celtypes.Value) -> Any:
+        def evaluate_or_skip(item: celtypes.Value) -> Any:
             try:
                 return evaluate(item)
             except CELEvalError as error:
                 if _ABSENCE.search(repr(error.args)):
-                    return celtypes.BoolType(False)
+                    return _SKIPPED if child.children[1] == "map" else celtypes.BoolType(False)
                 raise
 
-        return evaluate if child.children[1] == "map" else test
+        return evaluate_or_skip
+
+    def member_dot_arg(self, tree: Any) -> Any:
+        result = super().member_dot_arg(tree)
+        if tree.children[1] == "map" and isinstance(result, list):
+            return celtypes.ListType(each for each in result if each is not _SKIPPED)
+        return result
 
 
 class _PathFinder:

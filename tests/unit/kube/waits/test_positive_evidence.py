@@ -216,6 +216,7 @@ CONTAINERS = [
         "jsonpath={..reason}=Error",
         "self.status.containers.exists(c, c.state.terminated.reason == 'Error')",
         "self.status.containers.filter(c, c.state.terminated.reason == 'Error').size() > 0",
+        "self.status.containers.map(c, c.state.terminated.reason).exists(r, r == 'Error')",
     ],
 )
 def test_fail_on_fires_if_any_item_matches(fail_on):
