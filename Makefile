@@ -18,16 +18,16 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Side by side, since the tests on the cluster spend much of their time waiting for it.
+# Side by side, since the tests on the shared sandbox spend much of their time waiting for it.
 test: setup
 	@$(MAKE) --no-print-directory --jobs=2 --keep-going test-on-cluster test-off-cluster
 
 test-on-cluster: setup
-	$(BIN)/pytest -m 'cluster and not soak' --durations=10
+	$(BIN)/pytest -m 'shared_sandbox and not soak' --durations=10
 
 # Its output comes in one piece, so that it does not mix with the other's.
 test-off-cluster: lint
-	@output=$$($(BIN)/pytest -m 'not cluster and not soak' --durations=10 2>&1); status=$$?; \
+	@output=$$($(BIN)/pytest -m 'not shared_sandbox and not soak' --durations=10 2>&1); status=$$?; \
 		printf '\n%s\n' "$$output"; exit $$status
 
 test-fast: setup

@@ -12,6 +12,8 @@ from tests.support.commands import Command
 def pytest_collection_modifyitems(items):
     for item in items:
         if "sandbox" in item.fixturenames:
+            item.add_marker(pytest.mark.shared_sandbox)
+        if {"sandbox", "bare"} & set(item.fixturenames):
             item.add_marker(pytest.mark.cluster)
 
 
@@ -27,15 +29,19 @@ def _away_from_the_users_state(tmp_path_factory):
         yield
 
 
+def _require_machine(cluster):
+    try:
+        cluster.check_machine()
+    except SetupError as error:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"the sandbox cannot start here: {error}")
+
+
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
     """One cluster for the whole session. NIGHTRIG_TEST_SANDBOX names the state folder of one to use instead."""
     given = os.environ.get("NIGHTRIG_TEST_SANDBOX")
     cluster = Sandbox(Path(given) if given else tmp_path_factory.mktemp("cluster") / "sandbox")
-    try:
-        cluster.check_machine()
-    except SetupError as error:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"the sandbox cannot start here: {error}")
+    _require_machine(cluster)
     try:
         with cluster.borrowed([parse_addon(name) for name in ("mpi-operator", "katib", "appwrapper")]):
             yield cluster
@@ -45,9 +51,10 @@ def sandbox(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def bare(sandbox, tmp_path_factory):
+def bare(tmp_path_factory):
     """A second cluster, with no operator."""
     cluster = Sandbox(tmp_path_factory.mktemp("bare") / "sandbox")
+    _require_machine(cluster)
     try:
         cluster.up()
         yield cluster
