@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from nightrig.kube import objects
 from nightrig.kube.api.cluster import Cluster
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ApiError, ignore_status
 from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.objects import Object
 
@@ -39,12 +39,9 @@ def provisioned(cluster: Cluster, claims: Sequence[Object], namespaces: Collecti
         is_new = bool(claim.get("uid")) and claim["uid"] in objects.name(volume)
         return bool(is_dynamic) and is_new and (claim.get("uid") in uids or claim.get("namespace") in namespaces)
 
-    try:
+    with ignore_status(403):
         return list(filter(is_ours, cluster.iter_objects(Target(VOLUME))))
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return None
+    return None
 
 
 def reclaim(cluster: Cluster, volume: Object) -> bool:

@@ -93,7 +93,8 @@ class VerifyOperator(ResourceOperator):
 def _logs(cluster: Cluster, found: Sequence[Object], dependants: Sequence[Object]) -> dict[str, str]:
     """Return the end of each pod's logs by its name. A missing log is not an empty one."""
     current = leftovers.still_there(cluster, found)
-    if gone := [each for each in found if objects.uid(each) not in set(map(objects.uid, current))]:
+    uids = set(map(objects.uid, current))
+    if gone := [each for each in found if objects.uid(each) not in uids]:
         raise Inconclusive(
             f"Cannot tell what {objects.title(gone[0])} logged: it is gone. Verify before it is deleted."
         )

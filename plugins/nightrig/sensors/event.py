@@ -5,7 +5,7 @@ from typing import Any
 
 from nightrig.errors import SetupError
 from nightrig.kube import objects
-from nightrig.kube.api.errors import ApiError
+from nightrig.kube.api.errors import ignore_status
 from nightrig.kube.api.kinds import EVENT, Kind, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import CREATE
@@ -88,12 +88,9 @@ class EventSensor(Sensor):
 
 def _present(run: Run, subject: Target) -> dict[str, Object]:
     """Return the subject's objects by name. Waiting for events needs no right to list them, so there may be none."""
-    try:
+    with ignore_status(403):
         return {objects.name(each): each for each in run.cluster.iter_objects(subject, metadata_only=True)}
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return {}
+    return {}
 
 
 def _is_about_an_earlier_object(event: Object, present: Mapping[str, Object], run_started: float) -> bool:
