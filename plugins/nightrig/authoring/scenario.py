@@ -20,7 +20,7 @@ from nightrig.operators.lifecycle.namespace import NamespaceOperator
 from nightrig.operators.lifecycle.preflight import PreflightOperator
 from nightrig.profiles import choosing
 from nightrig.profiles.model import DEFAULT_CONNECTION, DEFAULT_NAME, JANITOR, Profile
-from nightrig.runtime import boundary, scenario_spec
+from nightrig.runtime import boundary, scenario_spec, selection
 from nightrig.runtime.scenario_spec import ScenarioSpec
 
 _START_DATE = pendulum.datetime(2026, 1, 1)
@@ -46,7 +46,7 @@ def scenario(
 
     :param checks: the title of each check, by its id. Tasks name the one that they serve with `check=`.
     :param schedule: as for any DAG. `NIGHTRIG_SCHEDULE` and `NIGHTRIG_TIMEZONE` override it.
-    :param params: the scenario's own, beside `kubernetes_conn_id`, `namespace`, `timeout` and `keep`.
+    :param params: the scenario's own, beside `checks`, `kubernetes_conn_id`, `namespace`, `timeout` and `keep`.
     :param needs: kinds that the cluster must serve, such as `MPIJob.kubeflow.org`; `A|B` if either will do.
     :param controllers: by name, the labels of the Deployments whose versions and logs belong in the report.
     :param namespace_labels: for the namespace, if the run makes its own.
@@ -64,6 +64,7 @@ def scenario(
         namespace_labels=dict(namespace_labels or {}),
         cluster=cluster,
         creates=creates,
+        has_checks_param=selection.PARAM not in (params or {}),
         dependant_kinds=None if dependant_kinds is None else tuple(dependant_kinds),
     )
 
@@ -87,8 +88,11 @@ def scenario(
 
 def _build_dag(body: Callable[[], Any], spec: ScenarioSpec, cleanup_check: str, given: Mapping[str, Any]) -> DAG:
     name, profile, arguments = given["dag_id"], spec.profile, dict(given)
+    if spec.has_checks_param:
+        arguments["params"] = given["params"] | {selection.PARAM: scenario_params.checks(spec.checks)}
+    arguments["default_args"] = _with_selection(given.get("default_args") or {})
     if spec.cluster:
-        own = given["params"]
+        own = arguments["params"]
         arguments["params"] = own | scenario_params.common(creates=spec.creates) | own  # Its own come first, and win.
         try:
             arguments["params"] = scenario_params.with_profile_defaults(profile, name, arguments["params"])
@@ -125,6 +129,17 @@ def _defaults(body: Callable[[], Any]) -> dict[str, Any]:
         "max_active_runs": 1,
         "tags": ["nightrig"],
     }
+
+
+def _with_selection(default_args: Mapping[str, Any]) -> dict[str, Any]:
+    """Add the hook that skips a task which is not selected. In `default_args` it reaches any operator."""
+
+    def pre_execute(context: Any) -> None:
+        selection.skip_unless_selected(context)
+        if authors := default_args.get("pre_execute"):
+            authors(context)
+
+    return {**default_args, "pre_execute": pre_execute}
 
 
 def _localize_start_date(start: datetime.datetime | None, zone: str) -> datetime.datetime | None:

@@ -52,6 +52,19 @@ def common(*, creates: bool) -> dict[str, Param]:
     return params
 
 
+def checks(titles: Mapping[str, str]) -> Param:
+    """Return the param that selects checks. The trigger form shows it as a list to choose from."""
+    return Param(
+        None,
+        type=["null", "array", "string"],
+        items={"type": "string"},
+        examples=list(titles),
+        values_display={check: f"{check} {title}" for check, title in titles.items()},
+        title="Checks",
+        description="Run only these checks and what they depend on. Leave it empty for all.",
+    )
+
+
 def with_profile_defaults(profile: Profile, scenario: str, params: Mapping[str, Any]) -> dict[str, Any]:
     """Return `params` with the profile's values as their defaults."""
     site = profile.settings

@@ -1,11 +1,15 @@
 """The base of our tasks. Each reports its result, and a failed check is diagnosed and not retried."""
 
+import asyncio
 import datetime
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from concurrent import futures
+from typing import Any, NoReturn, TypeVar
 
 from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
+from airflow.triggers.base import BaseTrigger
 
 from nightrig.compat import tasks
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, NotApplicable
@@ -16,8 +20,12 @@ from nightrig.reports.record import Status
 from nightrig.runtime import scenario_spec
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Mode, Plan, Run
+from nightrig.triggers.background import BackgroundTrigger
 
 _NOT_APPLICABLE = "nightrig.io/not-applicable"
+_SECONDS_BEFORE_YIELDING = 0.5  # Under `nightrig run`. Most waits are over by then, and deferring is not free.
+
+_T = TypeVar("_T")
 
 
 class StepOperator(BaseOperator):
@@ -68,25 +76,69 @@ class StepOperator(BaseOperator):
     def execute(self, context: Any) -> Any:
         return self._run_step(context, self.perform)
 
+    def resume(self, context: Any, event: Any) -> Any:
+        return self._run_step(context, functools.partial(self._resumed, event))
+
+    def resume_in_process(self, context: Any, event: None = None) -> Any:
+        background, instance = Run.of(context).scenario.background, context["ti"]
+        return background and background.resume((instance.task_id, instance.map_index))
+
     def render_template(self, content: Any, context: Any, jinja_env: Any = None, seen_oids: Any = None) -> Any:
         """Fill in other tasks' outputs. Text is never a template."""
         if isinstance(content, str):
             return content
         return super().render_template(content, context, jinja_env, seen_oids)
 
+    def _wait_then(self, attempt: Attempt, wait: Callable[[], _T], finish: Callable[[_T], Any]) -> Any:
+        """Call `wait`, and return what `finish` makes of its result. It must be the last thing that `perform` does.
+
+        Under `nightrig run` other tasks run meanwhile, and `wait` is in a thread, where it cannot ask Airflow anything.
+        """
+        if not (background := attempt.run.scenario.background):
+            return finish(wait())
+        future = background.start(wait)
+        if futures.wait([future], _SECONDS_BEFORE_YIELDING).done:
+            return finish(future.result())
+        rest = functools.partial(self._finish_wait, future, finish)
+        background.defer(attempt.instance, future, functools.partial(self._guarded, attempt, rest))
+        return self.defer(trigger=BackgroundTrigger(), method_name="resume_in_process")  # type: ignore[no-untyped-call]
+
+    def _finish_wait(self, future: futures.Future[_T], finish: Callable[[_T], Any]) -> Any:
+        return finish(future.result())
+
+    def _defer_to(self, attempt: Attempt, trigger: BaseTrigger) -> Any:
+        """Have the triggerer run `trigger`, and `_resumed` take its event. `nightrig run` has no triggerer."""
+        if not attempt.run.scenario.background:
+            return self.defer(trigger=trigger, method_name="resume")
+
+        async def first_event() -> Any:
+            return (await anext(trigger.run())).payload
+
+        return self._wait_then(attempt, lambda: asyncio.run(first_event()), lambda event: self._resumed(event, attempt))
+
+    def _resumed(self, event: Any, attempt: Attempt) -> Any:
+        """Finish the work with the event of the trigger that was given to `_defer_to`, and return the output."""
+        raise NotImplementedError
+
     def _run_step(self, context: Any, work: Callable[[Attempt], Any]) -> Any:
         attempt = Attempt(context, self.check, self._subject(context))
+        return self._guarded(attempt, functools.partial(self._work_if_applicable, attempt, work))
+
+    def _guarded(self, attempt: Attempt, work: Callable[[], Any]) -> Any:
         with attempt.boundary.guard_logs():
             return attempt.boundary.seal(self._work_and_report(attempt, work))
 
-    def _work_and_report(self, attempt: Attempt, work: Callable[[Attempt], Any]) -> Any:
+    def _work_if_applicable(self, attempt: Attempt, work: Callable[[Attempt], Any]) -> Any:
+        self._receive_arguments(attempt)
+        for field in self.template_fields:
+            propagate_not_applicable(getattr(self, field))
+        if not_permitted := validation.why_not_permitted(attempt.run, self):
+            raise NotApplicable(not_permitted)
+        return work(attempt)
+
+    def _work_and_report(self, attempt: Attempt, work: Callable[[], Any]) -> Any:
         try:
-            self._receive_arguments(attempt)
-            for field in self.template_fields:
-                propagate_not_applicable(getattr(self, field))
-            if not_permitted := validation.why_not_permitted(attempt.run, self):
-                raise NotApplicable(not_permitted)
-            output = work(attempt)
+            output = work()
         except (NotApplicable, NotPermitted) as reason:
             attempt.step.end_with(Status.NOT_APPLICABLE, reason)
             output = {_NOT_APPLICABLE: str(reason)}

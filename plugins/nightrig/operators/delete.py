@@ -1,6 +1,7 @@
 """Delete objects."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from nightrig.errors import CheckFailed, NightrigError
 from nightrig.kube import evidence, objects, volumes
 from nightrig.kube.objects import Object
+from nightrig.kube.waits.spec import Outcome
 from nightrig.kube.writes import deleting
 from nightrig.operators.resources import ResourceOperator, validate_seconds
 from nightrig.runtime.attempt import Attempt
@@ -51,11 +53,26 @@ class DeleteOperator(ResourceOperator):
         _label_claims(run, stateful_sets)
         deleting.delete(cluster, to_delete)
         deadline = attempt.once("deadline", lambda: time.time() + run.timeout_or(self.timeout))
+        return self._wait_then(
+            attempt,
+            lambda: deleting.wait_until_gone(cluster, [*to_delete, *dependants], deadline),
+            functools.partial(self._finish, attempt, to_delete, dependants, stateful_sets),
+        )
+
+    def _finish(
+        self,
+        attempt: Attempt,
+        to_delete: list[Object],
+        dependants: Sequence[Object],
+        stateful_sets: Sequence[Object],
+        outcomes: Sequence[Outcome],
+    ) -> Any:
+        run = attempt.run
         try:
-            attempt.require_met(deleting.wait_until_gone(cluster, [*to_delete, *dependants], deadline))
+            attempt.require_met(outcomes)
         except CheckFailed as error:
             with contextlib.suppress(NightrigError):  # The failure itself must still be reported.
-                error.causes += deleting.explain_undeleted(cluster, [*to_delete, *dependants])
+                error.causes += deleting.explain_undeleted(run.cluster, [*to_delete, *dependants])
             raise
         names = ", ".join(map(objects.title, to_delete))
         attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if to_delete else _NOTHING_FOUND

@@ -16,6 +16,7 @@ from nightrig.kube.manifests import Manifest
 from nightrig.kube.writes import applying
 from nightrig.preflight import site
 from nightrig.reports.record import Platform
+from nightrig.runtime import selection
 from nightrig.runtime.run import Mode, Plan, Run, Task
 from nightrig.settings import Settings
 
@@ -27,6 +28,7 @@ def validate_offline(run: Run) -> list[str]:
     if run.scenario.profile.problem:
         raise SetupError(run.scenario.profile.problem)
     Settings().validate("expiry")
+    selection.chosen_checks(run.dag, run.params)
     kinds = [name for need in run.scenario.needs for name in need.split("|")]
     for task in run.tasks:
         with _errors_naming(task):

@@ -1,13 +1,21 @@
 """Derive checks and a verdict from the steps that tasks reported, and their states in Airflow."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nightrig.reports.record import Check, Record, Status, Step
 
 Instance = tuple[str, int]  # A task's id and map index.
 
-_WORST_FIRST = (Status.FAILED, Status.ERROR, Status.INTERRUPTED, Status.NOT_RUN, Status.NOT_APPLICABLE, Status.PASSED)
+_WORST_FIRST = (
+    Status.FAILED,
+    Status.ERROR,
+    Status.INTERRUPTED,
+    Status.NOT_RUN,
+    Status.NOT_SELECTED,
+    Status.NOT_APPLICABLE,
+    Status.PASSED,
+)
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,11 @@ class Task:
 
 
 def steps_from(
-    tasks: Sequence[Task], states: Mapping[Instance, str | None], reports: Iterable[Step], now: float
+    tasks: Sequence[Task],
+    states: Mapping[Instance, str | None],
+    reports: Iterable[Step],
+    now: float,
+    not_selected: Collection[str] = (),
 ) -> list[Step]:
     """Return a step for each instance that reported, failed or serves a check. A report must agree with the state."""
     reported = {(step.task_id, step.map_index): step for step in reports}
@@ -37,7 +49,8 @@ def steps_from(
                 task_id=task.task_id, map_index=index, check=task.check, subject=subject, started=now, ended=now
             )
             if step := _reconcile(states.get((task.task_id, index)), reported.get((task.task_id, index)), blank):
-                steps.append(step)
+                is_left_out = step.status is Status.NOT_RUN and task.task_id in not_selected
+                steps.append(blank.model_copy(update={"status": Status.NOT_SELECTED}) if is_left_out else step)
     return steps
 
 
@@ -85,7 +98,7 @@ def verdict_from(checks: Sequence[Check], steps: Sequence[Step]) -> Status:
     statuses = [check.status for check in checks] + [step.status for step in steps if step.status.is_problem]
     if Status.INTERRUPTED in statuses:
         return Status.INTERRUPTED
-    worst = _worst(statuses or [Status.ERROR])
+    worst = _worst([each for each in statuses if each is not Status.NOT_SELECTED] or [Status.ERROR])
     return {Status.NOT_RUN: Status.ERROR, Status.NOT_APPLICABLE: Status.PASSED}.get(worst, worst)
 
 

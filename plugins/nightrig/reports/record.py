@@ -11,7 +11,7 @@ from nightrig.kube.evidence import Controller, Evidence, shorten_middle
 from nightrig.kube.waits.spec import Observation
 from nightrig.reports.exhibits import Exhibit
 
-FORMAT = 1
+FORMAT = 2
 
 _MAX_TEXT = 4000
 _MAX_CAUSES = 10
@@ -26,6 +26,7 @@ class Status(StrEnum):
     INTERRUPTED = "interrupted"
     NOT_RUN = "not_run"
     NOT_APPLICABLE = "not_applicable"
+    NOT_SELECTED = "not_selected"
 
     @property
     def words(self) -> str:
@@ -123,6 +124,11 @@ class Record(BaseModel):
     def problems(self) -> list[Step]:
         """The steps that went wrong, the earliest first."""
         return sorted((each for each in self.steps if each.status.is_problem), key=lambda step: step.ended)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the run was asked for only some of its checks."""
+        return any(check.status is Status.NOT_SELECTED for check in self.checks)
 
     @property
     def tally(self) -> str:

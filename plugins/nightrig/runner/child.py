@@ -16,7 +16,7 @@ from pathlib import Path
 
 from airflow.sdk import DAG
 
-from nightrig.compat import execution
+from nightrig.compat import execution, scheduling
 from nightrig.errors import SetupError
 from nightrig.profiles import choosing
 from nightrig.reports import judging, store
@@ -25,6 +25,7 @@ from nightrig.runner import airflow_home, loading
 from nightrig.runner.interruption import Interruption
 from nightrig.runner.messages import ChildMessage, Plan, Progress, RunRequest
 from nightrig.runtime import scenario_spec
+from nightrig.runtime.background import BackgroundWaits, is_background
 
 # The closing tasks need these, so an interruption must not catch another task halfway through importing them.
 _CLUSTER_MODULES = ("nightrig.compat.kubernetes_hook", "nightrig.kube.waits.loop")
@@ -53,13 +54,15 @@ def main() -> None:
         return
     if extras := json.loads(line):
         airflow_home.set_connection(extras)
-    interruption = Interruption()
+    background = BackgroundWaits()
+    scheduling.overlap_waits(background, is_background.get)
+    interruption = Interruption(background)
     interruption.install(dags)
     interruption.request_at_end_of(from_parent)
     try:
         for dag in dags:
             if not interruption.requested:
-                _run(dag, request, send)
+                _run(dag, request, background, send)
     except Exception:
         if not (problem := loading.describe_airflows_error(request.file)):
             raise
@@ -76,7 +79,7 @@ def _prepare(dags: Sequence[DAG]) -> None:
     gc.freeze()  # The imported modules are never freed, so the garbage collector can skip them.
 
 
-def _run(dag: DAG, request: RunRequest, send: Callable[[ChildMessage], None]) -> None:
+def _run(dag: DAG, request: RunRequest, background: BackgroundWaits, send: Callable[[ChildMessage], None]) -> None:
     titles, tasks = loading.spec_of(dag).checks, scenario_spec.tasks_of(dag)
     steps: list[Step] = []
     sent: set[str] = set()
@@ -97,7 +100,7 @@ def _run(dag: DAG, request: RunRequest, send: Callable[[ChildMessage], None]) ->
             sent.update(new)
             send(ChildMessage(credentials=list(new)))
 
-    scenario_spec.listen(dag, on_result, on_credentials)
+    scenario_spec.update(dag, on_result=on_result, on_credentials=on_credentials, background=background)
     conf = {key: value for key, value in request.conf.items() if key in dag.params}
     with choosing.only(request.profile):  # Airflow imports the file again.
         dag.test(logical_date=None, run_after=datetime.datetime.now(datetime.UTC), run_conf=conf)

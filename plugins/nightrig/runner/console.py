@@ -63,7 +63,7 @@ class Console:
 
 
 def _line(dag_id: str, check: Check) -> str:
-    notes = {Status.NOT_APPLICABLE: f": {check.summary}", Status.NOT_RUN: ""}
+    notes = {Status.NOT_APPLICABLE: f": {check.summary}", Status.NOT_RUN: "", Status.NOT_SELECTED: ""}
     note = notes.get(check.status, f" ({duration(check.seconds)})")
     return f"{_label(check.status)} {dag_id}  {plain(check.name + note)}"
 

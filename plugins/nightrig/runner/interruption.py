@@ -5,36 +5,35 @@ recorded when it arrives, and raised only inside the method that does a task's w
 else when the next one starts.
 """
 
-import asyncio
 import contextlib
 import functools
 import signal
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 from airflow.sdk import DAG
-from airflow.triggers.base import TriggerEvent
 
 from nightrig.compat import execution
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import scenario_spec
-from nightrig.triggers.wait import WaitTrigger
+from nightrig.runtime.background import BackgroundWaits
 
 
 class Interruption:
     """Turns the end of the parent's messages into one KeyboardInterrupt in each task that is not a closing task."""
 
-    def __init__(self) -> None:
+    def __init__(self, background: BackgroundWaits) -> None:
+        self._background = background
         self.requested = False
         self._thread = threading.local()  # Its `may_raise` is true while that thread does a task's work.
 
     def install(self, dags: Sequence[DAG]) -> None:
-        """Wrap the classes of the DAGs' tasks, and the trigger, for the rest of this process."""
-        for owner, name in {_work_method(task.operator_class) for dag in dags for task in dag.tasks}:
+        """Wrap the classes of the DAGs' tasks, for the rest of this process."""
+        methods = {_work_method(task.operator_class) for dag in dags for task in dag.tasks}
+        for owner, name in (*methods, (StepOperator, "_finish_wait")):
             setattr(owner, name, self._wrap_work(getattr(owner, name)))
-        WaitTrigger.run = self._wrap_trigger(WaitTrigger.run)  # type: ignore[method-assign]
         execution.decorate_task_requests(self._raising(False))  # An aborted request breaks all later ones.
 
     def request_at_end_of(self, stream: IO[str]) -> None:
@@ -48,7 +47,8 @@ class Interruption:
             stream.read()
             while not self.requested:  # Python can miss a signal that arrives just before a blocking call.
                 signal.pthread_kill(main_thread, signal.SIGUSR1)
-                time.sleep(1)
+                time.sleep(0.2)
+            self._background.abandon()
 
         signal.signal(signal.SIGUSR1, on_signal)
         threading.Thread(target=watch, args=(threading.get_ident(),), daemon=True).start()
@@ -58,15 +58,6 @@ class Interruption:
         def wrapper(task: Any, *args: Any, **kwargs: Any) -> Any:
             with self._raising(task.task_id not in scenario_spec.CLOSING):
                 return method(task, *args, **kwargs)
-
-        return wrapper
-
-    def _wrap_trigger(self, run: Callable[[WaitTrigger], AsyncIterator[TriggerEvent]]) -> Any:
-        async def wrapper(trigger: WaitTrigger) -> AsyncIterator[TriggerEvent]:
-            event = asyncio.ensure_future(anext(run(trigger)))
-            while not (event.done() or self.requested):
-                await asyncio.wait([event], timeout=0.1)
-            yield event.result() if event.done() else TriggerEvent([])  # To the sensor, no outcome is an interruption.
 
         return wrapper
 

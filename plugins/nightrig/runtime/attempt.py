@@ -42,6 +42,10 @@ class Attempt:
         )
 
     @property
+    def instance(self) -> tuple[str, int]:
+        return self.step.task_id, self.step.map_index
+
+    @property
     def is_last_try(self) -> bool:
         return bool(self.context["ti"].try_number > self.context["ti"].max_tries)
 

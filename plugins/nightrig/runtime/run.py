@@ -26,7 +26,7 @@ from nightrig.kube.ownership import Owner
 from nightrig.profiles import tailoring
 from nightrig.profiles.model import DEFAULT_CONNECTION
 from nightrig.redaction import Redactor
-from nightrig.runtime import connection, scenario_spec
+from nightrig.runtime import connection, scenario_spec, selection
 
 CONTROLLER_RULES = (
     access.rule("apps", "deployments", ["list"]),
@@ -118,10 +118,15 @@ class Run:
         view.cluster = self.cluster.with_retry_seconds(seconds)
         return view
 
+    @cached_property
+    def skipped_tasks(self) -> set[str]:
+        """The ids of the tasks that the `checks` param leaves out."""
+        return selection.skipped_tasks(self.dag, self.params)
+
     @property
     def tasks(self) -> list[Task]:
-        """The DAG's tasks that are nightrig's."""
-        return [task for task in self.dag.tasks if isinstance(task, Task)]
+        """The selected tasks that are nightrig's."""
+        return [task for task in self.dag.tasks if task.task_id not in self.skipped_tasks and isinstance(task, Task)]
 
     def plan_of(self, task: Task, mode: Mode) -> Plan:
         """Return a task's plan. It is cached, since each task's plan builds on those of its inputs."""

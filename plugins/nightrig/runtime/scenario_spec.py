@@ -12,6 +12,7 @@ from nightrig.compat import tasks
 from nightrig.profiles.model import Profile
 from nightrig.reports import judging
 from nightrig.reports.record import Record, Step
+from nightrig.runtime.background import BackgroundWaits
 
 PREFLIGHT, NAMESPACE, EVIDENCE, CLEANUP, VERDICT = "preflight", "namespace", "evidence", "cleanup", "verdict"
 CLOSING = (EVIDENCE, CLEANUP, VERDICT)
@@ -30,8 +31,12 @@ class ScenarioSpec:
     profile: Profile = field(default_factory=Profile)
     dependant_kinds: Sequence[str] | None = None
     defined_in: str = ""  # The file of its function, which may be one that the DAG file imports.
-    on_result: Callable[[Step | Record], None] | None = None  # See `listen`.
-    on_credentials: Callable[[list[str]], None] | None = None
+    has_checks_param: bool = False  # False if the author has a param of that name, with a meaning of their own.
+    # `nightrig run` sets the rest, through `update`.
+    on_result: Callable[[Step | Record], None] | None = None  # Called with each finished step, and the record.
+    on_credentials: Callable[[list[str]], None] | None = None  # Called with what must be hidden in the log.
+    background: BackgroundWaits | None = None
+    keeps_history: bool = True
 
 
 def of(dag: DAG) -> ScenarioSpec | None:
@@ -39,10 +44,10 @@ def of(dag: DAG) -> ScenarioSpec | None:
     return getattr(dag.task_dict.get(VERDICT), "scenario", None)
 
 
-def listen(dag: DAG, on_result: Callable[[Step | Record], None], on_credentials: Callable[[list[str]], None]) -> None:
-    """Have the scenario's tasks in this process pass on each finished step, the record, and the credentials to hide."""
+def update(dag: DAG, **changes: Any) -> None:
+    """Change fields of a scenario's declaration, for its tasks in this process."""
     verdict: Any = dag.task_dict[VERDICT]
-    verdict.scenario = replace(verdict.scenario, on_result=on_result, on_credentials=on_credentials)
+    verdict.scenario = replace(verdict.scenario, **changes)
 
 
 @contextlib.contextmanager

@@ -113,25 +113,22 @@ class Sensor(ResourceOperator):
         self.validate(attempt.run)
         planned, connect = self._build_waits(attempt), attempt.run.cluster.client.connect
         if not (self._defers() and all(each.portable for each in planned)):
-            return self._finish(attempt, waits.block_on(planned, connect))
-        if outcomes := waits.block_with_timeout(planned, connect, _SECONDS_BEFORE_DEFERRING):
+            finish = functools.partial(self._finish, attempt)
+            return self._wait_then(attempt, lambda: waits.block_on(planned, connect), finish)
+        has_triggerer = not attempt.run.scenario.background
+        if has_triggerer and (outcomes := waits.block_with_timeout(planned, connect, _SECONDS_BEFORE_DEFERRING)):
             return self._finish(attempt, outcomes)
         planned = [_with_first_state(attempt.run.cluster, each) for each in planned]
         sealer = attempt.boundary.sealer
         trigger = WaitTrigger(
             attempt.run.conn_id, [sealer.seal(each.model_dump_json()) for each in planned], sealer.key
         )
-        return self.defer(trigger=trigger, method_name="resume")
-
-    def resume(self, context: Any, event: list[str]) -> Any:
-        return self._run_step(context, functools.partial(self._resumed, event))
+        return self._defer_to(attempt, trigger)
 
     def _resumed(self, event: list[str], attempt: Attempt) -> Any:
         outcomes = [Outcome.model_validate_json(each) for each in attempt.boundary.sealer.unseal(event)]
         self._resolve_references(attempt)
         attempt.step.started = (attempt.checkpoint("start").read() or {}).get("time", attempt.step.started)
-        if not outcomes:
-            raise KeyboardInterrupt
         return self._finish(attempt, outcomes)
 
     def _finish(self, attempt: Attempt, outcomes: Sequence[Outcome]) -> Any:

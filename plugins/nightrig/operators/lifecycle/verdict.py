@@ -13,7 +13,7 @@ from nightrig.operators import links
 from nightrig.reports import judging
 from nightrig.reports.judging import Instance
 from nightrig.reports.record import Platform, Record, Status, Step
-from nightrig.runtime import scenario_spec, shared_storage
+from nightrig.runtime import scenario_spec, selection, shared_storage
 from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult, task_states
 from nightrig.runtime.boundary import Boundary
 from nightrig.runtime.run import Run
@@ -41,6 +41,18 @@ class VerdictOperator(BaseOperator):
             self._conclude(_record(run, context), context)
 
     def _conclude(self, record: Record, context: Any) -> None:
+        if self.scenario.keeps_history:
+            self._store(record, context)
+        if self.scenario.on_result:
+            self.scenario.on_result(record)
+        if self.scenario.keeps_history:
+            self._notify_and_prune(record, context)
+        if record.verdict is not Status.PASSED:
+            first = [f"{record.heading(step)}: {step.summary}" for step in record.problems[:1]]
+            raise AirflowFailException("\n".join([f"{record.dag_id} {record.verdict.words}: {record.tally}", *first]))
+        self.log.info("%s passed: %s", record.dag_id, record.tally)
+
+    def _store(self, record: Record, context: Any) -> None:
         from nightrig import storage  # Parsing a DAG should not pay for fsspec.
         from nightrig.reports import store
 
@@ -51,13 +63,6 @@ class VerdictOperator(BaseOperator):
             self.log.info("The report is %s", links.report_url(record.dag_id, record.run_id))
         except SetupError as error:
             judging.add_error(record, self.task_id, str(error), time.time())
-        if self.scenario.on_result:
-            self.scenario.on_result(record)
-        self._notify_and_prune(record, context)
-        if record.verdict is not Status.PASSED:
-            first = [f"{record.heading(step)}: {step.summary}" for step in record.problems[:1]]
-            raise AirflowFailException("\n".join([f"{record.dag_id} {record.verdict.words}: {record.tally}", *first]))
-        self.log.info("%s passed: %s", record.dag_id, record.tally)
 
     def _notify_and_prune(self, record: Record, context: Any) -> None:
         """Errors here are only logged, since they say nothing about the platform."""
@@ -102,7 +107,8 @@ def _record(run: Run, context: Any) -> Record:
         results.append(found.model_copy(update={"evidence": []}))
     results.sort(key=lambda each: each.ended)
     plain = [Step.model_validate(each.model_dump()) for each in results]
-    steps = judging.steps_from(scenario_spec.tasks_of(run.dag), instances, plain, now)
+    steps = judging.steps_from(scenario_spec.tasks_of(run.dag), instances, plain, now, run.skipped_tasks)
+    steps += [] if run.scenario.cluster else _selection_errors(run)
     steps += _storage_errors(results, run.started)
     checks = judging.checks_from(run.scenario.checks, steps)
     return Record(
@@ -119,6 +125,15 @@ def _record(run: Run, context: Any) -> Record:
         platform=next((each.platform for each in results if each.platform), Platform()),
         evidence=collected.evidence(),
     )
+
+
+def _selection_errors(run: Run) -> list[Step]:
+    """Return an error if the `checks` param is wrong. A scenario with a cluster has its preflight to say so."""
+    try:
+        selection.chosen_checks(run.dag, run.params)
+    except SetupError as error:
+        return [Step(task_id="params", status=Status.ERROR, summary=str(error), started=run.started, ended=run.started)]
+    return []
 
 
 def _storage_errors(results: Sequence[StepResult], started: float) -> list[Step]:
