@@ -22,28 +22,35 @@ from nightrig.settings import Settings
         "sweep": Param(
             Settings().sweep,
             type="string",
-            minLength=1,
+            examples=["synthetic", "paper", "own-policy"],
             title="Sweep",
-            description="A bundled sweep (synthetic, paper, own-policy), or a sweep file in NIGHTRIG_FOLDERS.",
+            description="A bundled sweep (synthetic, paper, own-policy), or a sweep file in NIGHTRIG_FOLDERS. "
+            "Airflow's backfill form drops these params unless you tick 'Override parameters on existing runs'.",
         ),
         "policies": Param(
             None,
             type=["null", "string", "array"],
             title="Policies",
-            description="Built-in policies or those that the sweep file lists, as in 'FGD, LeastWaste'. "
-            "Leave it empty for the file's.",
+            description="Built-in policies or those that the sweep file lists, with commas between them, as in "
+            "'FGD, LeastWaste'. Leave it empty for the file's.",
         ),
         "seeds": Param(
             None,
             type=["null", "string", "array", "integer"],
             title="Seeds",
-            description="Seeds and ranges, as in '42-51, 60'. Leave it empty for the file's. "
+            description="Seeds and ranges from low to high, as in '42-51, 60'. Leave it empty for the file's. "
             "A scheduled or backfilled run takes its one seed from its date instead.",
         ),
     },
 )
 def simulator_sweep() -> None:
-    """Split a sweep into batches, simulate them side by side, and merge the results."""
+    """Split a sweep into batches, simulate them side by side, and merge the results.
+
+    A scheduled or backfilled run has one seed: 42 plus the days since 1 January 2026. An earlier date is refused.
+
+    Airflow's backfill form drops the params unless you tick **Override parameters on existing runs**, even for new
+    runs.
+    """
     batches = PlanSweepOperator(task_id="plan", check="G1")
     simulate = SimulateOperator.partial(task_id="simulate", check="G2", retries=2).expand(batch=batches.output)
     simulate >> MergeSweepOperator(task_id="merge", check="G3")

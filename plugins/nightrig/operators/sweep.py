@@ -1,25 +1,25 @@
 """The tasks of `simulator_sweep`. Results go through storage; XCom carries which runs to do, and a summary."""
 
 import math
-import re
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from airflow.sdk import Asset
 
-from nightrig import paths
+from nightrig.operators import links
 from nightrig.operators.base import StepOperator
-from nightrig.reports.exhibits import Text
+from nightrig.reports.exhibits import Link, Links
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
+from nightrig.settings import Settings
 
 if TYPE_CHECKING:  # The simulator is imported by the tasks, so that parsing the DAG does not pay for it.
     from nightrig.simulator.sweep.definition import Case, Sweep
 
 CURVES = Asset(name="simulator_curves", uri="nightrig://simulator/curves")
 
-_FIRST_SEED = 42
 _BATCH_RUNS = 100  # About as long as a task takes to start. The largest sweep stays under Airflow's 1,024 tasks.
 
 
@@ -27,15 +27,18 @@ class PlanSweepOperator(StepOperator):
     """Check the sweep's input, and return its batches."""
 
     def validate(self, run: Run) -> None:
-        _read_cases(run, [])
+        from nightrig.simulator.sweep import params
+
+        params.read(run.params, [])
 
     def perform(self, attempt: Attempt) -> list[dict[str, int]]:
-        from nightrig.simulator.sweep import runs
+        from nightrig.simulator.sweep import definition, runs
 
         sweep, cases = _cases_of(attempt)
         runs.Runner(sweep, cases)
         count = math.ceil(len(cases) / _BATCH_RUNS)
-        attempt.step.summary = f"The sweep {sweep.name} has {len(cases):,} runs to do."
+        seeds = definition.name_seeds(case.seed for case in cases)
+        attempt.step.summary = f"The sweep {sweep.name} has {len(cases):,} runs to do, with {seeds}."
         return [{"index": index, "of": count} for index in range(count)]
 
 
@@ -68,47 +71,70 @@ class MergeSweepOperator(StepOperator):
 
     def perform(self, attempt: Attempt) -> dict[str, str]:
         from nightrig import storage
-        from nightrig.simulator.sweep import ledger, report, tables
+        from nightrig.simulator.sweep import definition, layout, ledger, report
 
         sweep, cases = _cases_of(attempt)
         ledger.add(sweep, cases)
         merged = ledger.publish(sweep)
         folder = storage.shown() + ledger.folder(sweep).removeprefix(storage.url())
-        references = {"sweep": sweep.name, "table": f"{folder}/{tables.TIDY}", "report": f"{folder}/{report.PAGE}"}
+        references = {"sweep": sweep.name, "table": f"{folder}/{layout.TIDY}", "report": f"{folder}/{layout.PAGE}"}
         attempt.context["outlet_events"][CURVES].extra = references
         # A nightly run shows all results, since one seed says little. A manual run shows those that were asked for.
-        shown = merged if _nightly_seeds(attempt.context) else {case: merged[case] for case in cases}
-        attempt.step.summary = f"{report.describe(sweep, shown)}. Full report: {references['report']}"
-        where = f"The tables and the report with every trace are in {folder}: {report.describe(sweep, merged)}."
-        attempt.step.exhibits = [*report.excerpt(sweep, shown), Text(title="All results so far", text=where)]
+        tonight = _nightly_seeds(attempt.context)
+        shown = merged if tonight else {case: merged[case] for case in cases}
+        added = f"Added {definition.name_seeds(tonight)}, which makes " if tonight else ""
+        attempt.step.summary = f"{added}{report.describe(sweep, shown)}. Full report: {references['report']}"
+        files = Links(
+            title="All results so far",
+            links=_file_links(sweep.name, is_under_nightrig_run=attempt.run.scenario.background is not None),
+            note=f"{report.describe(sweep, merged)}, as of this run; later runs add to them. They are in {folder}.",
+        )
+        attempt.step.exhibits = [*report.excerpt(sweep, shown), files]
         return references
 
 
+def _file_links(sweep_name: str, *, is_under_nightrig_run: bool) -> list[Link]:
+    """Return links to the sweep's report and tables: on this machine's disk, or else through Airflow."""
+    from nightrig.simulator.sweep import layout, report
+
+    served = f"{links.airflow_root()}{links.PREFIX}/sweeps/{quote(sweep_name, safe='')}"
+    folder = _local_folder(sweep_name).as_uri() if is_under_nightrig_run else served
+    contents = "every trace's curves, and why pods failed"
+    found = [Link(text="Full report", description=contents, href=f"{folder}/{layout.PAGE}")]
+    found += report.table_links(folder)
+    if is_under_nightrig_run:  # An Airflow with the same storage shows this run too, and cannot link to a disk.
+        when = "use this link if you are reading this page inside Airflow"
+        found.append(Link(text="The same in Airflow", description=when, href=f"{served}/{layout.PAGE}"))
+    return found
+
+
+def _local_folder(sweep_name: str) -> Path:
+    """Return a folder on this machine with the sweep's files. A browser cannot open a bucket, so those are copied."""
+    from nightrig import storage
+    from nightrig.simulator import files
+    from nightrig.simulator.sweep import layout
+
+    stored = layout.folder(sweep_name)
+    if storage.is_local():
+        return Path(stored.removeprefix("file://")).expanduser().absolute()
+    copy = Settings().home / "sweeps" / sweep_name
+    with storage.translate_errors():
+        files.write(str(copy), {name: storage.read(f"{stored}/{name}") for name in layout.FILES})
+    return copy
+
+
 def _cases_of(attempt: Attempt) -> tuple["Sweep", list["Case"]]:
-    return _read_cases(attempt.run, _nightly_seeds(attempt.context))
+    from nightrig.simulator.sweep import params
 
-
-def _read_cases(run: Run, nightly_seeds: list[int]) -> tuple["Sweep", list["Case"]]:
-    """Return the sweep and its runs. Params only name policies, so that they cannot make a task run other code."""
-    from nightrig.simulator.sweep import definition
-
-    name = run.params["sweep"].strip()
-    file = name if PurePath(name).suffix.lower() in (".yaml", ".yml") else f"{name}.yaml"
-    sweep = definition.read(paths.user_file(file, paths.include() / "sweeps"))
-    seeds = nightly_seeds or definition.parse_seeds(",".join(_entries(run.params["seeds"])))
-    return sweep, sweep.cases(_entries(run.params["policies"]), seeds)
+    return params.read(attempt.run.params, _nightly_seeds(attempt.context))
 
 
 def _nightly_seeds(context: Any) -> list[int]:
-    """Return the seed of a scheduled or backfilled run. It counts calendar days, so summer time skips none."""
+    """Return the seed of a scheduled or backfilled run, and none for a manual one."""
+    from nightrig.simulator.sweep import params
+
     if context["dag_run"].run_type not in ("scheduled", "backfill"):
         return []
     dag = context["dag"]
     day, first_day = (time.astimezone(dag.timezone).date() for time in (context["logical_date"], dag.start_date))
-    return [_FIRST_SEED + day.toordinal() - first_day.toordinal()]
-
-
-def _entries(value: object) -> list[str]:
-    """Return the items of a list, or of a text with commas or lines."""
-    items = value if isinstance(value, list) else re.split(r"[,;\n]", "" if value is None else str(value))
-    return [text for item in items if (text := str(item).strip())]
+    return [params.seed_of_night(day, first_day)]

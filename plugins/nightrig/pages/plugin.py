@@ -1,5 +1,6 @@
 """Register the pages. Every Airflow process loads plugins, so the routes are imported on first use."""
 
+import functools
 from typing import Any
 from urllib.parse import quote
 
@@ -15,11 +16,17 @@ _ICON = "data:image/svg+xml," + quote(
 )
 
 
+@functools.cache
+def _load_app() -> Any:
+    from nightrig.pages import routes, sweeps
+
+    routes.app.include_router(sweeps.router)
+    return routes.app
+
+
 class _LazyApp:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        from nightrig.pages.routes import app
-
-        await app(scope, receive, send)
+        await _load_app()(scope, receive, send)
 
 
 def _view(name: str, destination: str, route: str, path: str) -> dict[str, Any]:

@@ -1,10 +1,12 @@
-"""Tables, plots and text for a report. They are plain data, so they fit in XCom and in a run record."""
+"""Tables, plots, text and links for a report. They are plain data, so they fit in XCom and in a run record."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
+
+_SHORT_NAME = 20  # A longer one would cover most of a narrow page.
 
 
 class Table(BaseModel):
@@ -16,6 +18,13 @@ class Table(BaseModel):
     rows: list[list[str | int | FiniteFloat]]
     highlight: int | None = None
     note: str = ""
+
+    def name_column(self) -> int | None:
+        """Return the column to keep in view while the table scrolls: the first with only text, if that is short."""
+        for index, cells in enumerate(zip(*self.rows, strict=False)):
+            if all(isinstance(cell, str) for cell in cells):
+                return index if all(len(str(cell)) <= _SHORT_NAME for cell in cells) else None
+        return None
 
 
 class Series(BaseModel):
@@ -55,7 +64,22 @@ class Text(BaseModel):
     verbatim: bool = False
 
 
-Exhibit = Annotated[Table | Plot | Text, Field(discriminator="type")]
+class Link(BaseModel):
+    text: str
+    description: str
+    href: str = Field(pattern=r"^(\./|/[^/\\\s]|file:///)")  # Never a script or another site.
+
+
+class Links(BaseModel):
+    """Links to files: beside the page, on its server or on this machine."""
+
+    type: Literal["links"] = "links"
+    title: str
+    links: list[Link]
+    note: str = ""
+
+
+Exhibit = Annotated[Table | Plot | Text | Links, Field(discriminator="type")]
 
 
 @dataclass(frozen=True)

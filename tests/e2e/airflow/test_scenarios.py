@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nightrig.profiles.model import DEFAULT_SCENARIOS
-from nightrig.simulator.sweep import tables
+from nightrig.simulator.sweep import layout
 from tests.support.service import local
 
 pytestmark = pytest.mark.soak
@@ -57,7 +57,7 @@ def test_a_backfill_of_ten_days_equals_the_sweep_of_ten_seeds(service):
 
     assert service.nightrig("sweep", "small.yaml", "--out", "direct").code == 0
     merged = airflow.of_run(dag_id, run_ids[0], "/taskInstances/merge/xcomEntries/return_value")["value"]
-    backfilled = service.home / merged["table"].removesuffix(tables.TIDY)
+    backfilled = service.home / merged["table"].removesuffix(layout.TIDY)
     direct = {file.name: file.read_text() for file in (service.home / "direct").glob("*.csv")}
     assert len(direct["analysis_allo_discrete.csv"].splitlines()) == 1 + 2 * 10
     assert {name: (backfilled / name).read_text() for name in direct} == direct

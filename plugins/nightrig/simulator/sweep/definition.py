@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from nightrig.simulator.policies import POLICIES
 from nightrig.simulator.settings import Settings, check_choice
 
 MAX_RUNS = 100_000
+_MAX_SPANS = 30
 _SEEDS = re.compile(r"(?P<first>\d{1,18})(\.0+)?(?:(?:-|\.\.)(?P<last>\d{1,18}))?")
 _Item = TypeVar("_Item")
 _Model = TypeVar("_Model", bound=Model)
@@ -130,12 +131,39 @@ def parse_seeds(text: str) -> list[int]:
     for word in _words(re.sub(r"(?<=\d) (-|\.\.) (?=\d)", r"\1", text)):
         match = _SEEDS.fullmatch(word)
         span = range(int(match["first"]), int(match["last"] or match["first"]) + 1) if match else range(0)
+        if match and not span:
+            raise SetupError(f"the range {word} runs backwards; write {match['last']}-{match['first']}")
         if not span:
-            raise SetupError(f"{word!r:.40} is not a seed; give a whole number, 0 or more, or a range such as 42-51")
+            raise SetupError(
+                f"{word!r:.40} is not a seed; give whole numbers, 0 or more, or ranges, with commas between them, "
+                "as in 42-51, 60"
+            )
         if len(seeds) + len(span) > MAX_RUNS:
             raise SetupError(f"{word} makes more than {MAX_RUNS:,} seeds; give fewer")
         seeds += span
     return seeds
+
+
+def format_seeds(seeds: Iterable[int]) -> str:
+    """Return seeds as `parse_seeds` reads them, such as `42-51, 60`. A long list is cut short."""
+    spans: list[list[int]] = []
+    for seed in sorted(set(seeds)):
+        if not spans or seed != spans[-1][-1] + 1:
+            spans.append([])
+        spans[-1].append(seed)
+    words = [
+        # Earlier releases stored negative seeds.
+        f"{span[0]}{' to ' if span[0] < 0 else '-'}{span[-1]}" if len(span) > 1 else str(span[0])
+        for span in spans[:_MAX_SPANS]
+    ]
+    more = sum(map(len, spans[_MAX_SPANS:]))
+    return ", ".join(words) + (f" and {more:,} more" if more else "")
+
+
+def name_seeds(seeds: Iterable[int]) -> str:
+    """Return words such as "seed 42" or "seeds 42-51"."""
+    distinct = set(seeds)
+    return f"{'seed' if len(distinct) == 1 else 'seeds'} {format_seeds(distinct)}"
 
 
 def find_policy(name: str, known: Iterable[SweepPolicy]) -> SweepPolicy:
@@ -144,8 +172,23 @@ def find_policy(name: str, known: Iterable[SweepPolicy]) -> SweepPolicy:
     for policy in by_name.values():
         if name.strip().lower() in (policy.name.lower(), policy.label.lower()):
             return policy
+    spellings = {text.lower() for policy in by_name.values() for text in (policy.name, policy.label)}
+    if len(parts := _split_into(name.split(), spellings)) > 1:
+        raise SetupError(f"a comma is missing in {name!r:.100}; write {', '.join(parts)!r:.200}")
     check_choice("policy", name, by_name)
     return by_name[name]
+
+
+def _split_into(words: Sequence[str], names: Collection[str]) -> list[str]:
+    """Return the words joined into the given lower-case names, which may have spaces, or [] if they do not fit."""
+    parts: list[str] = []
+    pending: list[str] = []
+    for word in words:
+        pending.append(word)
+        if (name := " ".join(pending)).lower() in names:
+            parts.append(name)
+            pending = []
+    return [] if pending else parts
 
 
 _BUILT_IN = tuple(

@@ -10,17 +10,16 @@ from collections.abc import Sequence
 
 import fsspec
 
-from nightrig import storage
 from nightrig.errors import SetupError
 from nightrig.simulator import files
-from nightrig.simulator.sweep import report, runs
+from nightrig.simulator.sweep import layout, report, runs
 from nightrig.simulator.sweep.definition import Case, Sweep
 
 _FORMAT = 1
 
 
 def folder(sweep: Sweep) -> str:
-    return storage.url("simulator", "sweeps", sweep.name)
+    return layout.folder(sweep.name)
 
 
 def add(sweep: Sweep, cases: Sequence[Case]) -> None:

@@ -1,104 +1,81 @@
 """A sweep's report: the ranking with confidence intervals, why pods failed, and each trace's curves."""
 
-import math
 import statistics
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import stdtrit
 
 from nightrig.reports import html
-from nightrig.reports.exhibits import Exhibit, Mark, Plot, Series, Table, Text
+from nightrig.reports.exhibits import Exhibit, Link, Links, Mark, Plot, Series, Table, Text
 from nightrig.simulator.engine.records import FAILURES, Array
-from nightrig.simulator.sweep import tables
-from nightrig.simulator.sweep.definition import Case, Sweep
+from nightrig.simulator.sweep import layout, tables
+from nightrig.simulator.sweep.definition import Case, Sweep, format_seeds, name_seeds
+from nightrig.simulator.sweep.ranking import PolicyResult, rank
 from nightrig.simulator.sweep.runs import KINDS, Outcome
 
-PAGE = "report.html"
 Results = Mapping[Case, Outcome]
 _REASONS_NOTE = (
     "Mean pods per run. The reason is the furthest that any node got through the filters for model, GPUs, CPU and "
     "memory, so 'too little CPU' means that the GPUs were there. Above 100% load some pods must fail."
 )
-
-
-class Estimate(NamedTuple):
-    mean: float
-    margin: float | None  # Half the width of the 95% interval. One value gives none.
-
-    def __format__(self, sign: str) -> str:
-        mean = f"{self.mean:{sign}z.2f}"
-        return mean if self.margin is None else f"{mean} ± {self.margin:.2f}"
-
-    def __str__(self) -> str:
-        return f"{self}"
-
-
-class PolicyResult(NamedTuple):
-    policy: str
-    by_seed: dict[int, float]
-
-    @property
-    def allocation(self) -> Estimate:
-        return estimate(self.by_seed.values())
-
-    def lead_over(self, other: "PolicyResult") -> Estimate | None:
-        """Return the lead, paired by seed, or None against itself or with no seed in common."""
-        gaps = [value - other.by_seed[seed] for seed, value in self.by_seed.items() if seed in other.by_seed]
-        return estimate(gaps) if gaps and other.policy != self.policy else None
-
-
-def rank(allocations: Mapping[Case, float]) -> list[PolicyResult]:
-    """Return the policies, best first. Traces are averaged within each seed, since seeds are the random samples."""
-    grouped: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for case, allocation in allocations.items():
-        grouped[case.policy][case.seed].append(allocation)
-    ranked = [
-        PolicyResult(policy, {seed: statistics.fmean(values) for seed, values in seeds.items()})
-        for policy, seeds in grouped.items()
-    ]
-    return sorted(ranked, key=lambda result: (-result.allocation.mean, result.policy))
-
-
-def estimate(values: Collection[float]) -> Estimate:
-    """Return the mean with its 95% interval, by Student's t."""
-    count = len(values)
-    margin = float(stdtrit(count - 1, 0.975)) * statistics.stdev(values) / math.sqrt(count) if count > 1 else None
-    return Estimate(statistics.fmean(values), margin)
+_TABLE_CONTENTS = (
+    "GPUs allocated, for each run and load",
+    "fragmented GPUs, as a share of the cluster",
+    "fragmented GPUs, as a share of the free ones",
+    "all three curves, with a row for each run and load",
+)
 
 
 def render(sweep: Sweep, results: Results) -> dict[str, bytes]:
     """Return the tables and the page, by file name."""
     subtitle, exhibits = describe(sweep, results), _exhibits(sweep, results)
     page = html.render("page.html", title=f"Sweep: {sweep.name}", subtitle=subtitle, exhibits=exhibits)
-    return tables.render(results, sweep.tune) | {PAGE: page.encode()}
+    return tables.render(results, sweep.tune) | {layout.PAGE: page.encode()}
 
 
 def describe(sweep: Sweep, results: Results) -> str:
-    traces, policies, seeds = (len(set(column)) for column in zip(*results, strict=True))
+    traces, policies = len({case.workload for case in results}), len({case.policy for case in results})
+    seeds = {case.seed for case in results}
     return (
         f"{_count(len(results), 'run')} of {_count(traces, 'trace')}, {_count(policies, 'policy', 'policies')} and "
-        f"{_count(seeds, 'seed')}, on {next(iter(results.values())).gpus:,} GPUs"
+        f"{_count(len(seeds), 'seed')} ({format_seeds(seeds)}), on {next(iter(results.values())).gpus:,} GPUs"
     )
+
+
+def table_links(folder: str) -> list[Link]:
+    """Return links to the tables, given the URL of their folder."""
+    return [
+        Link(text=name, description=contents, href=f"{folder}/{name}")
+        for name, contents in zip(layout.TABLES, _TABLE_CONTENTS, strict=True)
+    ]
 
 
 def excerpt(sweep: Sweep, results: Results) -> list[Exhibit]:
     """Return the top of the report. Its size does not grow with the traces or the seeds."""
-    workload, runs = next(iter(_by_workload(sweep, results).items()))
-    allocation, _ = _plots(workload, runs, [each.policy for each in _rank_results(sweep, results)])
+    order, compared = _compared(sweep, results)
+    workload, runs = next(iter(_by_workload(sweep, compared).items()))
+    allocation, _ = _plots(workload, runs, order)
     return [*_synthetic_notice(sweep), *headline_tables(sweep, results), allocation]
 
 
+def _compared(sweep: Sweep, results: Results) -> tuple[list[str], Results]:
+    """Return the ranked policies in order and the runs that rank them or, if none is ranked, everything."""
+    everyone = _rank_results(sweep, results)
+    seeds = {each.policy: each.by_seed for each in [each for each in everyone if each.is_ranked] or everyone}
+    return list(seeds), {case: run for case, run in results.items() if case.seed in seeds.get(case.policy, ())}
+
+
 def _exhibits(sweep: Sweep, results: Results) -> list[Exhibit]:
-    order, by_trace = [each.policy for each in _rank_results(sweep, results)], _by_workload(sweep, results)
+    order, compared = _compared(sweep, results)
+    by_trace = _by_workload(sweep, compared)
     plots = [_plots(workload, runs, order) for workload, runs in by_trace.items()]
-    shown: list[Exhibit] = [*_synthetic_notice(sweep), *headline_tables(sweep, results), *plots[0]]
+    downloads = Links(title="Download the tables", links=table_links("."))
+    shown: list[Exhibit] = [*_synthetic_notice(sweep), *headline_tables(sweep, results), downloads, *plots[0]]
     if len(by_trace) > 1:
         shown.append(_traces_table(sweep, by_trace, order))
-    shown.append(_failures_table("Why pods failed", FAILURES, "failed_by_reason", results, order, _REASONS_NOTE))
-    shown.append(_failures_table("Which pods failed", KINDS, "failed_by_kind", results, order, "Mean pods per run."))
+    shown.append(_failures_table("Why pods failed", FAILURES, "failed_by_reason", compared, order, _REASONS_NOTE))
+    shown.append(_failures_table("Which pods failed", KINDS, "failed_by_kind", compared, order, "Mean pods per run."))
     return shown + [plot for pair in plots[1:] for plot in pair]
 
 
@@ -111,23 +88,27 @@ def _by_workload(sweep: Sweep, results: Results) -> dict[str, dict[Case, Outcome
 
 def headline_tables(sweep: Sweep, results: Results) -> list[Table]:
     """Return the ranking, and how each of the user's own policies compares with the others."""
-    ranked, gpus = _rank_results(sweep, results), next(iter(results.values())).gpus
-    own = [each for each in ranked if sweep.policies[each.policy].file and len(ranked) > 1]
-    return [_ranking_table(sweep, ranked, gpus), *(_comparison_table(each, ranked) for each in own)]
+    everyone = _rank_results(sweep, results)
+    comparisons = [_comparison_table(each, everyone) for each in everyone if sweep.policies[each.policy].file]
+    return [_ranking_table(sweep, everyone, results), *(table for table in comparisons if table.rows)]
 
 
-def _ranking_table(sweep: Sweep, ranked: Sequence[PolicyResult], gpus: int) -> Table:
-    captured = sweep.allocated_gpus
-    baseline = gpus * ranked[-1].allocation.mean / 100 if captured is None else captured
-    rows: list[list[str | int | float]] = [
-        [
-            *(place, each.policy, str(each.allocation), str(ranked[0].lead_over(each) or "-")),
-            *(f"{gpus * each.allocation.mean / 100 - baseline:+z,.1f}", len(each.by_seed)),
-        ]
-        for place, each in enumerate(ranked, 1)
-    ]
+def _ranking_table(sweep: Sweep, everyone: Sequence[PolicyResult], results: Results) -> Table:
+    captured, gpus = sweep.allocated_gpus, next(iter(results.values())).gpus
+    ranked = [each for each in everyone if each.is_ranked]
+    rows: list[list[str | int | float]] = []
+    for place, each in enumerate(everyone, 1):
+        behind = gain = "-"
+        if each.is_ranked:
+            baseline = gpus * ranked[-1].allocation.mean / 100 if captured is None else captured
+            behind = str(ranked[0].lead_over(each) or "-")
+            gain = f"{gpus * each.allocation.mean / 100 - baseline:+z,.1f}"
+        rows.append(
+            [place if each.is_ranked else "-", each.policy, str(each.allocation), behind, gain, len(each.by_seed)]
+        )
     more = f"More GPUs than {'the last' if captured is None else 'captured'}"
     note = (
+        f"{_seeds_note(everyone, results)} "
         "Means over traces and seeds, with 95% confidence intervals across seeds (one seed gives none). "
         "The distance to the best is paired by seed; where it is smaller than its margin, the order is not settled."
     )
@@ -139,9 +120,24 @@ def _ranking_table(sweep: Sweep, ranked: Sequence[PolicyResult], gpus: int) -> T
         title=f"Ranking at {sweep.tune:.0%} load" if sweep.tune else "Ranking at each trace's full load",
         columns=["Rank", "Policy", "GPUs allocated, %", "Points behind the best", more, "Seeds"],
         rows=rows,
-        highlight=0,
+        highlight=0 if ranked else None,
         note=note,
     )
+
+
+def _seeds_note(everyone: Sequence[PolicyResult], results: Results) -> str:
+    """Say which seeds the ranking uses, and which seeds and policies it leaves out."""
+    ranked = {each.policy for each in everyone if each.is_ranked}
+    apart = "; ".join(f"{each.policy} has {name_seeds(each.by_seed)}" for each in everyone if not each.is_ranked)
+    if not ranked:
+        return f"Nothing is ranked, since no two policies share a seed: {apart}. Run them on the same seeds."
+    shared = everyone[0].by_seed
+    note = f"Compared on {name_seeds(shared)}."
+    if unshared := {case.seed for case in results if case.policy in ranked and case.seed not in shared}:
+        note += f" Left out, since only some of the policies have run there: {name_seeds(unshared)}."
+    if apart:
+        note += f" Not ranked, for lack of a shared seed: {apart}."
+    return note
 
 
 def _comparison_table(own: PolicyResult, ranked: Sequence[PolicyResult]) -> Table:
@@ -205,6 +201,7 @@ def _plots(workload: str, runs: Results, order: Sequence[str]) -> list[Plot]:
     # Skip the loads that the best policy places in full: the lines agree there, and would flatten the rest.
     falls_short = np.fmax.reduce(stacks[order[0]][0]) < np.arange(width) - 1
     start = max(0, int(falls_short.argmax()) - 8) // 10 * 10
+    seeds = name_seeds(case.seed for case in runs)
 
     def plot(title: str, y_label: str, curve: int, first: int, note: str) -> Plot:
         return Plot(
@@ -213,7 +210,7 @@ def _plots(workload: str, runs: Results, order: Sequence[str]) -> list[Plot]:
             y_label=y_label,
             series=[_series(policy, stack[curve], first) for policy, stack in stacks.items()],
             marks=[Mark(x=100, label="capacity")] if width > 100 else [],
-            note=f"Lines are means over seeds, and bands span the lowest to the highest seed. {note}",
+            note=f"Lines are means over {seeds}, and bands span the lowest to the highest seed. {note}",
         )
 
     return [

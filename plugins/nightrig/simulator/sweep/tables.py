@@ -11,10 +11,9 @@ from nightrig.simulator import files
 from nightrig.simulator.engine.records import Array
 from nightrig.simulator.result import CURVES
 from nightrig.simulator.sweep.definition import Case
+from nightrig.simulator.sweep.layout import PUBLISHED, TIDY
 from nightrig.simulator.sweep.runs import ENGINE_VERSION, Outcome, nan_to_none
 
-PUBLISHED = ("analysis_allo_discrete.csv", "analysis_frag_discrete.csv", "analysis_frag_ratio_discrete.csv")
-TIDY = "curves.parquet"
 _PUBLISHED_LOADS = 131
 _RUNS_PER_GROUP = 120
 _TIDY_COLUMNS = pa.schema(

@@ -1,18 +1,20 @@
 """`simulator_sweep`: its operators in this process, and the whole DAG through `nightrig run`."""
 
 import json
+import re
 import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import unquote
 
 import pendulum
 import pytest
 
 from nightrig import paths, storage
 from nightrig.errors import SetupError
-from nightrig.simulator.sweep import definition, ledger, report
+from nightrig.simulator.sweep import definition, layout, ledger, report
 from tests.support.simulator.shared import read_table
 
 pytestmark = pytest.mark.slow
@@ -31,7 +33,7 @@ def sweep(trace, tmp_path, monkeypatch):
 def dag_run(sweep):
     """Do the work of the DAG's tasks, and give the step and the output of the last."""
 
-    def run(run_type="manual", date=None, **params):
+    def run(run_type="manual", date=None, background=None, **params):
         from nightrig.operators.sweep import MergeSweepOperator, PlanSweepOperator, SimulateOperator
         from nightrig.runner import loading
         from nightrig.runner.messages import Source
@@ -41,6 +43,7 @@ def dag_run(sweep):
         context = {"dag": dag, "dag_run": SimpleNamespace(run_type=run_type), "outlet_events": events}
         context |= {"logical_date": pendulum.parse(date)} if date else {}
         given = SimpleNamespace(params=loading.resolved_params(dag, {"sweep": "small"} | params))
+        given.scenario = SimpleNamespace(background=background)
         attempt = SimpleNamespace(context=context, run=given, step=SimpleNamespace())
         for batch in PlanSweepOperator(task_id="plan").perform(attempt):
             SimulateOperator(task_id="simulate", batch=batch).perform(attempt)
@@ -63,6 +66,8 @@ def test_the_dag_maps_batches_and_stores_what_the_command_writes(nightrig, cli, 
     assert list(result.statuses("simulator_sweep")) == ["G1", "G2 runs 1 to 70", "G2 runs 71 to 140", "G3"]
     page = result.file("simulator_sweep", "report.html")
     assert all(part in page for part in ("Synthetic data", "Ranking at 130% load", "<polyline"))
+    linked = [Path(unquote(each)) for each in re.findall(r'href="file://(.+?)"', page)]
+    assert linked == [own_storage / "simulator/sweeps/synthetic" / name for name in layout.FILES]
     assert "0 computed and 140 reused" in cli("sweep", "synthetic", "--out", "alone").out
     for file in Path("alone").iterdir():
         assert (own_storage / "simulator/sweeps/synthetic" / file.name).read_bytes() == file.read_bytes()
@@ -75,8 +80,58 @@ def test_each_night_adds_its_seed_to_the_same_tables(dag_run, tmp_path, monkeypa
     dag_run("backfill", "2026-01-10", seeds="7")
     step, output = dag_run("scheduled", "2026-02-01")
     assert stored_rows(tmp_path) == {(policy, seed) for policy in ("06-FGD", "my mix") for seed in (42, 51, 73)}
-    assert "and 3 seeds" in step.summary
+    assert step.summary.startswith("Added seed 73, which makes 6 runs of 1 trace, 2 policies and 3 seeds (42, 51, 73)")
+    assert [each.href for each in step.exhibits[-1].links] == [
+        f"/nightrig/sweeps/small/{name}" for name in layout.FILES
+    ]
     assert storage.read(output["table"]).startswith(b"PAR1")
+
+
+def test_under_nightrig_run_a_buckets_files_are_copied_for_the_browser(dag_run, tmp_path, monkeypatch):
+    monkeypatch.setenv("NIGHTRIG_STORAGE", f"memory://{tmp_path}")
+    monkeypatch.setenv("NIGHTRIG_HOME", str(tmp_path / "my home"))
+    step, _ = dag_run(background=object(), seeds=1)
+    linked = [Path(unquote(each.href.removeprefix("file://"))) for each in step.exhibits[-1].links[:-1]]
+    assert {file.name: file.read_bytes() for file in linked} == {
+        name: storage.read(f"{layout.folder('small')}/{name}") for name in layout.FILES
+    }
+
+
+def test_the_report_says_which_seeds_and_policies_it_compares(dag_run):
+    def page(**params):
+        return Path(dag_run(**params)[1]["report"]).read_text()
+
+    assert "Compared on seeds 1-3. Means" in page(policies="FGD")
+    assert "no two policies share a seed: 01-Random has seed 9; 06-FGD has seeds 1-3." in page(
+        policies="Random", seeds=9
+    )
+    last = page(policies="BestFit", seeds="2-4")
+    assert "Compared on seeds 2-3. Left out, since only some of the policies have run there: seeds 1, 4." in last
+    assert "Not ranked, for lack of a shared seed: 01-Random has seed 9." in last
+    assert "means over seeds 2-3," in last
+
+
+def test_a_negative_seed_that_an_earlier_release_stored_still_shows(sweep):
+    ledger.add(sweep, sweep.cases(["FGD"], [-3, -2, 42]))
+    assert "3 seeds (-3 to -2, 42)" in report.describe(sweep, ledger.publish(sweep))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"seeds": "51-42"}, "The param seeds: the range 51-42 runs backwards; write 42-51."),
+        ({"seeds": "42-4446-48"}, "The param seeds: '42-4446-48' is not a seed; give whole numbers"),
+        ({"seeds": "[42 43]"}, "The param seeds: '[42 43]' cannot be read as a list; put a comma"),
+        ({"policies": "fgd my mix"}, "The param policies: a comma is missing in 'fgd my mix'; write 'fgd, my mix'."),
+        ({"sweep": "Papr"}, "The param sweep: there is no sweep 'Papr'. Did you mean 'paper'? The bundled sweeps"),
+        ({"sweep": ""}, "The param sweep: it is empty; name a sweep."),
+        ({"run_type": "backfill", "date": "2025-12-31"}, "2025-12-31 is before the first night, 2026-01-01,"),
+    ],
+)
+def test_a_mistake_is_refused_plainly_before_anything_is_stored(dag_run, own_storage, given, message):
+    with pytest.raises(SetupError, match=f"^{re.escape(message)}"):
+        dag_run(**given)
+    assert not own_storage.exists()
 
 
 def test_days_are_counted_in_the_schedules_zone(dag_run, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from nightrig.simulator import Settings, simulate
-from nightrig.simulator.sweep import runs, tables
+from nightrig.simulator.sweep import layout, runs
 from tests.support.simulator.shared import read_table
 
 pytestmark = pytest.mark.slow
@@ -43,7 +43,7 @@ def test_all_tables_hold_the_curves_of_single_runs(sweep, trace):
     curves = simulate(trace, trace, Settings(weights={"BestFit": 1000}, seed=43, tune=1.3, shuffle=True)).curves
     tidy = pq.read_table("out/curves.parquet", filters=[("sc_policy", "=", "05-BestFit"), ("seed", "=", 43)])
     assert tidy.select(curves.column_names).to_pylist() == curves.drop_null().to_pylist()
-    for name, column in zip(tables.PUBLISHED, curves.column_names[1:], strict=True):
+    for name, column in zip(layout.PUBLISHED, curves.column_names[1:], strict=True):
         _, rows = read_table(Path("out", name))
         values = [*curves[column].to_pylist(), *[None] * 131][:131]
         assert len(rows) == 4
@@ -111,7 +111,7 @@ def test_names_stay_text(sweep, trace):
     assert "=&lt;script&gt;[/]{{7*7}}" in page
     assert "<script>" not in page
     assert "<b>trace" not in page
-    for name in tables.PUBLISHED:
+    for name in layout.PUBLISHED:
         assert ("'@<b>trace", "'=<script>[/]{{7*7}}", 42) in read_table(Path("out", name))[1]
 
 
