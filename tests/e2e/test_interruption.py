@@ -10,14 +10,14 @@ WAITING = SCENARIOS / "waiting.py"
 
 @pytest.fixture(scope="module")
 def stopped(sandbox, nightrig_for_module):
-    """By signal, a run that got it in the middle of a wait: Ctrl-C in the worker, SIGTERM in a trigger."""
+    """By signal, a run that got it in the middle of a wait: Ctrl-C in a plain one, SIGTERM in a trigger."""
     command = ("run", WAITING, "--kubeconfig", sandbox.kubeconfig, "--verbose")
     runs = {
         signal.SIGINT: nightrig_for_module.start(*command),
         signal.SIGTERM: nightrig_for_module.start(*command, env={"NIGHTRIG_WAITS": "deferred"}),
     }
-    for (number, run), sign in zip(runs.items(), ("starting task_id=ready", "running trigger in line"), strict=True):
-        run.read_until(sign)
+    for number, run in runs.items():
+        run.read_until("running trigger in line")
         run.process.send_signal(number)
     return {number: run.finish() for number, run in runs.items()}
 

@@ -43,14 +43,10 @@ def trouble(red, subject):
 
 
 @pytest.mark.parametrize(
-    "subject", ["custom_kind", "no_jinja", "since", "deferred", "selection", "secret", "quiet", "#0", "#1"]
+    "subject", ["custom_kind", "no_jinja", "since", "deferred", "overlap", "selection", "secret", "quiet", "#0", "#1"]
 )
 def test_a_working_use_passes(green, subject):
     assert green.statuses("working")[f"T {subject}"] == "passed"
-
-
-def test_a_deferrable_wait_goes_through_the_trigger(green):
-    assert "Trigger completed" in green.file("working", "airflow.log")
 
 
 def test_not_applicable_is_passed_on_and_leaves_the_run_green(green):

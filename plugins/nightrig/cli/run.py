@@ -31,6 +31,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "an operator to install, on the sandbox or on a throwaway cluster given by --kubeconfig: "
         "NAME, NAME@VERSION for a release, NAME=PATH for a checkout",
     )
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--only",
+        action="extend",
+        type=_check_ids,
+        default=[],
+        metavar="CHECKS",
+        help="run only these checks and what they depend on, as in M11,K3",
+    )
+    choice.add_argument("--failed", action="store_true", help="run only the checks that did not pass last time")
+    parser.add_argument("--no-history", action="store_true", help="keep the run out of the history, and notify nobody")
     parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="for the reports (default: out)")
     parser.add_argument("--verbose", action="store_true", help="show Airflow's log too")
 
@@ -43,10 +54,17 @@ def execute(args: argparse.Namespace) -> int:
     sources = [selection.with_connection(each, args) for each in sources]
     if addons and not any(each.profile.settings.connection == DEFAULT_CONNECTION for each in sources):
         raise SetupError("--with installs nothing through a profile's connection. Add --kubeconfig FILE.")
-    batch = Batch(sources, conf, args.out, verbose=args.verbose)
+    options = {"only": args.only, "failed": args.failed, "keeps_history": not args.no_history}
+    batch = Batch(sources, conf, args.out, verbose=args.verbose, **options)
     if args.kubeconfig:
         return batch.run(functools.partial(_users_cluster, args.kubeconfig.expanduser(), args.context, addons))
     return batch.run(functools.partial(_sandbox, addons))
+
+
+def _check_ids(text: str) -> list[str]:
+    if not (ids := [each.strip() for each in text.split(",") if each.strip()]):
+        raise argparse.ArgumentTypeError("give the id of a check, or several with commas, as in M11,K3")
+    return ids
 
 
 @contextlib.contextmanager
@@ -62,6 +80,10 @@ def _users_cluster(
     yield
 
 
+def _addons_for(children: Sequence[ChildProcess]) -> Sequence[AddonRequest]:
+    return addons_serving(kind for child in children for plan in child.plans for kind in plan.kinds)
+
+
 @contextlib.contextmanager
 def _sandbox(chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]) -> Iterator[None]:
     """Start each scenario on the sandbox as soon as its own add-ons are there."""
@@ -70,7 +92,7 @@ def _sandbox(chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]) -
     def start(child: ChildProcess) -> None:
         problem = "The sandbox could not be prepared."
         try:
-            sandbox.install([*chosen, *addons_serving(kind for plan in child.plans for kind in plan.kinds)])
+            sandbox.install([*chosen, *_addons_for([child])])
             child.start({"kube_config_path": str(sandbox.kubeconfig)})
             problem = ""
         except SetupError as error:
@@ -79,7 +101,7 @@ def _sandbox(chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]) -
             if problem:
                 child.interrupt(problem)
 
-    with sandbox.borrowed():
+    with sandbox.borrowed(later=[] if sandbox.running else merge_requests([*chosen, *_addons_for(children)])):
         for child in children:
             threading.Thread(target=start, args=(child,), daemon=True).start()
         yield

@@ -3,12 +3,11 @@
 import contextlib
 import importlib
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any
 
 DAG_MODULE_PREFIX = "unusual_prefix_"  # Of the name under which Airflow imports a DAG file.
 TASK_RUNNER_MODULE = "airflow.sdk.execution_time.task_runner"
-TASK_API_RELEASES = (("apache-airflow-core", "3.3.2"), ("cadwyn", "7.0.0"))
+_TEST_RUN_MODULES = (TASK_RUNNER_MODULE, "airflow.dag_processing.dagbag", "airflow.dag_processing.collection", "a2wsgi")
 
 
 def load_command() -> Callable[[], None]:
@@ -34,25 +33,19 @@ def recorded_import_error() -> str:
         return session.query(ParseImportError.stacktrace).limit(1).scalar() or ""
 
 
-def start_task_api() -> None:
-    """Start the in-process task API early, without the routes for its past versions.
+def use_configured_database() -> None:
+    """Connect Airflow to the database that its settings name now, in place of the one that they named at its import."""
+    from airflow import settings
 
-    Building those routes takes longer than most scenarios' tasks together. With any release but the locked one this
-    does nothing, and the first task starts the API as usual.
-    """
-    if any(version(name) != release for name, release in TASK_API_RELEASES):
-        return
-    from airflow.api_fastapi.execution_api.routes import execution_api_router as router
-    from airflow.sdk.execution_time import supervisor
-    from cadwyn import Version, VersionBundle
-    from cadwyn.route_generation import _DELETED_ROUTE_TAG
+    settings.configure_vars()
+    settings.reconfigure_orm()
 
-    versions = importlib.import_module("airflow.api_fastapi.execution_api.versions")
-    every = versions.bundle
-    current = Version(every.versions[0].value)
-    vars(versions)["bundle"] = VersionBundle(every.head_version, current, api_version_var=every.api_version_var)
-    router.routes[:] = [each for each in router.routes if _DELETED_ROUTE_TAG not in getattr(each, "tags", ())]
-    supervisor.in_process_api_server().app  # noqa: B018 (reading it starts it)
+
+def import_test_run() -> None:
+    """Import what `DAG.test` would import at its start."""
+    for name in _TEST_RUN_MODULES:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
 
 
 def decorate_task_requests(decorator: Callable[[Any], Any]) -> None:

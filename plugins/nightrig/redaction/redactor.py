@@ -17,6 +17,7 @@ from nightrig.redaction.urls import Span
 REDACTED = "<redacted>"
 
 _SHORTEST = 6  # Hiding "1" or "true" would only garble a log.
+_SHORT_TEXT = 500
 _NEXT_SETTING = re.compile(r"[;,&]\w+(=|$)|&&")  # As in a connection string. A password may have it too.
 _OWN_WORDS = ("nightrig", "airflow", "kubernetes")
 
@@ -54,7 +55,7 @@ class Redactor:
             found.extend(_with_parts(str(each)))
 
         def on_text(text: str) -> str:
-            found.extend(_credentials_in(text))
+            found.extend(_credentials_in_short(text) if len(text) < _SHORT_TEXT else _credentials_in(text))
             return text
 
         def on_object(obj: dict[str, Any]) -> None:
@@ -147,6 +148,12 @@ def _credentials_in(text: str) -> Iterator[str]:
             yield first
         with contextlib.suppress(ValueError):
             yield json.loads(f'"{text[start:end]}"')
+
+
+@functools.lru_cache(maxsize=10_000)
+def _credentials_in_short(text: str) -> tuple[str, ...]:
+    """Tasks see the same names, labels and variables again and again."""
+    return tuple(_credentials_in(text))
 
 
 def _replace_spans(text: str, spans: Iterable[Span], replacement: Callable[[str], str]) -> str:

@@ -17,6 +17,7 @@ from nightrig.profiles.model import DEFAULT_CONNECTION
 from nightrig.settings import Settings
 
 PREFIX = "nightrig-airflow-"
+DATABASE = "airflow.db"
 
 
 def environment(home: Path) -> dict[str, str]:
@@ -39,6 +40,13 @@ def bundle_setting(file: Path) -> dict[str, str]:
     local = "airflow.dag_processing.bundles.local.LocalDagBundle"
     bundles = json.dumps([{"name": "dags-folder", "classpath": local, "kwargs": {"path": str(file)}}])
     return {"AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": bundles.replace("$", "\\u0024")}  # It would expand $NAME.
+
+
+def move_to(home: Path, file: Path) -> None:
+    """Give this process, which has imported Airflow already, a home and a database of its own for one DAG file."""
+    database = f"sqlite:///{home / DATABASE}"
+    os.environ.update(bundle_setting(file), AIRFLOW_HOME=str(home), AIRFLOW__DATABASE__SQL_ALCHEMY_CONN=database)
+    execution.use_configured_database()
 
 
 @contextlib.contextmanager

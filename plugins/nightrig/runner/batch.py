@@ -11,11 +11,11 @@ from types import FrameType
 from typing import Any
 
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.reports import job_summary, judging, store
+from nightrig.reports import index_page, job_summary, judging, store
 from nightrig.reports.record import Record, Status, Step
 from nightrig.runner.console import Console
-from nightrig.runner.messages import Plan, RunRequest, Source
-from nightrig.runner.process import ChildProcess
+from nightrig.runner.messages import NEVER_RAN, Plan, RunRequest, Source
+from nightrig.runner.process import ChildProcess, start_children
 
 ClusterProvider = Callable[[Sequence[ChildProcess]], contextlib.AbstractContextManager[object]]
 """A context manager that holds a cluster. It starts each child, or interrupts it with the reason why it cannot."""
@@ -27,9 +27,13 @@ _EXIT_CODES = {Status.PASSED: 0, Status.FAILED: 1}
 class Batch:
     """One `nightrig run`: a child process for each source, and the records of their scenarios."""
 
-    def __init__(self, sources: Sequence[Source], conf: Mapping[str, Any], out: Path, *, verbose: bool = False) -> None:
+    def __init__(
+        self, sources: Sequence[Source], conf: Mapping[str, Any], out: Path, *, verbose: bool = False, **options: Any
+    ) -> None:
+        """`options` are further fields of `RunRequest`."""
         self.records: list[Record] = []
-        self._requests = [RunRequest(**dict(each), conf=dict(conf), out=out.resolve()) for each in sources]
+        self._requests = [RunRequest(**dict(each), conf=dict(conf), out=out.resolve(), **options) for each in sources]
+        self._left_out: dict[str, str] = {}
         self._conf = conf
         self._out = out.resolve()
         self._verbose = verbose
@@ -48,44 +52,54 @@ class Batch:
                 if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # Respect nohup.
                     previous = signal.signal(number, self._on_signal)
                     cleanup.callback(signal.signal, number, previous)
-            for request in self._requests:
-                self._children.append(ChildProcess(request, self._console.show, verbose=self._verbose))
-                cleanup.callback(self._children[-1].discard)
+            for child in start_children(self._requests, self._console.show, verbose=self._verbose):
+                self._children.append(child)
+                cleanup.callback(child.discard)
             with contextlib.ExitStack() as cluster:
                 self._start(provide, cluster)
                 for child in self._children:
                     child.wait()
-            self.records = [self._record_of(child, plan) for child in self._children for plan in child.plans]
+            planned = [(child, plan) for child in self._children for plan in child.plans]
+            self.records = [self._record_of(child, plan) for child, plan in planned if not plan.left_out]
         self._summarise()
-        return 128 + self._signal if self._signal else max(_EXIT_CODES.get(each.verdict, 2) for each in self.records)
+        codes = (_EXIT_CODES.get(each.verdict, 2) for each in self.records)
+        return 128 + self._signal if self._signal else max(codes, default=0)
 
     def _start(self, provide: ClusterProvider, cluster: contextlib.ExitStack) -> None:
-        try:
-            self._is_starting = True
-            if not self._signal and self._validate():
-                for child in self._children:
-                    if not _needs_cluster(child):
-                        child.start()
-                if waiting := list(filter(_needs_cluster, self._children)):
-                    cluster.enter_context(provide(waiting))
-            self._is_starting = False
-        except SetupError as error:
-            self._is_starting = False
-            for child in filter(_needs_cluster, self._children):
-                child.interrupt(str(error))
-        except KeyboardInterrupt:
-            pass
+        with contextlib.suppress(KeyboardInterrupt):
+            try:
+                self._is_starting = True
+                if not self._signal and self._validate():
+                    self._start_children(provide, cluster)
+            finally:
+                self._is_starting = False
         if self._signal:
             for child in self._children:
                 child.interrupt()
 
+    def _start_children(self, provide: ClusterProvider, cluster: contextlib.ExitStack) -> None:
+        waiting = list(filter(_needs_cluster, self._children))
+        for child in self._children:
+            if child not in waiting:
+                child.start()
+        try:
+            if waiting:
+                cluster.enter_context(provide(waiting))
+        except SetupError as error:
+            for child in waiting:
+                child.interrupt(str(error))
+
     def _validate(self) -> bool:
         """Return whether all the input is valid. If not, stop every scenario before anything is started."""
         plans = [plan for child in self._children for plan in child.wait_for_plans()]
-        for plan in plans:
-            for name in (store.RECORD, store.JUNIT, store.REPORT):
-                (self._out / plan.dag_id / name).unlink(missing_ok=True)
         refused = next((f"Not run, because {plan.dag_id} was refused." for plan in plans if plan.problem), "")
+        if not refused:
+            _require_a_selection(plans)
+        self._left_out = {plan.dag_id: plan.left_out for plan in plans if plan.left_out}
+        selected = [plan for plan in plans if not plan.left_out]
+        stale = [Path(plan.dag_id, name) for plan in selected for name in (store.RECORD, store.JUNIT, store.REPORT)]
+        for file in [*stale, Path(index_page.NAME)] if stale else []:
+            (self._out / file).unlink(missing_ok=True)
         if problem := refused or _duplicate_id(plans) or unknown_param(self._conf, (plan.params for plan in plans)):
             for child in self._children:
                 child.interrupt(problem)
@@ -115,8 +129,9 @@ class Batch:
             checks=judging.checks_from(plan.checks, []),
             steps=[Step(task_id="set-up", status=status, summary=summary, started=self._started, ended=now)],
         )
-        with contextlib.suppress(SetupError):  # The first problem is the one to report.
-            store.save(record, store.folder(plan.dag_id, record.run_id, started))
+        if self._requests[0].keeps_history:
+            with contextlib.suppress(SetupError):  # The first problem is the one to report.
+                store.save(record, store.folder(plan.dag_id, record.run_id, started))
         return record
 
     def _summarise(self) -> None:
@@ -125,7 +140,12 @@ class Batch:
         self._console.say()
         for each in self.records:
             self._console.summarise(each, self._out / each.dag_id / store.REPORT)
-        job_summary.append(self.records)
+        for dag_id, reason in self._left_out.items():
+            self._console.show_left_out(dag_id, reason)
+        if self.records:
+            job_summary.append(self.records)
+            index_page.export(self.records, self._left_out, self._out)
+            self._console.show_index(self._out / index_page.NAME)
 
     def _on_signal(self, number: int, _: FrameType | None) -> None:
         if not self._signal:
@@ -138,6 +158,18 @@ class Batch:
         elif number == signal.SIGINT and time.monotonic() - self._signalled > 1:  # A wrapper may pass one on twice.
             for child in self._children:
                 child.kill()
+
+
+def _require_a_selection(plans: Sequence[Plan]) -> None:
+    """Refuse a wrong choice of checks. It is no scenario's fault, so none gets a record."""
+    if all(plan.left_out == NEVER_RAN for plan in plans):
+        raise SetupError("--failed found no earlier run, in the history or in --out. Run without it first.")
+    known = list(dict.fromkeys(check for plan in plans for check in plan.checks))
+    for name in plans[0].unknown_checks:
+        if all(name in plan.unknown_checks for plan in plans):
+            raise SetupError(
+                f"There is no check {name!r}.{did_you_mean(name, known)} The checks are: {', '.join(known)}."
+            )
 
 
 def _needs_cluster(child: ChildProcess) -> bool:

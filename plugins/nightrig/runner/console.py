@@ -14,6 +14,13 @@ from nightrig.runner.messages import Progress
 
 _COLOURS = {Status.PASSED: 32, Status.FAILED: 31, Status.ERROR: 33, Status.INTERRUPTED: 33}
 _DIM = 2
+_WORDS = {
+    Status.NOT_APPLICABLE: "n/a",
+    Status.NOT_SELECTED: "-",
+    Status.INTERRUPTED: "STOPPED",
+    Status.FAILED: "FAILED",
+    Status.ERROR: "ERROR",
+}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # A pod's log must not drive the terminal.
 
 
@@ -45,25 +52,37 @@ class Console:
             self.show(Progress(dag_id=record.dag_id, check=checks.get((step.check, step.subject)), problem=step))
         any_ran = any(check.status is not Status.NOT_RUN for check in record.checks)
         if any_ran and record.verdict is not Status.INTERRUPTED:
-            for check in record.checks:
+            selected = [check for check in record.checks if check.status is not Status.NOT_SELECTED]
+            for check in selected:
                 self.show(Progress(dag_id=record.dag_id, check=check))
+            if left_out := dict.fromkeys(check.id for check in record.checks if check not in selected):
+                _print(f"{_label(Status.NOT_SELECTED)} {record.dag_id}  not selected: {plain(', '.join(left_out))}")
 
     def summarise(self, record: Record, report: Path) -> None:
-        shown = report.relative_to(Path.cwd()) if report.is_relative_to(Path.cwd()) else report
         _print(
             f"{_label(record.verdict)} {record.dag_id}: {record.tally}, in {duration(record.ended - record.started)}"
         )
         if record.problems and record.verdict is not Status.INTERRUPTED:
             step = record.problems[0]
             _print(_indented(f"{record.heading(step)}: {step.summary.splitlines()[0] if step.summary else ''}"))
-        _print(_indented(str(shown)))
+        _print(_indented(_shown(report)))
+
+    def show_left_out(self, dag_id: str, reason: str) -> None:
+        _print(f"{_label(Status.NOT_SELECTED)} {dag_id}: not selected. {reason}")
+
+    def show_index(self, index: Path) -> None:
+        _print(f"\nAll reports: {plain(_shown(index))}")
 
     def say(self, text: str = "") -> None:
         _print(plain(text))
 
 
+def _shown(file: Path) -> str:
+    return str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
+
+
 def _line(dag_id: str, check: Check) -> str:
-    notes = {Status.NOT_APPLICABLE: f": {check.summary}", Status.NOT_RUN: "", Status.NOT_SELECTED: ""}
+    notes = {Status.NOT_APPLICABLE: f": {check.summary}", Status.NOT_RUN: ""}
     note = notes.get(check.status, f" ({duration(check.seconds)})")
     return f"{_label(check.status)} {dag_id}  {plain(check.name + note)}"
 
@@ -73,8 +92,7 @@ def _explanation(step: Step) -> str:
 
 
 def _label(status: Status) -> str:
-    word = {Status.NOT_APPLICABLE: "n/a", Status.INTERRUPTED: "STOPPED", Status.FAILED: "FAILED", Status.ERROR: "ERROR"}
-    text = word.get(status, status.words).ljust(7)
+    text = _WORDS.get(status, status.words).ljust(7)
     coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     return f"\x1b[{_COLOURS.get(status, _DIM)}m{text}\x1b[0m" if coloured else text
 

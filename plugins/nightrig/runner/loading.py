@@ -18,8 +18,9 @@ from nightrig.errors import NightrigError, SetupError
 from nightrig.preflight import validation
 from nightrig.profiles import choosing
 from nightrig.redaction import Redactor
-from nightrig.runner.messages import Plan, Source
-from nightrig.runtime import scenario_spec
+from nightrig.runner import check_choice
+from nightrig.runner.messages import NEVER_RAN, Plan, RunRequest, Source
+from nightrig.runtime import scenario_spec, selection
 from nightrig.runtime.run import Run
 
 _FRAME = re.compile(r'^  File "(.+)", line (\d+).*\n(?:    .*\n)*', re.MULTILINE)
@@ -78,18 +79,40 @@ def spec_of(dag: DAG) -> scenario_spec.ScenarioSpec:
     return scenario_spec.of(dag) or scenario_spec.ScenarioSpec()
 
 
-def plan(dag: DAG, conf: Mapping[str, Any]) -> Plan:
+def plan(dag: DAG, request: RunRequest) -> Plan:
     """Validate a scenario without a cluster, and return what it needs."""
     planned = Plan(dag_id=dag.dag_id, checks=dict(spec_of(dag).checks), params=list(dag.params))
-    redactor = Redactor.from_environment(dict(conf))
+    redactor = Redactor.from_environment(request.conf)
     try:
-        run = Run(dag, "plan", resolved_params(dag, conf))
-        redactor = run.redactor
-        planned.kinds = validation.validate_offline(run)
-        planned.uses_default_connection = run.uses_default_connection
+        params = resolved_params(dag, request.conf)
+        _select(planned, spec_of(dag), request)
+        if not planned.left_out:
+            run = Run(dag, "plan", params | planned.conf)
+            redactor = run.redactor
+            planned.kinds = validation.validate_offline(run)
+            planned.uses_default_connection = run.uses_default_connection
     except SetupError as error:
         planned.problem = redactor.hide(str(error))
     return planned
+
+
+def _select(planned: Plan, spec: scenario_spec.ScenarioSpec, request: RunRequest) -> None:
+    """Fill in which checks are to run. Each scenario takes those of the given names that it has."""
+    in_conf = selection.names_in(request.conf.get(selection.PARAM)) if spec.has_checks_param else []
+    if request.failed:
+        checks = check_choice.failed(check_choice.earlier_records(planned.dag_id, request.out), spec.checks)
+        reason = NEVER_RAN if checks is None else "Nothing failed last time."
+    elif names := request.only or in_conf:
+        checks, reason = check_choice.named(names, spec.checks), "It has none of the chosen checks."
+        planned.unknown_checks = [name for name in names if not check_choice.named([name], spec.checks)]
+    else:
+        return
+    if not checks:
+        planned.left_out = reason
+    elif spec.has_checks_param:
+        planned.conf = {selection.PARAM: checks if len(checks) < len(spec.checks) else None}
+    elif request.only:
+        raise SetupError(f"--only needs the param `checks`, but {planned.dag_id} has its own of that name. Rename it.")
 
 
 def resolved_params(dag: DAG, conf: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from nightrig.profiles.model import Profile
 from nightrig.reports.record import Check, Record, Step
 
+NEVER_RAN = "It has not run before."
+
 
 class Source(BaseModel):
     """A DAG file, and the cluster's profile under which to read it."""
@@ -26,6 +28,21 @@ class RunRequest(Source):
 
     conf: dict[str, Any]
     out: Path
+    only: list[str] = []
+    failed: bool = False
+    keeps_history: bool = True
+
+
+class Channel(BaseModel):
+    """What a child has for one DAG file: the descriptors of two pipes, and a folder."""
+
+    from_parent: int
+    to_parent: int
+    home: Path
+
+    @property
+    def log(self) -> Path:
+        return self.home / "airflow.log"
 
 
 class Plan(BaseModel):
@@ -37,6 +54,9 @@ class Plan(BaseModel):
     kinds: list[str] = []
     uses_default_connection: bool = False
     problem: str = ""
+    conf: dict[str, Any] = {}  # The params that select its checks.
+    left_out: str = ""  # Why it is not selected at all.
+    unknown_checks: list[str] = []  # Those that were asked for, and that it does not have.
 
 
 class Progress(BaseModel):

@@ -16,6 +16,7 @@ from nightrig import paths, platforms
 from nightrig.errors import NightrigError, SetupError
 from nightrig.kube import diagnosis, evidence, leftovers, objects, openshift, pod_history
 from nightrig.kube.api import access
+from nightrig.kube.api.client import Client
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.api.schema import FieldPath
@@ -106,7 +107,10 @@ class Run:
     def cluster(self) -> Cluster:
         if not self.scenario.cluster:
             raise SetupError("This task needs a cluster. Remove cluster=False from the scenario.")
-        return Cluster(connection.connector(self.conn_id), redactor=self.redactor)
+        clients = {} if self.scenario.clients is None else self.scenario.clients
+        if self.conn_id not in clients:
+            clients[self.conn_id] = Client(connection.connector(self.conn_id))
+        return Cluster(clients[self.conn_id], redactor=self.redactor)
 
     @property
     def has_used_cluster(self) -> bool:

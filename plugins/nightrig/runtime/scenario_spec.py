@@ -9,6 +9,7 @@ from typing import Any
 from airflow.sdk import DAG
 
 from nightrig.compat import tasks
+from nightrig.kube.api.client import Client
 from nightrig.profiles.model import Profile
 from nightrig.reports import judging
 from nightrig.reports.record import Record, Step
@@ -36,6 +37,7 @@ class ScenarioSpec:
     on_result: Callable[[Step | Record], None] | None = None  # Called with each finished step, and the record.
     on_credentials: Callable[[list[str]], None] | None = None  # Called with what must be hidden in the log.
     background: BackgroundWaits | None = None
+    clients: dict[str, Client] | None = None  # By connection id, so that its tasks log in only once.
     keeps_history: bool = True
 
 

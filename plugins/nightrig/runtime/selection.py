@@ -1,6 +1,5 @@
 """Which tasks a run skips, because its `checks` param names other checks."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -14,13 +13,18 @@ from nightrig.runtime import scenario_spec
 PARAM = "checks"
 
 
+def names_in(value: str | Sequence[str] | None) -> list[str]:
+    """Return the names in a value of the param, which is a list or a text with commas."""
+    given = value.split(",") if isinstance(value, str) else value or []
+    return [each.strip() for each in given if each.strip()]
+
+
 def chosen_checks(dag: DAG, params: Mapping[str, Any]) -> set[str]:
     """Return the ids that the param names, in any letter case. None are named for a full run."""
     spec = scenario_spec.of(dag)
     if not (spec and spec.has_checks_param and params.get(PARAM)):
         return set()
-    given = params[PARAM]
-    names = [each for each in re.split(r"\s*,\s*", given.strip()) if each] if isinstance(given, str) else given
+    names = names_in(params[PARAM])
     ids = {each.lower(): each for each in spec.checks}
     for name in names:
         if name.lower() not in ids:

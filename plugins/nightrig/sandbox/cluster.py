@@ -65,15 +65,20 @@ class Sandbox:
         self._runner.run(self._up(registry.merge_requests(addons), borrower=None))
 
     @contextmanager
-    def borrowed(self, addons: Iterable[AddonRequest] = ()) -> Iterator["Sandbox"]:
+    def borrowed(
+        self, addons: Iterable[AddonRequest] = (), *, later: Iterable[AddonRequest] = ()
+    ) -> Iterator["Sandbox"]:
         """Like `up`, but a cluster that a borrower started stops when its last borrower leaves.
 
-        Leaving also cancels whatever other threads are still doing through this object.
+        Leaving also cancels whatever other threads are still doing through this object. The add-ons in `later` are
+        built while the cluster starts, for an `install` to come.
         """
         requests = registry.merge_requests(addons)
         self._claim_folder()
         with disk.open_lock(self._layout.locks / "borrowers") as borrower:
             try:
+                for request in later:
+                    self._runner.start(_prepare_addon(request))  # `install` meets any error again, and reports it.
                 self._runner.run(self._up(requests, borrower))
                 yield self
             finally:
@@ -181,12 +186,13 @@ class Sandbox:
             raise SetupError("the sandbox is not running. Start it with: nightrig sandbox up")
 
 
-async def _prepare(requests: list[AddonRequest]) -> None:
-    async def prepare_addon(request: AddonRequest) -> None:
-        await installing.prepare(registry.find(request.name), await installing.find_source(request))
+async def _prepare_addon(request: AddonRequest) -> None:
+    await installing.prepare(registry.find(request.name), await installing.find_source(request))
 
+
+async def _prepare(requests: list[AddonRequest]) -> None:
     node = (programs.KUBERNETES.ensure(), programs.RUNTIME.ensure(), base.layer(), base.python_environment().ensure())
-    await tasks.gather(*node, *map(prepare_addon, requests))
+    await tasks.gather(*node, *map(_prepare_addon, requests))
 
 
 async def _set_up_cluster(layout: Layout) -> None:

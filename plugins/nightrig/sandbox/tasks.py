@@ -139,6 +139,21 @@ class Runner:
         finally:
             ended.set()
 
+    def start(self, step: Coroutine[Any, Any, object]) -> None:
+        """Run a step in a thread of its own, and ignore its failure. It returns once `cancel_all` would reach it."""
+        has_started = threading.Event()
+
+        async def announced() -> None:
+            has_started.set()
+            await step
+
+        def run_quietly() -> None:
+            with contextlib.suppress(SetupError):
+                self.run(announced())
+
+        threading.Thread(target=run_quietly, daemon=True).start()
+        has_started.wait()
+
     def cancel_all(self) -> None:
         for task, ended in self._active.copy().items():
             with contextlib.suppress(RuntimeError):  # Its loop has closed since.

@@ -111,7 +111,7 @@ class Sensor(ResourceOperator):
 
     def perform(self, attempt: Attempt) -> Any:
         self.validate(attempt.run)
-        planned, connect = self._build_waits(attempt), attempt.run.cluster.client.connect
+        planned, connect = self._build_waits(attempt), attempt.run.cluster.client.connector()
         if not (self._defers() and all(each.portable for each in planned)):
             finish = functools.partial(self._finish, attempt)
             return self._wait_then(attempt, lambda: waits.block_on(planned, connect), finish)

@@ -83,6 +83,21 @@ def working():
         steady = ConditionSensor(task_id="steady", resource=made.output, until="create", stable_for=2, deferrable=True)
         verify(steady.output, lambda seen: seen["metadata"]["name"] == "steady")
 
+    with TaskGroup("overlap"):  # The waits start first, and only tasks that come later can end them.
+        held = plain("ConfigMap", "held")
+        held["metadata"]["finalizers"] = ["working.test/held"]
+        made = ApplyOperator(task_id="apply", manifest=held)
+        for name, options in (("plain", {}), ("trigger", {"deferrable": True}), ("lambda", {"until": lambda _: True})):
+            options = {"until": "create", "timeout": 100, **options}
+            made >> ConditionSensor(task_id=name, check="T", resource="configmap/late", **options)
+        DeleteOperator(task_id="delete", check="T", resource=made.output, timeout=100)
+        late = (
+            made
+            >> task(lambda: None, task_id="pause")()
+            >> ApplyOperator(task_id="late", manifest=plain("ConfigMap", "late"))
+        )
+        late >> PatchOperator(task_id="release", resource="configmap/held", patch={"metadata": {"finalizers": None}})
+
     with TaskGroup("selection"):
         made = ApplyOperator(task_id="apply", manifest="../../../examples/web.yaml")
         grow = PatchOperator(task_id="grow", resource=made.output, subresource="scale", patch={"spec": {"replicas": 2}})

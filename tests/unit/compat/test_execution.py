@@ -1,4 +1,4 @@
-"""If one of these fails after an upgrade of Airflow, change nightrig/compat/execution.py to match."""
+"""If one of these fails after an upgrade of Airflow, change nightrig/compat/ to match."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from nightrig.compat import execution
+from nightrig.compat import shortcuts
 from nightrig.runner import airflow_home
 from tests.support.folders import CHECKOUT
 
@@ -48,23 +48,35 @@ def test_a_dag_file_is_imported_under_the_prefix_and_its_error_is_recorded(in_ai
     """)
 
 
-def test_the_task_api_starts_early_with_the_locked_releases():
+def test_the_shortcuts_are_taken_with_the_locked_releases():
     locked = (CHECKOUT / "constraints.txt").read_text().split()
-    stale = [name for name, release in execution.TASK_API_RELEASES if f"{name}=={release}" not in locked]
-    assert not stale, "Check start_task_api with the locked releases, and list them in TASK_API_RELEASES."
+    stale = [name for name, release in shortcuts.LOCKED_RELEASES if f"{name}=={release}" not in locked]
+    assert not stale, "Check compat/shortcuts.py with the locked releases, and list them in LOCKED_RELEASES."
 
 
-def test_a_task_runs_on_the_early_task_api_and_its_requests_are_decorated(in_airflow, tmp_path):
+def test_a_task_runs_with_the_shortcuts_in_a_moved_home_and_its_requests_are_decorated(in_airflow, tmp_path):
     (tmp_path / "dag.py").write_text(
         "from airflow.sdk import DAG, task\nwith DAG('one') as dag:\n    task(task_id='a')(lambda: 1)()\n"
     )
+    (tmp_path / "moved").mkdir()
     in_airflow("""
-        import pathlib, runpy
+        import jsonschema, pathlib, pytest, runpy, sqlite3, threading
+        from nightrig.compat import shortcuts
         from nightrig.runner import airflow_home
-        airflow_home.create_database(pathlib.Path("airflow.db"))
-        execution.start_task_api()
+        for home in (".", "moved"):
+            airflow_home.create_database(pathlib.Path(home, "airflow.db"))
+        shortcuts.take()
+        execution.import_test_run()
+        assert threading.active_count() == 1, "A fork would lose these threads."
+        airflow_home.move_to(pathlib.Path("moved").resolve(), pathlib.Path("dag.py").resolve())
         sent = []
         execution.decorate_task_requests(lambda send: lambda self, msg: sent.append(msg) or send(self, msg))
         assert runpy.run_path("dag.py")["dag"].test().state == "success"
         assert "SetXCom" in [type(each).__name__ for each in sent], "A task's requests now go through another method."
+        assert shortcuts.TASK_API_THREAD in [each.name for each in threading.enumerate()]
+        count = "SELECT count(*) FROM dag_run"
+        assert [sqlite3.connect(f"{each}/airflow.db").execute(count).fetchone()[0] for each in (".", "moved")] == [0, 1]
+        for _ in range(2):
+            with pytest.raises(jsonschema.SchemaError):
+                jsonschema.validate(1, {"type": "numeral"})
     """)

@@ -54,6 +54,11 @@ class Client:
     def endpoint(self) -> Endpoint:
         return self._log_in().result().endpoint
 
+    def connector(self) -> Connect:
+        """Return a `connect` for a wait. Its first call gives this client's credentials, and later ones new ones."""
+        current = [self.endpoint]
+        return lambda: current.pop() if current else self.connect()
+
     @property
     def suspects_a_restart(self) -> bool:
         return time.monotonic() < self._state.restart_ends

@@ -25,8 +25,8 @@ _FIRST_WORD = re.compile(r"\A\S{0,4096}(?=\s+\S)")
 
 
 class Cluster:
-    def __init__(self, connect: Connect, retry_seconds: float = 45, redactor: Redactor | None = None) -> None:
-        self.client = Client(connect, retry_seconds)
+    def __init__(self, connect: Connect | Client, retry_seconds: float = 45, redactor: Redactor | None = None) -> None:
+        self.client = connect if isinstance(connect, Client) else Client(connect, retry_seconds)
         self.kinds = Discovery(self.client)
         self.redactor = redactor or Redactor()
         self._searched: set[Target] = set()  # For credentials.

@@ -31,7 +31,7 @@ def wait_until_gone(cluster: Cluster, deleted: Sequence[Object], deadline: float
         for (kind, namespace), group in groups.items()
     ]
     planned = [Wait(target=each, until=[DELETE], deadline=deadline) for each in targets]
-    return waits.block_on(planned, cluster.client.connect)
+    return waits.block_on(planned, cluster.client.connector())
 
 
 def explain_undeleted(cluster: Cluster, to_delete: Sequence[Object]) -> list[str]:

@@ -57,6 +57,7 @@ async def write(layout: Layout, port: int, *, in_own_scope: bool) -> None:
         environment={
             "PATH": f"{_BOOT}/bin:{programs.KUBERNETES.mounted}/bin:{runtime}/bin:/usr/sbin:/usr/bin:/sbin:/bin",
             "HOME": "/tmp",
+            "GOGC": "200",  # The daemons collect garbage half as often, for a little more memory.
         },
         network_setup=[
             [*ip, "link", "set", "lo", "up"],

@@ -53,6 +53,8 @@ async def build(source: Source, programs: Mapping[str, str], cost: str) -> Path:
     async with _workspace(source) as workspace:
 
         async def compile_all(draft: Path) -> None:
+            for name, package in programs.items():  # This fetches the modules, while another add-on compiles.
+                await _compile(source, package, draft / name, workspace, dry_run=True)
             # One build uses every core, and the first add-on can start while the others wait.
             async with tasks.locked(cache.root() / "locks/compiler"):
                 with progress.step(f"building {_short(source.module)} {source.version}", cost):
@@ -90,17 +92,19 @@ async def _download(source: Source, draft: Path, workspace: Path) -> None:
     )
 
 
-async def _compile(source: Source, package: str, program: Path, workspace: Path) -> None:
+async def _compile(source: Source, package: str, program: Path, workspace: Path, *, dry_run: bool = False) -> None:
+    flags = (*_BUILD_FLAGS, "-n") if dry_run else _BUILD_FLAGS
     try:
         if source.is_checkout:
-            await _go(workspace, "build", *_BUILD_FLAGS, "-o", str(program), f"./{package}", cwd=source.folder)
+            await _go(workspace, "build", *flags, "-o", str(program), f"./{package}", cwd=source.folder)
             return
         # `go install` names a program after its folder, and several of Katib's are called v1beta1.
         output = program.with_name("installed")
-        await _go(workspace, "install", *_BUILD_FLAGS, f"{source.module}/{package}@{source.version}", output=output)
-        (built,) = output.iterdir()
-        built.rename(program)
-        output.rmdir()
+        await _go(workspace, "install", *flags, f"{source.module}/{package}@{source.version}", output=output)
+        if not dry_run:
+            (built,) = output.iterdir()
+            built.rename(program)
+            output.rmdir()
     except tasks.CommandFailed as error:
         errors = "\n".join(line for line in error.output.splitlines() if not line.startswith("go: downloading"))
         fix = "Fix the checkout" if source.is_checkout else "Check the network, or choose another version,"
