@@ -27,6 +27,8 @@ _COMMON = [
     RbacRule("apps", ["deployments", "replicasets"], READ, "The evidence, and the operators' own state and logs."),
     RbacRule("", ["events", "pods"], READ),
     RbacRule("", ["pods/log"], ["get"]),
+    RbacRule("", ["pods"], ["create", "patch", "delete"], "Only for your own scenarios: HttpProbeOperator's pod."),
+    RbacRule("", ["pods/exec"], ["get", "create"], "Only for your own scenarios: ExecOperator."),
     RbacRule(
         "",
         ["persistentvolumes"],

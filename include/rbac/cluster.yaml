@@ -35,6 +35,10 @@ rules:
   - {apiGroups: ["apps"], resources: [deployments, replicasets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events, pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  # Only for your own scenarios: HttpProbeOperator's pod.
+  - {apiGroups: [""], resources: [pods], verbs: [create, patch, delete]}
+  # Only for your own scenarios: ExecOperator.
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   # The cleanup waits for its claims' volumes.
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
 

@@ -24,6 +24,10 @@ rules:
   - {apiGroups: ["apps"], resources: [deployments, replicasets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events, pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  # Only for your own scenarios: HttpProbeOperator's pod.
+  - {apiGroups: [""], resources: [pods], verbs: [create, patch, delete]}
+  # Only for your own scenarios: ExecOperator.
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 
   # == AppWrapper and MCAD ==
   - {apiGroups: ["workload.codeflare.dev"], resources: [appwrappers], verbs: [create, get, list, watch, patch, delete]}

@@ -12,6 +12,7 @@ from nightrig.errors import SetupError
 
 _COMMANDS = {
     "run": "run scenarios to the end and write their reports",
+    "new": "write a working scenario with its manifest, to start from",
     "doctor": "say what each scenario lacks on this machine or on a cluster, and how to get it",
     "manifests": "print what a run would submit, and the images to mirror",
     "katib": "test one Katib Experiment on the current cluster, as Katib's own e2e script does",

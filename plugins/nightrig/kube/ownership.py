@@ -67,11 +67,11 @@ class Owner:
     def marked(self, obj: Object) -> bool:
         return bool(objects.get_in(obj, "metadata", "labels", RUN_LABEL) == self.key)
 
-    def require_owned(self, cluster: Cluster, obj: Object) -> None:
+    def require_owned(self, cluster: Cluster, obj: Object, action: str = "change or delete") -> None:
         """Raise unless the run created the object, one of its owners, or its namespace."""
         if objects.namespace(obj) != self.namespace and not self._created(cluster, obj, depth=10):
             raise SetupError(
-                f"{objects.title(obj)} was not created by this run, so nightrig will not change or delete it. "
+                f"{objects.title(obj)} was not created by this run, so nightrig will not {action} it. "
                 "Create the object with an ApplyOperator."
             )
 

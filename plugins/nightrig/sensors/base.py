@@ -21,7 +21,7 @@ from nightrig.runtime.run import FieldUse, Mode, Plan, Run
 from nightrig.settings import Settings
 from nightrig.triggers.wait import WaitTrigger
 
-_SECONDS_BEFORE_DEFERRING = 1.5  # Deferring and resuming cost more than this.
+SECONDS_BEFORE_DEFERRING = 1.5  # Deferring and resuming cost more than this.
 
 
 class Sensor(ResourceOperator):
@@ -89,7 +89,7 @@ class Sensor(ResourceOperator):
             raise SetupError(
                 f"A wait of {run.timeout_or(self.timeout):g} s can never end. Make the timeout longer than stable_for."
             )
-        self._defers()
+        defers(self.deferrable)
 
     def plan(self, run: Run, mode: Mode) -> Plan:
         plan = super().plan(run, mode)
@@ -112,11 +112,11 @@ class Sensor(ResourceOperator):
     def perform(self, attempt: Attempt) -> Any:
         self.validate(attempt.run)
         planned, connect = self._build_waits(attempt), attempt.run.cluster.client.connector()
-        if not (self._defers() and all(each.portable for each in planned)):
+        if not (defers(self.deferrable) and all(each.portable for each in planned)):
             finish = functools.partial(self._finish, attempt)
             return self._wait_then(attempt, lambda: waits.block_on(planned, connect), finish)
         has_triggerer = not attempt.run.scenario.background
-        if has_triggerer and (outcomes := waits.block_with_timeout(planned, connect, _SECONDS_BEFORE_DEFERRING)):
+        if has_triggerer and (outcomes := waits.block_with_timeout(planned, connect, SECONDS_BEFORE_DEFERRING)):
             return self._finish(attempt, outcomes)
         planned = [_with_first_state(attempt.run.cluster, each) for each in planned]
         sealer = attempt.boundary.sealer
@@ -187,9 +187,11 @@ class Sensor(ResourceOperator):
         own = [each for each in comparable if _is_target(each, target)]
         return min(own or comparable, key=lambda each: int(objects.version(each)), default=None)
 
-    def _defers(self) -> bool:
-        by_default = Settings().defer_waits
-        return by_default if self.deferrable is None else self.deferrable
+
+def defers(deferrable: bool | None) -> bool:
+    """Whether a sensor with this argument waits in the triggerer. It raises if `NIGHTRIG_WAITS` is wrong."""
+    by_default = Settings().defer_waits
+    return by_default if deferrable is None else deferrable
 
 
 def _with_first_state(cluster: Cluster, wait: Wait) -> Wait:

@@ -81,8 +81,12 @@ class Client:
         accept: str = JSON,
         headers: Mapping[str, str] | None = None,
         retry_seconds: float | None = None,
+        warnings: list[str] | None = None,
     ) -> bytes:
-        """Return the reply's body. `retry_seconds` overrides the client's limit, and 0 means one attempt."""
+        """Return the reply's body. `retry_seconds` overrides the client's limit, and 0 means one attempt.
+
+        The server's warnings are added to `warnings`.
+        """
         give_up = time.monotonic() + (self.retry_seconds if retry_seconds is None else retry_seconds)
         address = with_query(path, query or {})
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
@@ -96,7 +100,10 @@ class Client:
             if login and last_status in (0, 401):  # An expired client certificate shows as a broken connection.
                 self._discard(login)
             login = self._log_in()
-            return self._send(login.result(), method, address, headers, content)
+            reply = self._send(login.result(), method, address, headers, content)
+            if warnings is not None:
+                warnings.extend(each.removeprefix("299 - ") for each in reply.headers.getlist("Warning"))
+            return reply.data
 
         def should_retry(error: ApiError) -> bool:
             nonlocal last_status
@@ -117,7 +124,9 @@ class Client:
         is_early_403 = error.status == 403 and not error.from_admission and self.suspects_a_restart
         return (error.transient or is_early_403) and not error.from_conversion
 
-    def _send(self, login: _Login, method: str, address: str, headers: dict[str, str], content: bytes | None) -> bytes:
+    def _send(
+        self, login: _Login, method: str, address: str, headers: dict[str, str], content: bytes | None
+    ) -> urllib3.BaseHTTPResponse:
         endpoint, all_headers = login.endpoint, urllib3.HTTPHeaderDict()
         for name, value in endpoint.headers.items():
             # http.client sends Latin-1, and the server reads UTF-8.
@@ -138,7 +147,7 @@ class Client:
         if reply.status >= 300:
             of_secret = content is not None and "/secrets" in address
             raise ApiError.from_reply(reply.status, reply.data, reply.headers.get("Retry-After"), of_secret=of_secret)
-        return reply.data
+        return reply
 
     def _log_in(self) -> Future[_Login]:
         """Return the current login. Threads that ask during one attempt share its result, or its failure."""

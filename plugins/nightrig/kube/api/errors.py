@@ -28,10 +28,11 @@ class HistoryLost(Exception):
 class ApiError(NightrigError):
     """A request that failed. `status` is the HTTP status, or 0 if no reply came."""
 
-    def __init__(self, status: int, message: str, *, retry_after: float = 0) -> None:
+    def __init__(self, status: int, message: str, *, retry_after: float = 0, full_message: str = "") -> None:
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after
+        self.full_message = full_message or message  # To match, never to show: it may quote a Secret.
 
     @classmethod
     def from_reply(cls, status: int, body: bytes, retry_after: str | None, *, of_secret: bool = False) -> "ApiError":
@@ -40,13 +41,14 @@ class ApiError(NightrigError):
             message = str(reply["message"])
         except (ValueError, KeyError, TypeError):
             reply, message = {}, body.decode(errors="replace").strip()
+        full_message = message
         if of_secret and status in (400, 422, 500):  # These replies quote the values that they object to.
             fields = [each.get("field", "") for each in objects.get_in(reply, "details", "causes") or []]
             message = f"the Secret was refused at {', '.join(fields) or 'some field'} (the reply may quote its data)"
         seconds = float(retry_after) if retry_after and retry_after.isdigit() else 0
         has_no_credentials = status == 403 and "system:anonymous" in message  # As when an exec command has failed.
         text = f"{objects.shortened(message, 1500)} (HTTP {status})"
-        return cls(401 if has_no_credentials else status, text, retry_after=seconds)
+        return cls(401 if has_no_credentials else status, text, retry_after=seconds, full_message=full_message)
 
     @property
     def transient(self) -> bool:

@@ -26,12 +26,14 @@ class Manifest:
     place: str
 
 
-def load(source: Any, folders: Sequence[Path] = ()) -> list[Manifest]:
+def load(source: Any, folders: Sequence[Path] = (), *, check_templates: bool = True) -> list[Manifest]:
     """Return the objects in `source`: a path (absolute, or in `folders`), YAML text, an object, or a list of these."""
     yamlfile.check_size(source, "inline manifest")
     found: list[Manifest] = []
     size = 0
     for each in _read(source, folders):
+        if check_templates and (problem := next(templates.problems(each.body), None)):
+            raise SetupError(f"{each.place}: in {objects.title(each.body)}, {problem}")
         found.append(each)
         size += len(json.dumps(each.body))
         if len(found) > _MAX_OBJECTS or size > yamlfile.MAX_TOTAL_BYTES:
@@ -128,10 +130,7 @@ def _validate(value: Any, place: str) -> Iterator[Manifest]:
         raise SetupError(f"{place}: the object is over the API server's limit of 3 MiB. Make it smaller.")
     if value["kind"] == "Secret" and json.dumps(REDACTED) in text:
         raise SetupError(f"{place}: the Secret has lost its values to redaction. Give the original.")
-    body = _without_server_fields(json.loads(text))
-    if problem := next(templates.problems(body), None):
-        raise SetupError(f"{place}: in {objects.title(body)}, {problem}")
-    yield Manifest(body, place)
+    yield Manifest(_without_server_fields(json.loads(text)), place)
 
 
 def _items(listing: Object) -> Iterator[Any]:

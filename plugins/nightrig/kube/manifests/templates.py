@@ -25,7 +25,7 @@ def problems(body: Object) -> Iterator[str]:
         for field in (("metadata", "labels"), ("metadata", "annotations"), ("spec", "nodeSelector")):
             pairs = objects.get_in(template, *field)
             if isinstance(pairs, dict):
-                found = annotation_problems(pairs) if "annotations" in field else _label_problems(pairs)
+                found = annotation_problems(pairs) if "annotations" in field else label_problems(pairs)
                 yield from (f"{path}.{'.'.join(field)} {each}" for each in found)
 
 
@@ -34,7 +34,7 @@ def annotation_problems(annotations: Object) -> Iterator[str]:
     yield from _type_problems(annotations)
 
 
-def _label_problems(labels: Object) -> Iterator[str]:
+def label_problems(labels: Object) -> Iterator[str]:
     yield from _name_problems(name for name in labels if not _NAME.fullmatch(name))
     yield from _type_problems(labels)
     for name, value in labels.items():

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import string
 import time
 from collections.abc import Iterator, Sequence
 
@@ -106,6 +107,11 @@ def dry_run(cluster: Cluster, namespace: str, manifest: Manifest) -> None:
         _raise_if_malformed(manifest, error)
 
 
+def placed(cluster: Cluster, namespace: str, manifest: Manifest) -> Object:
+    """Return the manifest with the name and the namespace that it would be created with."""
+    return _with_name_and_namespace(manifest.body, _wait_for_kind(cluster, manifest.body), namespace, digest())
+
+
 def _wait_for_kind(cluster: Cluster, body: Object) -> Kind:
     """Return the object's kind. Discovery cannot be watched, and lists a new CRD a moment after it is created."""
     retry = tenacity.Retrying(
@@ -120,10 +126,16 @@ def _wait_for_kind(cluster: Cluster, body: Object) -> Kind:
 
 def _with_name_and_namespace(body: Object, kind: Kind, namespace: str, suffix: str) -> Object:
     metadata = {key: value for key, value in body["metadata"].items() if key != "namespace"}
-    metadata["name"] = metadata.get("name") or metadata["generateName"][:58] + suffix[:5]
+    metadata["name"] = metadata.get("name") or metadata["generateName"][:58] + _five_characters(suffix)
     if kind.namespaced:
         metadata["namespace"] = namespace
     return {**body, "metadata": metadata}
+
+
+def _five_characters(hexadecimal: str) -> str:
+    """Use letters too. With five hex digits, one in nine runs on 500 nodes would give two objects the same name."""
+    alphabet = string.digits + string.ascii_lowercase
+    return "".join(alphabet[int(hexadecimal, 16) // 36**place % 36] for place in range(5))
 
 
 def _with_signature(body: Object, writer: str) -> Object:
