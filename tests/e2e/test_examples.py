@@ -16,7 +16,7 @@ BREAKS = [
     ("policy_rejects.py", 'label")', 'label", timeout=5)'),
     ("hello.yaml", "echo hello", "echo goodbye"),
     ("service_answers.py", "timeout=120", "timeout=10"),
-    ("hello.yaml", "serving on port", "denied: port"),
+    ("hello.yaml", "serving on port", "denied port"),
     ("hello.yaml", "runAsNonRoot: true, runAsUser: 1000", "runAsUser: 0"),
     ("reader.yaml", "persistentVolumeClaim: {claimName: data}", "emptyDir: {}"),
     ("pod_on_each_node.py", '"echo", "running on"', '"cat"'),
@@ -78,7 +78,7 @@ def test_the_probes_pod_is_removed_by_its_own_step(runs):
     [
         ("policy_rejects", "P1", "needs an owner label"),
         ("service_answers", "S1", "HTTP 200, with the body: goodbye"),
-        ("log_and_exec", "L1", "denied: port 8080"),
+        ("log_and_exec", "L1", "denied port 8080"),
         ("log_and_exec", "L2", "stdout: 0"),
         ("volume_keeps_data", "V2", "No such file or directory"),
         ("pod_on_each_node", "N1", "ended without a line"),

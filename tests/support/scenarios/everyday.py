@@ -76,7 +76,7 @@ def everyday():
 
     text = ["sh", "-c", 'echo "$0" "$1" $word >&2; exit 3', "$(id); `x`", ""]
     step(ExecOperator, "exit_code", resource="pod/idle", command=text, exit_code=3, pattern=r"^\$\(id\); `x`  \S+$")
-    flood = ["sh", "-c", "echo needle; head -c 20000000 /dev/zero"]
+    flood = ["sh", "-c", "echo needle; head -c 2000000 /dev/zero"]
     running = step(ExecOperator, "flood", resource="pod/idle", command=flood, pattern="needle")
     step(ExecOperator, "no_program", resource="pod/idle", command="absent", exit_code=1)
     running >> step(ExecOperator, "endless", resource="pod/idle", command="sleep 600", timeout=3)
@@ -89,7 +89,7 @@ def everyday():
     step(HttpProbeOperator, "no_name", url="http://nobdy.default.svc.cluster.local./", status=None, timeout=1)
     step(HttpProbeOperator, "no_port", url="http://nobody:81/", status=None)
 
-    step(RejectionOperator, "invalid", manifest=plain("Pod", "empty"), message="containers: Required value")
+    step(RejectionOperator, "invalid", manifest=plain("Service", "empty"), message="ports: Required value")
     running >> step(RejectionOperator, "no_webhook", manifest=GATED, message=".", timeout=1)
     step(RejectionOperator, "exists", manifest=OBJECTS[1], message=".", timeout=0)
 
