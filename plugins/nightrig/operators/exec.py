@@ -76,7 +76,7 @@ class ExecOperator(PodsOperator):
         require_owned = functools.partial(run.owner.require_owned, cluster, action="run a command in")
         return self._wait_then(
             attempt,
-            lambda: asyncio.run(commands.run(command, cluster.client.connect, require_owned)),
+            lambda: asyncio.run(commands.run(command, cluster.client.connector(), require_owned)),
             functools.partial(self._finish, attempt, command),
         )
 

@@ -150,11 +150,11 @@ class HttpProbeOperator(StepOperator):
 
 def _observe(cluster: Cluster, probe: Probe, pod: Object, start: Wait) -> Reading | Outcome:
     """Return what the pod saw, and remove it. If it does not start, return that outcome and leave it for diagnosis."""
-    (started,) = waits.block_on([start], cluster.client.connect)
+    (started,) = waits.block_on([start], cluster.client.connector())
     if started.ending is not EndReason.MET:
         return started
     try:
-        return asyncio.run(probes.follow(probe, pod, cluster.client.connect))
+        return asyncio.run(probes.follow(probe, pod, cluster.client.connector()))
     finally:
         _remove(cluster, pod)
 

@@ -69,7 +69,7 @@ class LogSensor(PodsOperator):
             began=began,
             deadline=began + run.timeout_or(self.timeout),
         )
-        follow = functools.partial(logs.wait_for_line, wait, run.cluster.client.connect)
+        follow = functools.partial(logs.wait_for_line, wait, run.cluster.client.connector())
         if not defers(self.deferrable):
             return self._wait_then(attempt, lambda: asyncio.run(follow()), functools.partial(self._finish, attempt))
         if not run.scenario.background:
