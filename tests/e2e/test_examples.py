@@ -15,7 +15,7 @@ BREAKS = [
     ("policy.yaml", "policy_rejects", "broken_policy_rejects"),
     ("policy_rejects.py", 'label")', 'label", timeout=5)'),
     ("hello.yaml", "echo hello", "echo goodbye"),
-    ("service_answers.py", "timeout=120", "timeout=10"),
+    ("service_answers.py", "timeout=120", "timeout=20"),
     ("hello.yaml", "serving on port", "denied port"),
     ("hello.yaml", "runAsNonRoot: true, runAsUser: 1000", "runAsUser: 0"),
     ("reader.yaml", "persistentVolumeClaim: {claimName: data}", "emptyDir: {}"),

@@ -261,4 +261,4 @@ def _address(log: _Log, *, follows: bool) -> str:
 def _ending(log: _Log) -> str:
     if log.lines.tail:
         return "\n".join([f"The log of {log} ends:", *log.lines.tail])
-    return f"The log of {log} could not be read: {log.problem}" if log.problem else f"{log} has logged nothing."
+    return f"The log of {log} could not be read: {log.problem}" if log.problem else f"The log of {log} is empty."
