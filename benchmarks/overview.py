@@ -16,17 +16,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 from nightrig import storage
-from nightrig.reports import history, store
+from nightrig.reports import check_history, history, store
+from nightrig.reports.entry import Entry
 from nightrig.service.control import free_port
 from tests.support.service import plain, records
 from tests.support.service.rest import Airflow, answers, eventually
 
 _RUNS = 10_000
 _CHECKS = {f"C{number}": f"Check number {number} holds" for number in range(30)}
-_SHAPES = {  # Scenarios, and days between two runs of each.
-    "5 scenarios, nightly": (5, 1.0),
-    "5 scenarios, hourly": (5, 1 / 24),
-    "25 scenarios, nightly": (25, 1.0),
+_SHAPES = {  # Scenarios, days between two runs of each, and for how many runs each has been red.
+    "5 scenarios, nightly": (5, 1.0, 3),
+    "5 scenarios, hourly": (5, 1 / 24, 3),
+    "25 scenarios, nightly": (25, 1.0, 3),
+    "5 scenarios, each red for 1,999 runs": (5, 1.0, 1999),
+    "1 scenario, red for 9,999 runs in format 1": (1, 1.0, 9999),
 }
 
 
@@ -39,9 +42,11 @@ def main() -> None:
             airflow.http.get("/nightrig/").raise_for_status()
 
         print(f"No runs, the server's first page: {_seconds(open_page):.3f} s")
-        for number, (shape, (scenarios, days)) in enumerate(_SHAPES.items()):
+        for number, (shape, (scenarios, days, red_runs)) in enumerate(_SHAPES.items()):
             storage.remove(storage.url())
-            _fill([f"scenario_{number}_{each}" for each in range(scenarios)], days)
+            for each in range(scenarios):
+                fill = _fill_format_1 if "format 1" in shape else _fill
+                fill(f"scenario_{number}_{each}", _RUNS // scenarios, days, red_runs)
             first, again = _seconds(open_page), statistics.median(_seconds(open_page) for _ in range(5))
             baseline = _seconds(_read_everything)
             print(f"{shape}: first {first:.3f} s, again {again:.3f} s", end="; ")
@@ -57,24 +62,27 @@ def _serve(home: Path, processes: plain.Processes) -> Airflow:
     return Airflow(f"http://127.0.0.1:{port}", passwords["admin"])
 
 
-def _fill(dag_ids: list[str], days: float) -> None:
-    """Each is red now, with a flaky check. Only the history's entries are written: the overview reads no report."""
+def _fill(dag_id: str, runs: int, days: float, red_runs: int) -> None:
+    """It is red now, with a flaky check. Only the history is written: the overview reads no report."""
     green, red = (records.made_up("", records.ago(0), each, titles=_CHECKS) for each in ({}, {"C7": "failed"}))
-    for dag_id in dag_ids:
-        for back in range(_RUNS // len(dag_ids)):
-            when = records.ago(back * days)
-            run = {"dag_id": dag_id, "run_id": when.isoformat(), "ended": when.timestamp()}
-            record = (red if back < 3 or back % 9 == 0 else green).model_copy(update=run)
-            folder = store.folder(dag_id, record.run_id, when).rpartition("/")[2]
-            storage.write_all(history.entry_file(record, folder))
+    for back in range(runs):
+        when = records.ago(back * days)
+        run = {"dag_id": dag_id, "run_id": when.isoformat(), "ended": when.timestamp()}
+        record = (red if back < red_runs or back % 9 == 0 else green).model_copy(update=run)
+        storage.write_all(history.entry_file(record, store.folder(dag_id, record.run_id, when).rpartition("/")[2]))
+    check_history.save_checkpoint(history.verdicts_of(dag_id)[:-49])  # The oldest that the verdict task leaves.
+
+
+def _fill_format_1(dag_id: str, runs: int, days: float, red_runs: int) -> None:
+    """As just after an upgrade: there is no checkpoint, so every red run's entry must be read."""
+    for back in range(runs):
+        checks = {f"{check} {title}": "passed" for check, title in _CHECKS.items()}
+        checks[f"C7 {_CHECKS['C7']}"] = "failed" if back < red_runs else "passed"
+        records.keep_format_1(dag_id, records.ago(back * days), checks)
 
 
 def _read_everything() -> None:
-    read = [
-        history.Entry.model_validate(json.loads(storage.read(each.address)))
-        for name in history.dag_ids()
-        for each in history.verdicts_of(name)
-    ]
+    read = [Entry.parse(storage.read(each.address)) for name in history.dag_ids() for each in history.verdicts_of(name)]
     assert len(read) == _RUNS
 
 

@@ -49,6 +49,12 @@ class Settings:
         return absolute(text) if text else None
 
     @property
+    def known_failures(self) -> Path | None:
+        """The file that lists known failures, if there is one."""
+        text = self._text("KNOWN_FAILURES").strip()
+        return absolute(text) if text else None
+
+    @property
     def deployment(self) -> str:
         """The name that keeps apart the runs of several Airflows on one cluster."""
         return self._text("DEPLOYMENT")
@@ -121,6 +127,7 @@ class Settings:
             "NIGHTRIG_STORAGE": self.storage if "://" in storage else absolute(storage),
             "NIGHTRIG_FOLDERS": os.pathsep.join(map(str, self.folders)),
             "NIGHTRIG_PROFILES": self.profiles or "",
+            "NIGHTRIG_KNOWN_FAILURES": self.known_failures or "",
         }
         return {name: str(paths.get(name, text)) for name, text in given.items()} | {"NIGHTRIG_HOME": str(self.home)}
 

@@ -35,6 +35,9 @@ def is_local() -> bool:
 
 
 def read(address: str) -> bytes:
+    if address.startswith("/") and "::" not in address:  # fsspec takes several times as long over a small file.
+        with open(address, "rb", buffering=0) as file:  # noqa: PTH123 (so does pathlib)
+            return file.read()
     filesystem, path = fsspec.url_to_fs(address)
     return bytes(filesystem.cat_file(path))
 

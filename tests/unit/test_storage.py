@@ -26,7 +26,7 @@ PAGE = 4096
 
 def keep(root, which):
     """As when a run is cleared and run again: both records have one folder."""
-    store.save(which, store.folder("web", which.run_id, WHEN))
+    store.save(which.model_copy(), store.folder("web", which.run_id, WHEN))
 
 
 def export(root, which):
@@ -73,7 +73,9 @@ def test_a_kill_at_any_moment_leaves_each_file_old_or_new(tmp_path, write_in, wr
         found = visible(root)
         assert old.keys() <= found.keys()
         assert all(content in (old.get(name), new[name]) for name, content in found.items())
-        if found.keys() - old.keys():  # The history has the verdict only once its files are there.
+        if any(
+            "history" in name.parts for name in found.keys() - old.keys()
+        ):  # The history has the verdict only once its files are there.
             assert found == new
         assert len(history.verdicts_of("web")) == sum("history" in name.parts for name in found)
         assert [each.name for each in manifests.files(root)] in ([], ["pods.yaml"])

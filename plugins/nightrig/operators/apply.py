@@ -10,15 +10,17 @@ from nightrig import yamlfile
 from nightrig.compat import tasks
 from nightrig.errors import NotApplicable
 from nightrig.kube import manifests, objects
-from nightrig.kube.manifests import Manifest
+from nightrig.kube.manifests import Manifest, kubectl_yaml
 from nightrig.kube.ownership import digest
 from nightrig.kube.writes import applying
 from nightrig.operators.base import StepOperator, propagate_not_applicable
 from nightrig.preflight import site
 from nightrig.redaction import Redactor
 from nightrig.runtime import functions
-from nightrig.runtime.attempt import Attempt
+from nightrig.runtime.attempt import Attempt, StepResult
 from nightrig.runtime.run import Mode, Plan, Run
+
+_MAX_TEXT, _MAX_ALL_TEXTS = 64 * 2**10, 256 * 2**10  # Of the manifests that are kept for diffs.
 
 
 class ApplyOperator(StepOperator):
@@ -57,7 +59,8 @@ class ApplyOperator(StepOperator):
         for each in loaded:
             if site.is_skipped_without_scc(each.body) and (reason := site.missing_scc(run, each.body)):
                 raise NotApplicable(reason)
-        step.manifests = dict(_digests(loaded, run))
+        attempt.require_objects()
+        _note_manifests(step, loaded, run)
         seed = digest(run.owner.key, step.task_id, step.map_index)
         for created in applying.apply(run.cluster, run.owner, run.namespace, loaded, seed):
             attempt.seen.append(created)
@@ -76,13 +79,20 @@ def _has_placeholder(value: Any) -> bool:
     return tasks.is_placeholder(value) or any(map(_has_placeholder, parts))
 
 
-def _digests(loaded: Iterable[Manifest], run: Run) -> Iterable[tuple[str, str]]:
-    """Yield each manifest's title and a digest that is the same in every run. Credentials are left out of it."""
+def _note_manifests(step: StepResult, loaded: Iterable[Manifest], run: Run) -> None:
+    """Give the step each manifest's digest and text, which are the same in every run and have no credentials."""
 
     def without_run_names(text: str) -> str:
         return text.replace(run.namespace, "").replace(f"-{run.owner.suffix}", "")
 
+    room = _MAX_ALL_TEXTS
     for each in loaded:
         # A new redactor goes by the manifest alone, and not by what else this run has seen.
         body = Redactor().hide(objects.without_managed_fields(run.owner.apply_profile(each.body)))
-        yield without_run_names(objects.title(each.body)), digest(without_run_names(json.dumps(body, sort_keys=True)))
+        as_json = json.dumps(body, sort_keys=True)
+        name = step.manifests[without_run_names(objects.title(each.body))] = digest(without_run_names(as_json))
+        if len(as_json) <= min(room, _MAX_TEXT):
+            room -= len(as_json)
+            text = kubectl_yaml.dump(run.redactor.hide(body), sort_keys=True)
+            text = text.replace(run.namespace, "NAMESPACE") if run.has_own_namespace else text
+            step.manifest_texts[name] = text.replace(f"-{run.owner.suffix}", "")

@@ -48,7 +48,11 @@ def _blocks(records: Sequence[Record]) -> Iterator[str]:
     rows = [_row(each) for each in records]
     yield "\n".join(["## nightrig", "", "| Scenario | Verdict | Checks | Time | Against |", "| --- " * 5 + "|", *rows])
     # Take the scenarios in turn, so that one scenario's many failures do not crowd out another's first.
-    problems = [(turn, record, step) for record in records for turn, step in enumerate(record.problems)]
+    problems = [
+        (turn, record, step)
+        for record in records
+        for turn, step in enumerate([*record.problems, *record.known_failures])
+    ]
     for _, record, step in sorted(problems, key=lambda each: each[0]):
         yield _problem(record, step)
 
@@ -68,7 +72,8 @@ def _row(record: Record) -> str:
 
 
 def _problem(record: Record, step: Step) -> str:
-    parts = [shortened(_CONTROL.sub("", each), _PART_LENGTH) for each in (step.summary, *step.explanation)]
+    known = [f"Known until {step.known.until}: {step.known.reason}"] if step.known else []
+    parts = [shortened(_CONTROL.sub("", each), _PART_LENGTH) for each in (step.summary, *known, *step.explanation)]
     text = "\n".join([parts[0], *(each.replace("\n", "\n  ") for each in parts[1:])])
     fence = _backticks_around(text, at_least=3)
     heading = f"### {_status(step.status)}: {_literal(record.dag_id)} {_literal(record.heading(step))}"

@@ -11,6 +11,7 @@ _WORST_FIRST = (
     Status.FAILED,
     Status.ERROR,
     Status.INTERRUPTED,
+    Status.KNOWN_FAILURE,
     Status.NOT_RUN,
     Status.NOT_SELECTED,
     Status.NOT_APPLICABLE,
@@ -74,6 +75,8 @@ def _check_from(check_id: str, title: str, subject: str, steps: Sequence[Step]) 
         status=status,
         summary=deciding[-1 if status is Status.PASSED else 0].summary if deciding else "",
         seconds=round(sum(step.ended - step.started for step in steps), 3),
+        known=deciding[0].known if deciding else None,
+        is_blocked=bool(deciding) and all(step.is_blocked for step in deciding),
     )
 
 
@@ -95,7 +98,8 @@ def check_ended_by(step: Step, steps: Sequence[Step], tasks: Sequence[Task], tit
 
 
 def verdict_from(checks: Sequence[Check], steps: Sequence[Step]) -> Status:
-    statuses = [check.status for check in checks] + [step.status for step in steps if step.status.is_problem]
+    statuses = [Status.PASSED if check.known or check.is_blocked else check.status for check in checks]
+    statuses += [step.status for step in steps if step.status.is_problem]
     if Status.INTERRUPTED in statuses:
         return Status.INTERRUPTED
     worst = _worst([each for each in statuses if each is not Status.NOT_SELECTED] or [Status.ERROR])

@@ -18,8 +18,11 @@ def render(record: Record) -> bytes:
         case = _case(suite, record, check.name, check.seconds)
         if check.status.is_problem:
             _explain(case, next(step for step in record.steps_of(check) if step.status is check.status))
+        elif check.known:
+            message = f"known failure until {check.known.until}: {check.known.reason}"
+            ElementTree.SubElement(case, "skipped", message=message).text = check.summary
         elif check.status is not Status.PASSED:
-            tag = not_run if check.status is Status.NOT_RUN else "skipped"
+            tag = not_run if check.status is Status.NOT_RUN and not check.is_blocked else "skipped"
             ElementTree.SubElement(case, tag, message=f"{check.status.words}: {check.summary}".rstrip(": "))
     for step in record.problems:
         if not step.check:

@@ -1,5 +1,6 @@
 """The run record: all that is known of one run. docs/results.md describes the format."""
 
+import datetime
 import json
 from enum import StrEnum
 from typing import Any
@@ -27,6 +28,7 @@ class Status(StrEnum):
     NOT_RUN = "not_run"
     NOT_APPLICABLE = "not_applicable"
     NOT_SELECTED = "not_selected"
+    KNOWN_FAILURE = "known_failure"
 
     @property
     def words(self) -> str:
@@ -36,6 +38,43 @@ class Status(StrEnum):
     def is_problem(self) -> bool:
         """Whether something went wrong here. "Not run" only follows from a problem elsewhere."""
         return self in (Status.FAILED, Status.ERROR, Status.INTERRUPTED)
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether a check ran to its end and did not pass, be that known or not."""
+        return self in _FAILURES
+
+    @property
+    def is_judged(self) -> bool:
+        return self.is_failure or self in (Status.PASSED, Status.NOT_APPLICABLE)
+
+
+_FAILURES = frozenset({Status.FAILED, Status.ERROR, Status.KNOWN_FAILURE})
+
+
+def check_label(check: str, subject: str) -> str:
+    return f"{check} [{subject}]" if subject else check
+
+
+def check_name(check: str, title: str, subject: str) -> str:
+    return check_label(f"{check} {title}", subject)
+
+
+class KnownFailure(BaseModel):
+    """A failure that does not turn a run red, up to and including the day `until`."""
+
+    scenario: str
+    check: str
+    subject: str = ""  # Empty for every subject.
+    reason: str
+    until: datetime.date
+
+    @property
+    def name(self) -> str:
+        return check_label(self.check, self.subject)
+
+    def covers(self, check: str, subject: str) -> bool:
+        return self.check.casefold() == check.casefold() and self.subject in ("", subject)
 
 
 class Step(BaseModel):
@@ -55,6 +94,8 @@ class Step(BaseModel):
     timeline: list[Observation] = []
     exhibits: list[Exhibit] = []
     manifests: dict[str, str] = {}  # A digest of each object that it submitted.
+    known: KnownFailure | None = None  # Set with the status "known failure".
+    is_blocked: bool = False  # It did not run only because of a known failure.
 
     @field_serializer("summary", "expected", "last_seen")
     def _bounded_text(self, text: str) -> str:
@@ -90,10 +131,12 @@ class Check(BaseModel):
     status: Status
     summary: str = ""
     seconds: float = 0
+    known: KnownFailure | None = None
+    is_blocked: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.id} {self.title}" + (f" [{self.subject}]" if self.subject else "")
+        return check_name(self.id, self.title, self.subject)
 
 
 class Platform(BaseModel):
@@ -103,6 +146,22 @@ class Platform(BaseModel):
     kubernetes: str = ""
     kinds: dict[str, str] = {}  # The apiVersion in which each kind that the scenario needs is served.
     controllers: list[Controller] = []
+
+
+class Schedule(BaseModel):
+    """When the scenario runs by itself: by `cron`, every so many `seconds`, or with neither, never."""
+
+    cron: str = ""
+    timezone: str = "UTC"
+    seconds: float = 0
+    is_of_profile: bool = False
+
+
+class EarlierAttempt(BaseModel):
+    """The result of the same run before it was cleared. Its files are in `attempts/<stamp>/` in the run's folder."""
+
+    stamp: str
+    verdict: Status | None  # None if its record cannot be read.
 
 
 class Record(BaseModel):
@@ -119,6 +178,13 @@ class Record(BaseModel):
     steps: list[Step] = []
     platform: Platform = Platform()
     evidence: Evidence = Evidence()
+    manifests: dict[str, str] = {}  # The redacted text for each digest in the steps.
+    schedule: Schedule | None = None
+    warnings: list[str] = []  # What people should know, though it does not change the verdict.
+    report_url: str = ""  # In Airflow.
+    earlier_attempts: list[EarlierAttempt] = []
+    is_refused: bool = False  # Its input was wrong, so it gets no entry in the history.
+    is_uncounted: bool = False  # It was cleared, and says nothing of the platform today.
 
     @property
     def problems(self) -> list[Step]:
@@ -129,6 +195,17 @@ class Record(BaseModel):
     def is_partial(self) -> bool:
         """Whether the run was asked for only some of its checks."""
         return any(check.status is Status.NOT_SELECTED for check in self.checks)
+
+    @property
+    def known_failures(self) -> list[Step]:
+        return sorted((each for each in self.steps if each.known), key=lambda step: step.ended)
+
+    @property
+    def nothing_was_applicable(self) -> bool:
+        """Whether the run passed without checking anything but its own cleanup."""
+        of_cleanup = {step.check for step in self.steps if step.task_id == "cleanup"}
+        statuses = {check.status for check in self.checks if check.id not in of_cleanup} - {Status.NOT_SELECTED}
+        return self.verdict is Status.PASSED and statuses == {Status.NOT_APPLICABLE}
 
     @property
     def tally(self) -> str:

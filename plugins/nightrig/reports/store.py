@@ -1,5 +1,6 @@
 """The three files of a run, and where they are kept."""
 
+import contextlib
 import datetime
 from pathlib import Path
 
@@ -7,9 +8,10 @@ from nightrig import disk, storage
 from nightrig.errors import SetupError
 from nightrig.kube.ownership import digest
 from nightrig.reports import history, junit, run_page
-from nightrig.reports.record import Record
+from nightrig.reports.record import EarlierAttempt, Record, parse
 
 RECORD, JUNIT, REPORT = "record.json", "junit.xml", "report.html"
+ATTEMPTS = "attempts"
 _LOG = "airflow.log"
 
 
@@ -20,10 +22,13 @@ def folder(dag_id: str, run_id: str, run_after: datetime.datetime) -> str:
 
 
 def save(record: Record, address: str) -> None:
-    """Write to `NIGHTRIG_STORAGE`, and enter the verdict in the history."""
-    files = {f"{address}/{name}": content for name, content in _files(record).items()}
+    """Write to `NIGHTRIG_STORAGE`, and enter the verdict in the history. An earlier attempt's files are kept."""
     try:
-        storage.write_all(files | history.entry_file(record, address.rpartition("/")[2]))
+        files = _earlier_attempt(record, address)
+        files |= {f"{address}/{name}": content for name, content in _files(record).items()}
+        if not record.is_refused:
+            files |= history.manifest_files(record) | history.entry_file(record, address.rpartition("/")[2])
+        storage.write_all(files)
     except Exception as error:  # Each of fsspec's back ends has errors of its own.
         reason = storage.explain(getattr(error, "strerror", None) or error)
         raise SetupError(
@@ -41,6 +46,24 @@ def export(record: Record, directory: Path, log: str | None = None) -> None:
         raise SetupError(
             f"Cannot write to {directory}: {error.strerror}. Make room there, or choose another folder with --out."
         ) from None
+
+
+def _earlier_attempt(record: Record, address: str) -> dict[str, bytes]:
+    """Return copies of the files that are about to be replaced, and list that attempt in the record."""
+    files = {}
+    for name in (REPORT, JUNIT, RECORD):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            files[name] = storage.read(f"{address}/{name}")
+    if RECORD not in files:
+        return {}
+    try:
+        old = parse(files[RECORD], RECORD)
+        attempts = [*old.earlier_attempts, EarlierAttempt(stamp=history.stamp_of(old.ended), verdict=old.verdict)]
+    except SetupError:
+        attempts = [EarlierAttempt(stamp=history.stamp_of(storage.last_written(address)), verdict=None)]
+    record.earlier_attempts, copy = attempts, f"{address}/{ATTEMPTS}/{attempts[-1].stamp}"
+    kept = storage.list_folder(copy)  # By a writer that was killed, which may have replaced the originals.
+    return {f"{copy}/{name}": content for name, content in files.items() if name not in kept}
 
 
 def _files(record: Record) -> dict[str, bytes]:

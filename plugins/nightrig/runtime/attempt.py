@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from nightrig.compat import tasks
+from nightrig.errors import Inconclusive
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.spec import EndReason, Observation, Outcome
 from nightrig.kube.writes.patching import Checkpoint
-from nightrig.reports.record import Platform, Step
-from nightrig.runtime import scenario_spec, shared_storage
+from nightrig.reports.record import Platform, Status, Step
+from nightrig.runtime import clearing, scenario_spec, shared_storage
 from nightrig.runtime.boundary import Boundary
 from nightrig.runtime.run import Run
 
@@ -25,6 +27,9 @@ class StepResult(Step):
     evidence: list[Evidence] = []  # noqa: RUF012 (pydantic copies defaults)
     platform: Platform | None = None
     storage: shared_storage.Location | None = None
+    manifest_texts: dict[str, str] = {}  # noqa: RUF012
+    is_refusal: bool = False  # It failed because of the run's params.
+    has_lost_its_objects: bool = False
 
 
 class Attempt:
@@ -54,8 +59,18 @@ class Attempt:
         """A number that grows when the task is cleared. Retries do not change it."""
         return int(self.context["ti"].max_tries)
 
+    @cached_property
+    def has_lost_its_objects(self) -> bool:
+        return clearing.has_lost_its_objects(self.run, self.context, STEP_KEY)
+
+    def require_objects(self) -> None:
+        """Raise if the task was cleared after the cleanup, so that it does not wait for what is gone."""
+        if self.has_lost_its_objects:
+            raise Inconclusive(clearing.MESSAGE)
+
     def checkpoint(self, name: str, *, survives_clearing: bool = False) -> Checkpoint:
         """Return a value in Airflow's task state, which survives retries, deferrals and restarts."""
+        self.require_objects()
         store = self.context["task_state_store"]
         key = f"nightrig.{name}" if survives_clearing else f"nightrig.{name}.{self.generation}"
         return Checkpoint(
@@ -95,6 +110,9 @@ class Attempt:
 
     def report(self, *, final: bool = True) -> None:
         """Redact the step, and push it."""
+        if self.has_lost_its_objects:
+            self.step.end_with(Status.ERROR, Inconclusive(clearing.MESSAGE))
+            self.step.has_lost_its_objects = True
         self.step.ended, self.step.storage = time.time(), shared_storage.current_location()
         is_from_cluster = self.run.has_used_cluster or bool(self._watched)
         self.boundary.learn_around([*self.seen, *self._watched], is_from_cluster=is_from_cluster)

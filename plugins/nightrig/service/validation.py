@@ -8,12 +8,14 @@ from pathlib import Path
 
 from nightrig import paths, schedules, storage
 from nightrig.errors import SetupError, did_you_mean
+from nightrig.reports import known_failures_file
 from nightrig.settings import SCHEDULE, Settings
 
 
 def validate(own_dags: Path) -> None:
     Settings().validate("timezone", "retention", "defer_waits")
     _validate_schedules(own_dags)
+    known_failures_file.read()
     with storage.translate_errors():
         storage.write(storage.url("probe"), b"")
     storage.remove(storage.url("probe"))

@@ -38,7 +38,9 @@ def service(sandbox, mailbox, tmp_path_factory):
     (home / "service/airflow/airflow.cfg").write_text(OWN_SETTINGS)
     (home / "service/airflow/config").mkdir()
     (home / "service/airflow/config/per_dag_auth.py").symlink_to(SUPPORT / "service/per_dag_auth.py")
+    (home / "known.yaml").touch()
     settings = {
+        "NIGHTRIG_KNOWN_FAILURES": str(home / "known.yaml"),
         **mailbox.settings,
         "NIGHTRIG_SCHEDULE_TICK": "CRON_TZ=Asia/Kolkata 15 3 * * *",
         "NIGHTRIG_RETENTION_DAYS": "30",
@@ -80,7 +82,7 @@ def test_without_a_login_every_route_is_refused(airflow):
     keep("tick", ago(3))
     folder = max(Path(os.environ["NIGHTRIG_STORAGE"], "runs/tick").iterdir()).name
     paths = [route.path.format(dag_id="tick", folder=folder, name="report.html") for route in app.routes]
-    assert len(paths) == 3
+    assert len(paths) == 5
     for path in paths:
         address = f"{airflow.address}/nightrig{path}"
         assert httpx.get(address, trust_env=False).status_code == 401
@@ -98,6 +100,9 @@ def test_a_user_sees_only_the_dags_that_they_may_read(service, airflow):
     assert ("/runs/tick/" in overview, "secret_plans" in overview) == (True, False)
     assert guest.report("tick", allowed.run_id).status_code == 200
     assert guest.report("secret_plans", secret.run_id).status_code == guest.http.get(link).status_code == 403
+    compare = "/nightrig/compare?before=latest&after=latest&dag_id="
+    for path in ("/nightrig/runs/{}", compare + "{}", compare + "tick&after_dag_id={}"):
+        assert [guest.http.get(path.format(each)).status_code for each in ("tick", "secret_plans")] == [200, 403]
 
 
 @pytest.mark.parametrize(
@@ -183,6 +188,11 @@ def test_a_red_night_and_its_repair_as_the_user_meets_them(airflow, mailbox):
         expect(frame.locator("body")).to_have_css("background-color", "rgb(16, 19, 26)")
         expect(frame.get_by_role("row").filter(has_text="echo").first).to_contain_text("green")
         frame.get_by_role("link", name="passed (1 of 2 runs were red)").click()
+        frame.get_by_role("listitem").filter(has_text="failed").get_by_role("link", name="Compare…").click()
+        frame.get_by_role("link", name="Compare with this").click()
+        expect(frame.get_by_role("heading", name="1 of 1 checks differs")).to_be_visible()
+        expect(frame.locator("pre .failed")).to_contain_text(["hello", "3"])
+        frame.get_by_role("definition").nth(1).get_by_role("link").click()
         expect(frame.get_by_role("heading", name="echo: passed")).to_be_visible()
 
     assert hosts - {None} == {"127.0.0.1"}  # A data: address has no host.
@@ -190,6 +200,28 @@ def test_a_red_night_and_its_repair_as_the_user_meets_them(airflow, mailbox):
     assert "Pausing task as DEFERRED" in json.dumps(airflow.of_run("echo", green, "/taskInstances/ended/logs/1"))
     link = airflow.of_run("echo", green, "/taskInstances/verdict/links")["extra_links"]["Report"]
     assert airflow.http.get(link).text == airflow.report("echo", green).text
+
+
+@pytest.mark.soak
+def test_a_known_failure_a_cleared_task_and_mistyped_params_leave_the_history_green(service, airflow):
+    (service.home / "known.yaml").write_text("- {scenario: echo, check: E1, reason: Bug 12, until: 2999-01-01}")
+    run_id = airflow.trigger("echo", code=3, words="first words")
+    assert airflow.outcome("echo", run_id) == "success"
+
+    cleared = {"dag_run_id": run_id, "task_ids": ["ended"], "include_downstream": True, "dry_run": False}
+    airflow.api("POST", "/dags/echo/clearTaskInstances", json=cleared)
+    assert airflow.outcome("echo", run_id) == "failed"
+    report = airflow.report("echo", run_id).text
+    assert "cleared after the cleanup had removed" in report
+    earlier = airflow.http.get(re.search(r'href="([^"]+attempt=[^"]+)"', report)[1].replace("&amp;", "&"))
+    assert "<pre>first words" in earlier.text
+
+    for conf, said in [({"cod": 3}, "Did you mean &#39;code&#39;?"), ({"namespace": "nosuch"}, "no namespace nosuch")]:
+        refused = airflow.trigger("echo", **conf)
+        assert airflow.outcome("echo", refused) == "failed"
+        assert said in airflow.report("echo", refused).text
+    (scenario,) = json.loads(service.nightrig("history", "echo", "--json").output)["scenarios"]
+    assert (scenario["state"], scenario["failing"][0]["known"]["reason"]) == ("green", "Bug 12")
 
 
 @pytest.mark.soak

@@ -1,9 +1,11 @@
 """Made-up runs, stored the way the verdict task stores real ones."""
 
 import datetime
+import json
 
+from nightrig import storage
 from nightrig.kube.evidence import Controller
-from nightrig.reports import judging, store
+from nightrig.reports import history, judging, store
 from nightrig.reports.record import Platform, Record, Status, Step
 
 TITLES = {"W1": "It starts", "W2": "It scales"}
@@ -52,7 +54,24 @@ def made_up(dag_id, when, statuses, *, titles=TITLES, run_id="", summary="", cau
     )
 
 
-def keep(dag_id, when, statuses=None, *, run_after=None, **fields):
+def keep(dag_id, when, statuses=None, *, run_after=None, texts=None, **fields):
     record = made_up(dag_id, when, statuses or {}, **fields)
+    record.manifests = texts or {}
     store.save(record, store.folder(dag_id, record.run_id, run_after or when))
     return record
+
+
+def keep_format_1(dag_id, when, checks):
+    """Store an entry of the history as 940686a did. `checks` has the statuses by "ID title [subject]"."""
+    run_id, failed = f"scheduled__{when.isoformat()}", [name for name in checks if checks[name] == "failed"]
+    entry = {
+        "format": 1,
+        "run_id": run_id,
+        "tally": f"{len(failed)} failed",
+        "cause": {"check": failed[0], "summary": "It ended.", "likely": ""} if failed else None,
+        "checks": checks,
+        "conditions": {"server": "", "kubernetes": "", "images": {}, "kinds": {}, "params": {}, "manifests": {}},
+    }
+    folder = store.folder(dag_id, run_id, when).rpartition("/")[2]
+    name = f"{history.stamp_of(when.timestamp())}_{'failed' if failed else 'passed'}_{folder}.json"
+    storage.write(storage.url("history", dag_id, name), json.dumps(entry).encode())

@@ -76,11 +76,11 @@ def test_a_breakage_from_before_the_nights_shown_is_still_dated():
     assert (web().nights, web().breakage.first_red.run_id) == ([], first.run_id)
 
 
-def test_a_check_is_flaky_once_it_has_flipped_twice():
-    outcomes = [{}, RED, {}, {"W1": "failed", "W2": "not_run"}, {"W1": "failed"}]
+def test_a_check_is_flaky_once_it_has_flipped_three_times():
+    outcomes = [{}, RED, {}, {"W1": "failed", "W2": "not_run"}, {"W1": "failed"}, RED]
     for number, statuses in enumerate(outcomes):
         keep("web", ago(9 - number), statuses)
-    assert [(each.check, each.pass_rate, each.flips) for each in web().flaky] == [("W2 It scales", 0.75, 2)]
+    assert [(each.check, each.pass_rate, each.flips) for each in web().flaky] == [("W2 It scales", 0.6, 3)]
 
 
 def test_a_run_that_is_cleared_and_passes_does_not_erase_its_failure(storage_folder):

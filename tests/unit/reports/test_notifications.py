@@ -24,10 +24,24 @@ def mailbox(monkeypatch):
         yield mailbox
 
 
-def test_only_a_change_of_colour_is_sent(mailbox):
-    for number, statuses in enumerate([{}, RED, {"W1": "error"}, {"W1": "interrupted"}, {}, {}]):
-        send(keep("web", ago(9 - number), statuses))
-    assert [subject for subject, _ in mailbox.about("web")] == ["web is red", "web is green again"]
+def test_each_failure_and_each_recovery_is_sent_once(mailbox):
+    both, blocked, partial = RED | {"W1": "error"}, {"W1": "error", "W2": "not_run"}, {"W1": "not_selected"}
+    for number, statuses in enumerate([{}, RED, RED, both, blocked, both, {"W1": "interrupted"}, RED, partial, {}, {}]):
+        send(keep("web", ago(20 - number), statuses, run_id=str(number)))
+    send(keep("web", ago(0), RED, run_id="9", run_after=ago(11), is_uncounted=True))
+    assert [subject for subject, _ in mailbox.about("web")] == [
+        "web is red",
+        "web has a new failure: W1",
+        "web: W1 passes again, but the scenario is still red",
+        "web is green again",
+    ]
+
+
+def test_what_an_earlier_release_has_sent_is_not_repeated(mailbox, storage_folder):
+    keep("web", ago(3), RED)
+    (storage_folder / "history/web/notified-0").write_text("red")
+    send(keep("web", ago(2), RED | {"W1": "failed"}))
+    assert [subject for subject, _ in mailbox.about("web")] == ["web has a new failure: W1"]
 
 
 def test_a_notification_has_the_cause_and_the_change_as_text(mailbox):

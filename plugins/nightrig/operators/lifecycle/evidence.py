@@ -1,6 +1,6 @@
 """Gather the run's objects, events and logs before the cleanup deletes them."""
 
-from typing import Any
+from typing import Any, Self
 
 from nightrig.errors import NightrigError
 from nightrig.kube.evidence import Evidence
@@ -10,6 +10,11 @@ from nightrig.runtime.attempt import Attempt
 
 class EvidenceOperator(StepOperator):
     """What it cannot read is noted in the report, and does not fail the run."""
+
+    def as_teardown(self, **options: Any) -> Self:
+        """Count towards the run's state. Otherwise the tasks before it would, and a known failure would fail it."""
+        super().as_teardown(**options | {"on_failure_fail_dagrun": True})
+        return self
 
     def perform(self, attempt: Attempt) -> Any:
         run = attempt.run

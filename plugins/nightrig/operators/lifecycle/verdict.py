@@ -1,5 +1,7 @@
 """Judge the run, store its record, and give it its state in Airflow."""
 
+import datetime
+import itertools
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,10 +12,11 @@ from airflow.sdk.exceptions import AirflowFailException
 from nightrig.errors import NightrigError, SetupError
 from nightrig.kube import evidence
 from nightrig.operators import links
-from nightrig.reports import judging
+from nightrig.operators.lifecycle import refusal
+from nightrig.reports import judging, known_failures, known_failures_file
 from nightrig.reports.judging import Instance
-from nightrig.reports.record import Platform, Record, Status, Step
-from nightrig.runtime import scenario_spec, selection, shared_storage
+from nightrig.reports.record import KnownFailure, Platform, Record, Schedule, Status, Step
+from nightrig.runtime import clearing, scenario_spec, shared_storage
 from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult, task_states
 from nightrig.runtime.boundary import Boundary
 from nightrig.runtime.run import Run
@@ -21,9 +24,11 @@ from nightrig.settings import Settings
 
 FOLDER_KEY = "folder"
 
+_MAX_MANIFEST_TEXTS = 2**20
+
 
 class VerdictOperator(BaseOperator):
-    """Airflow calls a run successful whenever its teardowns are. This one fails unless every check has passed."""
+    """Airflow calls a run successful whenever its teardowns are. This one fails unless the verdict is green."""
 
     ui_color = "#e5f5ea"
     operator_extra_links = (links.ReportLink(),)
@@ -38,15 +43,23 @@ class VerdictOperator(BaseOperator):
         with boundary.guard_logs():
             boundary.inherit()
             boundary.mask()
-            self._conclude(_record(run, context), context)
+            self._conclude(_record(run, context), run, context)
 
-    def _conclude(self, record: Record, context: Any) -> None:
+    def _conclude(self, record: Record, run: Run, context: Any) -> None:
         if self.scenario.keeps_history:
+            from nightrig.reports import notifications
+
+            record.warnings += run.redactor.hide(
+                [f"A notifier cannot be loaded. {each}" for each in notifications.load()[1]]
+            )
             self._store(record, context)
+            self._notify(record, context)
         if self.scenario.on_result:
             self.scenario.on_result(record)
         if self.scenario.keeps_history:
-            self._notify_and_prune(record, context)
+            self._tidy_history(record.dag_id)
+        for warning in record.warnings:
+            self.log.warning("%s", warning)
         if record.verdict is not Status.PASSED:
             first = [f"{record.heading(step)}: {step.summary}" for step in record.problems[:1]]
             raise AirflowFailException("\n".join([f"{record.dag_id} {record.verdict.words}: {record.tally}", *first]))
@@ -54,27 +67,39 @@ class VerdictOperator(BaseOperator):
 
     def _store(self, record: Record, context: Any) -> None:
         from nightrig import storage  # Parsing a DAG should not pay for fsspec.
-        from nightrig.reports import store
+        from nightrig.reports import history, store
 
         folder = store.folder(record.dag_id, record.run_id, context["dag_run"].run_after)
+        record.report_url = links.report_url(record.dag_id, record.run_id)
         try:
+            if clearing.was_cleared(context):  # It may have no earlier entry by which the history could tell its age.
+                name, verdicts = folder.rpartition("/")[2], history.verdicts_of(record.dag_id)
+                is_new = all(each.folder != name for each in verdicts)
+                record.is_uncounted |= is_new and any(each.folder > name for each in verdicts)
             store.save(record, folder)
             context["ti"].xcom_push(FOLDER_KEY, storage.shown() + folder.removeprefix(storage.url()))
-            self.log.info("The report is %s", links.report_url(record.dag_id, record.run_id))
+            self.log.info("The report is %s", record.report_url)
         except SetupError as error:
             judging.add_error(record, self.task_id, str(error), time.time())
 
-    def _notify_and_prune(self, record: Record, context: Any) -> None:
-        """Errors here are only logged, since they say nothing about the platform."""
-        from nightrig.reports import history, notifications
+    def _notify(self, record: Record, context: Any) -> None:
+        from nightrig.reports import notifications
 
         try:
-            notifications.send(record, links.report_url(record.dag_id, record.run_id), context)
+            notifications.send(record, record.report_url, context)
         except SetupError as error:
-            self.log.error("%s", error)
+            record.warnings.append(str(error))
+
+    def _tidy_history(self, dag_id: str) -> None:
+        """Errors here are only logged, since they say nothing about the platform."""
+        from nightrig.reports import check_history, history
+
         try:
+            verdicts = history.verdicts_of(dag_id)
+            check_history.save_checkpoint(verdicts)
             if age := Settings().retention:
-                self.log.info("Pruned the evidence of %d old runs.", history.prune(record.dag_id, age))
+                pruned = history.prune(dag_id, age, check_history.key_runs(verdicts))
+                self.log.info("Pruned the evidence of %d old runs.", pruned)
         except SetupError as error:
             self.log.error("Nothing was pruned. %s", error)
 
@@ -108,7 +133,9 @@ def _record(run: Run, context: Any) -> Record:
     results.sort(key=lambda each: each.ended)
     plain = [Step.model_validate(each.model_dump()) for each in results]
     steps = judging.steps_from(scenario_spec.tasks_of(run.dag), instances, plain, now, run.skipped_tasks)
-    steps += [] if run.scenario.cluster else _selection_errors(run)
+    mistakes = _param_errors(run)
+    steps += [] if run.scenario.cluster else mistakes  # A scenario with a cluster has its preflight to say so.
+    steps, known = _with_known_failures(run, steps, instances, now)
     steps += _storage_errors(results, run.started)
     checks = judging.checks_from(run.scenario.checks, steps)
     return Record(
@@ -124,13 +151,55 @@ def _record(run: Run, context: Any) -> Record:
         steps=steps,
         platform=next((each.platform for each in results if each.platform), Platform()),
         evidence=collected.evidence(),
+        manifests=_manifest_texts(results),
+        schedule=_schedule(run),
+        warnings=list(known_failures.warnings(known, checks)),
+        is_refused=bool(mistakes) or any(each.is_refusal for each in results),
+        is_uncounted=any(each.has_lost_its_objects for each in results),
     )
 
 
-def _selection_errors(run: Run) -> list[Step]:
-    """Return an error if the `checks` param is wrong. A scenario with a cluster has its preflight to say so."""
+def _with_known_failures(
+    run: Run, steps: list[Step], instances: Mapping[Instance, str | None], now: float
+) -> tuple[list[Step], list[KnownFailure]]:
+    """Return the steps as the known failures change them, and those entries. A bad file is an error of its own."""
     try:
-        selection.chosen_checks(run.dag, run.params)
+        if not (entries := known_failures.for_dag(known_failures_file.read(), run.dag.dag_id)):
+            return steps, []
+        today = datetime.datetime.fromtimestamp(now, Settings().timezone).date()
+    except SetupError as error:
+        summary = f"{error} No failure counts as known until then."
+        return [
+            *steps,
+            Step(task_id="known-failures", status=Status.ERROR, summary=summary, started=now, ended=now),
+        ], []
+    entries = [each.model_copy(update={"reason": run.redactor.hide(each.reason)}) for each in entries]
+    ancestors = {task.task_id: task.get_flat_relative_ids(upstream=True) for task in run.dag.tasks}
+    upstream_failed = {each for each, state in instances.items() if state == "upstream_failed"}
+    return known_failures.mark_blocked(known_failures.mark(steps, entries, today), upstream_failed, ancestors), entries
+
+
+def _manifest_texts(results: Sequence[StepResult]) -> dict[str, str]:
+    texts = {name: text for each in results for name, text in each.manifest_texts.items()}
+    sizes = itertools.accumulate(map(len, texts.values()))
+    return {name: texts[name] for name, size in zip(texts, sizes, strict=True) if size <= _MAX_MANIFEST_TEXTS}
+
+
+def _schedule(run: Run) -> Schedule:
+    """Return the DAG's schedule, if it is a cron expression or an interval."""
+    timetable = run.dag.timetable
+    delta, zone = getattr(timetable, "delta", None), getattr(timetable, "timezone", "UTC")
+    return Schedule(
+        cron=getattr(timetable, "expression", ""),
+        timezone=getattr(zone, "key", str(zone)),
+        seconds=delta.total_seconds() if isinstance(delta, datetime.timedelta) else 0,
+        is_of_profile=bool(run.site.schedule),
+    )
+
+
+def _param_errors(run: Run) -> list[Step]:
+    try:
+        refusal.validate_names(run)
     except SetupError as error:
         return [Step(task_id="params", status=Status.ERROR, summary=str(error), started=run.started, ended=run.started)]
     return []
