@@ -53,7 +53,7 @@ def _compare(args: argparse.Namespace, stored: Sequence[str]) -> int:
     if len(names) > 2 or len(dag_ids) > 2:
         raise SetupError("--compare takes two runs, as in `nightrig history DAG_ID --compare 2027-01-30 latest`.")
     defaults = [comparison.LATEST if dag_ids[1:] else comparison.PREVIOUS, comparison.LATEST]
-    first, second = [*names, *defaults[len(names) :]]
+    first, second = names + defaults[len(names) :]
     before = _find(dag_ids[:1] or stored, first)
     after = _find(dag_ids[-1:] or ([before.dag_id] if comparison.find(before.dag_id, second) else stored), second)
     compared = comparison.compare(before, after)

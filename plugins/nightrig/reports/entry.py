@@ -76,7 +76,7 @@ class Entry(Outcomes):
     conditions: Conditions = Conditions()
     schedule: Schedule | None = None
     warnings: list[str] = []
-    problem: str = Field("", exclude=True)  # Why the file cannot be read, if so.
+    problem: str = Field(default="", exclude=True)  # Why the file cannot be read, if so.
 
     @classmethod
     def of(cls, record: Record) -> "Entry":

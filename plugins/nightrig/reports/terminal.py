@@ -123,8 +123,9 @@ def _mark(run: RunLink) -> tuple[str, str]:
 
 def _grid(overview: Overview) -> Iterator[Text]:
     width = max(len(each.dag_id) for each in overview.scenarios)
+    label_width = max(7, *(len(each.label) + 1 for each in overview.scenarios))
     for scenario in overview.scenarios:
-        state = Text(f"{scenario.label:7}", _STYLES.get(scenario.label, "dim"))
+        state = Text(f"{scenario.label:{label_width}}", _STYLES.get(scenario.label, "dim"))
         last = f"  last run {scenario.latest.ended:%Y-%m-%d %H:%M}"
         newest = scenario.nights[-1].all_runs[-1] if scenario.nights else scenario.latest
         if history.PARTIAL in newest.tags:

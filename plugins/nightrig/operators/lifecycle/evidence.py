@@ -13,7 +13,8 @@ class EvidenceOperator(StepOperator):
 
     def as_teardown(self, **options: Any) -> Self:
         """Count towards the run's state. Otherwise the tasks before it would, and a known failure would fail it."""
-        super().as_teardown(**options | {"on_failure_fail_dagrun": True})
+        options["on_failure_fail_dagrun"] = True
+        super().as_teardown(**options)
         return self
 
     def perform(self, attempt: Attempt) -> Any:
