@@ -209,7 +209,7 @@ def test_a_known_failure_a_cleared_task_and_mistyped_params_leave_the_history_gr
     assert airflow.outcome("echo", run_id) == "success"
 
     cleared = {"dag_run_id": run_id, "task_ids": ["ended"], "include_downstream": True, "dry_run": False}
-    airflow.api("POST", "/dags/echo/clearTaskInstances", json=cleared)
+    airflow.api("POST", "/dags/echo/clearTaskInstances", json=cleared | {"only_failed": False})
     assert airflow.outcome("echo", run_id) == "failed"
     report = airflow.report("echo", run_id).text
     assert "cleared after the cleanup had removed" in report
