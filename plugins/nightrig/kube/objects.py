@@ -28,6 +28,11 @@ def version(obj: Object) -> str:
     return str(obj["metadata"].get("resourceVersion", ""))
 
 
+def version_number(text: str) -> int:
+    """Return a resourceVersion as a number, or 0 if it is none."""
+    return int(text) if text.isdecimal() else 0
+
+
 def title(obj: Object) -> str:
     """Return `Kind/name`."""
     return f"{obj['kind']}/{name(obj)}"

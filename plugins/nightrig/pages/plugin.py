@@ -18,9 +18,8 @@ _ICON = "data:image/svg+xml," + quote(
 
 @functools.cache
 def _load_app() -> Any:
-    from nightrig.pages import routes, sweeps
+    from nightrig.pages import routes
 
-    routes.app.include_router(sweeps.router)
     return routes.app
 
 

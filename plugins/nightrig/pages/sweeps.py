@@ -1,24 +1,22 @@
 """The route to a sweep's full report and tables."""
 
+import re
 from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 from starlette.exceptions import HTTPException
 
 from nightrig import storage
-from nightrig.compat import api_server
 from nightrig.compat.api_server import GetUserDep
+from nightrig.pages import serving
 from nightrig.profiles.model import SWEEP
+from nightrig.reports.exhibits import Link, Links
+from nightrig.reports.record import Record
 from nightrig.simulator.sweep import layout
 
-_TYPES = {".html": "text/html", ".csv": "text/csv", ".parquet": "application/vnd.apache.parquet"}
-_HEADERS = {
-    # Whoever can write to the storage must not be able to run a script as an Airflow user.
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; form-action 'none'; "
-    "base-uri 'none'; frame-ancestors 'self'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
+_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet"}
+_REPORT_IN_SUMMARY = re.compile(r"Full report: .*/simulator/sweeps/([^/]+)/report\.html$")
 
 router = APIRouter()
 
@@ -26,8 +24,7 @@ router = APIRouter()
 @router.get("/sweeps/{sweep}/{name}")
 def sweep_file(user: GetUserDep, sweep: str, name: str) -> Response:
     # The DAG is not part of the address, or the right to read any DAG would open every sweep.
-    if not api_server.may_read_runs_and_logs(user, SWEEP):
-        raise HTTPException(403, f"You may not read the runs and logs of {SWEEP}. Ask Airflow's administrator.")
+    serving.require_access(user, SWEEP)
     if name not in layout.FILES:
         raise HTTPException(404, f"A sweep has these files: {', '.join(layout.FILES)}.")
     if not _is_stored(sweep, name):
@@ -38,8 +35,22 @@ def sweep_file(user: GetUserDep, sweep: str, name: str) -> Response:
         )
     with storage.translate_errors():
         content = storage.read(f"{layout.folder(sweep)}/{name}")
-    download = {} if name == layout.PAGE else {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(content, media_type=_TYPES[PurePath(name).suffix], headers=_HEADERS | download)
+    if name == layout.PAGE:
+        return serving.stored_page(content)
+    download = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(content, media_type=_TYPES[PurePath(name).suffix], headers=serving.HEADERS | download)
+
+
+def point_links_here(record: Record) -> None:
+    """Make a run's links to its sweep lead to this route. They were written for a disk, or for another path prefix."""
+    for step in record.steps:
+        lists = [each for each in step.exhibits if isinstance(each, Links)]
+        for link in (link for each in lists for link in each.links):
+            link.href = "/".join([serving.root(), "sweeps", *link.href.split("/")[-2:]])
+        if not lists and (match := _REPORT_IN_SUMMARY.search(step.summary)):  # A record of format 1 has only a path.
+            folder = f"{serving.root()}/sweeps/{quote(match[1], safe='')}"
+            found = [Link(text=name, description="", href=f"{folder}/{name}") for name in layout.FILES]
+            step.exhibits.append(Links(title="All results so far", links=found))
 
 
 def _is_stored(sweep: str, name: str) -> bool:

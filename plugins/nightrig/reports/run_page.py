@@ -1,35 +1,58 @@
 """A run record as one self-contained page."""
 
 import datetime
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.manifests import kubectl_yaml
-from nightrig.reports import html
-from nightrig.reports.record import Record
+from nightrig.reports import html, timeline
+from nightrig.reports.exhibits import Exhibit, Links
+from nightrig.reports.judging import Instance
+from nightrig.reports.matrix import Matrix
+from nightrig.reports.record import Record, Status, Step
+from nightrig.settings import Settings
 
 _MAX_ROWS = 1500
 
 
 @dataclass(frozen=True)
-class _Row:
-    time: float
-    subject: str
-    text: str
-    tone: str = ""
+class Addresses:
+    """Where a report's links lead. The defaults are for a report on a disk, which has only the files beside it."""
+
+    record: str = "record.json"
+    junit: str = "junit.xml"
+    attempt: Callable[[str], str] = field(default_factory=lambda: "attempts/{}/report.html".format)
+    nights: str = ""
+    runs: str = ""
+    airflow_run: str = ""
+    logs: Mapping[Instance, str] = field(default_factory=dict)
+    latest_attempt: str = ""  # Set if this is an earlier one.
+    is_running_again: bool = False
 
 
-def render(record: Record) -> str:
+def render(record: Record, addresses: Addresses | None = None, root: str = "") -> str:
+    """Return the report. `root` is the path of the pages, if Airflow serves it."""
+    addresses, zone = addresses or Addresses(), _zone()
     kept = sorted(record.evidence.objects, key=objects.title)
-    rows = _timeline(record)
+    rows = timeline.rows_of(record)
+    exhibits = [each for step in record.steps for each in step.exhibits]
     return html.render(
         "run.html",
+        **({"root": root} if root else {}),
         title=f"{record.dag_id} {record.verdict.words}",
         record=record,
-        started=datetime.datetime.fromtimestamp(record.started, datetime.UTC).strftime("%Y-%m-%d %H:%M:%S UTC"),
+        links=addresses,
+        zone=zone,
+        local=functools.partial(datetime.datetime.fromtimestamp, tz=zone),
         duration=duration,
+        matrix=Matrix.of(record),
+        exhibits=exhibits if root else list(map(_for_a_disk, exhibits)),
         timeline=_up_to_the_first_problem(rows, record),
         rows=len(rows),
+        tasks=_tasks(record, addresses),
         objects=[(objects.title(each), objects.state(each), kubectl_yaml.dump(each, sort_keys=True)) for each in kept],
         brief=objects.brief,
     )
@@ -43,22 +66,30 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-def _up_to_the_first_problem(rows: list[_Row], record: Record) -> list[_Row]:
+def _zone() -> datetime.tzinfo:
+    try:
+        return Settings().timezone
+    except SetupError:  # The report may be the one that tells of this mistake.
+        return datetime.UTC
+
+
+def _for_a_disk(exhibit: Exhibit) -> Exhibit:
+    """Turn links to Airflow's server into text."""
+    if not isinstance(exhibit, Links):
+        return exhibit
+    links = [each.model_copy(update={"href": ""}) if each.href.startswith("/") else each for each in exhibit.links]
+    return exhibit.model_copy(update={"links": links})
+
+
+def _tasks(record: Record, addresses: Addresses) -> dict[Instance, Step | None]:
+    """Return the tasks that ran, the earliest first. Those that report no step, such as the verdict, have a log."""
+    ran = [each for each in record.steps if each.status not in (Status.NOT_RUN, Status.NOT_SELECTED)]
+    steps = {(each.task_id, each.map_index): each for each in sorted(ran, key=lambda step: step.started)}
+    return {**steps, **{each: None for each in addresses.logs if each not in steps}}
+
+
+def _up_to_the_first_problem(rows: Sequence[timeline.Row], record: Record) -> Sequence[timeline.Row]:
     """Return as many rows as a page can hold: those that lead to the first problem, or else to the end."""
     until = record.problems[0].ended if record.problems else record.ended
     end = max(_MAX_ROWS, sum(each.time <= until for each in rows))
     return rows[end - _MAX_ROWS : end]
-
-
-def _timeline(record: Record) -> list[_Row]:
-    rows = []
-    latest: dict[str, str] = {}
-    for seen in sorted((each for step in record.steps for each in step.timeline), key=lambda each: each.time):
-        if latest.get(seen.subject) != seen.text:  # Several waits may have seen the same state.
-            rows.append(_Row(seen.time, seen.subject, seen.text))
-        latest[seen.subject] = seen.text
-    for event in record.evidence.events:
-        text = f"event {event.reason}: {event.message}" + (f" ({event.count} times)" if event.count > 1 else "")
-        rows.append(_Row(event.time, event.subject, text, "error" if event.type == "Warning" else "not_run"))
-    rows += [_Row(step.ended, record.heading(step), step.summary, step.status) for step in record.problems]
-    return sorted(rows, key=lambda row: row.time)

@@ -62,6 +62,8 @@ def _earlier_attempt(record: Record, address: str) -> dict[str, bytes]:
     except SetupError:
         attempts = [EarlierAttempt(stamp=history.stamp_of(storage.last_written(address)), verdict=None)]
     record.earlier_attempts, copy = attempts, f"{address}/{ATTEMPTS}/{attempts[-1].stamp}"
+    if REPORT in files:  # Its links to still earlier attempts must work from their folder.
+        files[REPORT] = files[REPORT].replace(f'<a href="{ATTEMPTS}/'.encode(), b'<a href="../')
     kept = storage.list_folder(copy)  # By a writer that was killed, which may have replaced the originals.
     return {f"{copy}/{name}": content for name, content in files.items() if name not in kept}
 

@@ -22,6 +22,7 @@ assert typing.get_args(api_server.GetUserDep)[1].dependency is api_server.get_us
 assert api_server.may_read_runs_and_logs(User(username="a", role="viewer"), "web")
 assert not api_server.may_read_runs_and_logs(User(username="b", role=None), "web")
 assert not api_server.has_xcom("web", "run", "verdict", "folder")
+assert (api_server.tries_of("web", "run"), api_server.current_try("web", "run", "verdict")) == ([], None)
 """
 
 

@@ -27,15 +27,13 @@ def client(request, tmp_path, monkeypatch):
     client.readable = {"simulator_sweep"}
     monkeypatch.setitem(routes.app.dependency_overrides, api_server.get_user, lambda: client)
     monkeypatch.setattr(api_server, "may_read_runs_and_logs", lambda user, dag_id: dag_id in user.readable)
-    monkeypatch.setattr(routes.app.router, "routes", list(routes.app.routes))
-    plugin._load_app.cache_clear()
     return client
 
 
 def test_the_report_opens_and_the_tables_download(client):
     for name in layout.FILES:
         reply = client.get(f"/nightrig/sweeps/{QUOTED}/{name}")
-        assert (reply.status_code, reply.text) == (200, name)
+        assert (reply.status_code, reply.text.rpartition("</script>")[2]) == (200, name)
         assert "default-src 'none'" in reply.headers["content-security-policy"]
         assert ("attachment" in reply.headers.get("content-disposition", "")) == (name != layout.PAGE)
 

@@ -185,4 +185,5 @@ def _event(event: Object) -> Event:
         subject_uid=subject.get("uid", ""),
         message=objects.shortened(event.get("message") or "", 1000),
         count=event.get("count") or 1,
+        version=0 if event.get("series") else objects.version_number(objects.version(event)),
     )

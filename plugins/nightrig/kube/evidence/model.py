@@ -13,6 +13,7 @@ class Event(BaseModel):
     subject_uid: str
     message: str
     count: int
+    version: int = 0  # The resourceVersion of the write that `time` belongs to, if that is known.
 
 
 class Log(BaseModel):

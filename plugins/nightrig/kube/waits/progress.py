@@ -48,11 +48,11 @@ class Progress:
     def listed(self, found: Iterable[Object], position: str, now: float, not_before: float | None = None) -> None:
         """Take the result of a list. That state came about between `not_before` and `now`."""
         fresh = {objects.uid(each): each for each in found if self._is_relevant(each)}
+        self.position = position
         for uid in self._objects.keys() - fresh.keys():
             self._remove(uid, now)
         for each in fresh.values():
             self._store(each, now)
-        self.position = position
         self._evaluate(now, not_before or now)
 
     def changed(self, change: str, obj: Object, now: float, not_before: float | None = None) -> None:
@@ -189,7 +189,7 @@ class Progress:
     def _store(self, obj: Object, now: float) -> None:
         previous = self._objects.get(objects.uid(obj))
         if previous is None or objects.state(previous) != objects.state(obj):
-            self._record(obj, objects.state(obj), now)
+            self._record(obj, objects.state(obj), now, objects.version(obj))
         self._objects[objects.uid(obj)] = obj
         self._has_had_members = True
         if self.wait.target.name:
@@ -198,12 +198,12 @@ class Progress:
 
     def _remove(self, uid: str, now: float) -> None:
         if obj := self._objects.pop(uid, None):
-            self._record(obj, "gone", now)
+            self._record(obj, "gone", now, self.position)
 
-    def _record(self, obj: Object, text: str, now: float) -> None:
+    def _record(self, obj: Object, text: str, now: float, version: str) -> None:
         if obj["kind"] != "Event":  # The evidence brings these, with their own times.
-            line = objects.shortened(text, _LINE_LENGTH)
-            self._timeline.append(Observation(time=now, subject=objects.title(obj), text=line))
+            line, number = objects.shortened(text, _LINE_LENGTH), objects.version_number(version)
+            self._timeline.append(Observation(time=now, subject=objects.title(obj), text=line, version=number))
 
     def _evaluate(self, now: float, not_before: float) -> None:
         if self.outcome or self._predates_the_object():

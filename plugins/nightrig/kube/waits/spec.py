@@ -84,6 +84,7 @@ class Observation(BaseModel):
     time: float
     subject: str
     text: str
+    version: int = 0  # The resourceVersion of the write that it tells of, if that is known.
 
 
 class Outcome(BaseModel):
