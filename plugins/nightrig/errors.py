@@ -2,16 +2,29 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nightrig.reports.exhibits import Exhibit
 
 
 class NightrigError(Exception):
     """Base of every error whose message is written for the user."""
 
-    def __init__(self, message: str, *, expected: str = "", last_seen: str = "", causes: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        expected: str = "",
+        last_seen: str = "",
+        causes: Sequence[str] = (),
+        exhibits: Sequence["Exhibit"] = (),
+    ) -> None:
         super().__init__(message)
         self.expected = expected
         self.last_seen = last_seen
         self.causes = list(causes)
+        self.exhibits = list(exhibits)
 
 
 class SetupError(NightrigError):

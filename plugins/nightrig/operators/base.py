@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from concurrent import futures
 from typing import Any, NoReturn, TypeVar
@@ -11,6 +12,7 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 from airflow.triggers.base import BaseTrigger
 
+from nightrig import platforms
 from nightrig.compat import tasks
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, NotApplicable
 from nightrig.kube.api.access import NotPermitted
@@ -180,6 +182,8 @@ class StepOperator(BaseOperator):
             if not attempt.is_about_a_result:
                 error.causes = list(dict.fromkeys([*error.causes, *causes]))
             attempt.step.evidence.append(evidence)
+            for rules, obj in itertools.product(platforms.diagnosis_rules(), attempt.seen[:1]):
+                error.exhibits += rules.exhibits(obj, evidence, attempt.step.subject)
 
     def _fail(self, attempt: Attempt, status: Status, error: NightrigError) -> NoReturn:
         attempt.step.end_with(status, error)

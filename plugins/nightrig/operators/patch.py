@@ -56,7 +56,7 @@ class PatchOperator(ResourceOperator):
             checkpoint = attempt.checkpoint(f"patch.{self._identity(obj, body)}", survives_clearing=True)
             patched.append(patching.patch(run.cluster, obj, change, checkpoint, attempt.generation))
             attempt.add_to_timeline(
-                objects.title(obj), "patched" if obj["kind"] == "Secret" else f"patched: {objects.brief(change.body)}"
+                patched[-1], "patched" if obj["kind"] == "Secret" else f"patched: {objects.brief(change.body)}"
             )
         run.redactor.learn(patched, is_submitted=True)
         attempt.step.summary = f"Patched {', '.join(map(objects.title, patched))}."

@@ -112,7 +112,7 @@ class HttpProbeOperator(StepOperator):
         probe, seed = self._probe(run, url), digest(run.owner.key, *attempt.instance, attempt.generation)
         manifest = probe.manifest(f"probe-{seed}", self.labels)
         (pod,) = applying.apply(cluster, run.owner, run.namespace, [manifest], seed)
-        attempt.add_to_timeline(objects.title(pod), "created")
+        attempt.add_to_timeline(pod, "created")
         began = attempt.once("start", time.time)
         start = Wait(
             target=Target.of(POD, pod),

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from nightrig.errors import CheckFailed, SetupError
-from nightrig.kube import objects
 from nightrig.kube.api import access
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
@@ -69,7 +68,7 @@ class SearchOperator(StepOperator):
             raise CheckFailed(
                 f"Job/{started.job_name} is not in namespace {run.namespace}, where it was to be created."
             )
-        attempt.add_to_timeline(objects.title(job), "created")
+        attempt.add_to_timeline(job, "created")
         step.summary = f"Started {started.progress()[1]} candidates on {job['spec']['parallelism']} workers."
         return job
 

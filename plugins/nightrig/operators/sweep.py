@@ -101,11 +101,7 @@ def _file_links(sweep_name: str, *, is_under_nightrig_run: bool) -> list[Link]:
     folder = _local_folder(sweep_name).as_uri() if is_under_nightrig_run else served
     contents = "every trace's curves, and why pods failed"
     found = [Link(text="Full report", description=contents, href=f"{folder}/{layout.PAGE}")]
-    found += report.table_links(folder)
-    if is_under_nightrig_run:  # An Airflow with the same storage shows this run too, and cannot link to a disk.
-        when = "use this link if you are reading this page inside Airflow"
-        found.append(Link(text="The same in Airflow", description=when, href=f"{served}/{layout.PAGE}"))
-    return found
+    return found + report.table_links(folder)
 
 
 def _local_folder(sweep_name: str) -> Path:

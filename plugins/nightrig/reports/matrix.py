@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from nightrig.reports.record import Check, Record, Status, Step
@@ -18,9 +19,7 @@ class Cell:
 
     @property
     def remarks(self) -> list[str]:
-        """What a check that did not fail has to add: why it does not apply, or the sentences below a summary."""
-        if self.check.status is Status.NOT_APPLICABLE:
-            return [self.check.summary] if self.check.summary else []
+        """The sentences that its passing steps add below their summaries."""
         lines = (line for step in self.steps if step.status is Status.PASSED for line in step.summary.splitlines()[1:])
         return [line for line in dict.fromkeys(lines) if line.endswith(".") and not _OBJECT_STATE.match(line)]
 
@@ -73,9 +72,16 @@ class Matrix:
 
     @property
     def remarks(self) -> dict[str, list[Cell]]:
-        """Each remark, with the cells that make it."""
-        found = defaultdict(list)
-        for cell in self.cells:
-            for remark in cell.remarks:
-                found[remark].append(cell)
-        return found
+        return _by_text((remark, cell) for cell in self.cells for remark in cell.remarks)
+
+    @property
+    def reasons(self) -> dict[str, list[Cell]]:
+        """Why checks are not applicable."""
+        return _by_text((cell.check.summary, cell) for cell in self.cells if cell.check.status is Status.NOT_APPLICABLE)
+
+
+def _by_text(pairs: Iterable[tuple[str, Cell]]) -> dict[str, list[Cell]]:
+    found = defaultdict(list)
+    for text, cell in pairs:
+        found[text].append(cell)
+    return found

@@ -113,6 +113,7 @@ class Step(BaseModel):
     def end_with(self, status: Status, error: NightrigError) -> None:
         self.status, self.summary = status, str(error)
         self.expected, self.last_seen, self.causes = error.expected, error.last_seen, error.causes
+        self.exhibits = [*self.exhibits, *error.exhibits]
 
     @property
     def explanation(self) -> list[str]:

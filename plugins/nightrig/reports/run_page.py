@@ -9,7 +9,7 @@ from nightrig.errors import SetupError
 from nightrig.kube import objects
 from nightrig.kube.manifests import kubectl_yaml
 from nightrig.reports import html, timeline
-from nightrig.reports.exhibits import Exhibit, Links
+from nightrig.reports.exhibits import Exhibit, Links, Plot, Table
 from nightrig.reports.judging import Instance
 from nightrig.reports.matrix import Matrix
 from nightrig.reports.record import Record, Status, Step
@@ -38,7 +38,7 @@ def render(record: Record, addresses: Addresses | None = None, root: str = "") -
     addresses, zone = addresses or Addresses(), _zone()
     kept = sorted(record.evidence.objects, key=objects.title)
     rows = timeline.rows_of(record)
-    exhibits = [each for step in record.steps for each in step.exhibits]
+    exhibits = _exhibits(record)
     return html.render(
         "run.html",
         **({"root": root} if root else {}),
@@ -71,6 +71,20 @@ def _zone() -> datetime.tzinfo:
         return Settings().timezone
     except SetupError:  # The report may be the one that tells of this mistake.
         return datetime.UTC
+
+
+def _exhibits(record: Record) -> list[Exhibit]:
+    """Return the steps' exhibits. A failed step's is left out if it only repeats another one."""
+    titles = {
+        (step.subject, each.title) for step in record.steps if not step.status.is_failure for each in step.exhibits
+    }
+    found = []
+    for step in record.steps:
+        for each in step.exhibits:
+            if not (step.status.is_failure and isinstance(each, Table | Plot) and (step.subject, each.title) in titles):
+                found.append(each)
+            titles.add((step.subject, each.title))
+    return found
 
 
 def _for_a_disk(exhibit: Exhibit) -> Exhibit:

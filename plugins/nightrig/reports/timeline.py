@@ -31,6 +31,7 @@ def rows_of(record: Record) -> list[Row]:
     failed = [*record.problems, *record.known_failures]
     failures = [Row(step.ended, record.heading(step), step.summary, step.status) for step in failed]
     rows = [*states, *_events(record, states, failures), *failures]
+    rows = _with_creations_first(rows)
     ordered = _in_order_of_writes([each for each in rows if each.version]) + [each for each in rows if not each.version]
     return list(_without_repeats(sorted(ordered, key=lambda row: row.time)))
 
@@ -46,6 +47,18 @@ def _events(record: Record, states: Sequence[Row], failures: Sequence[Row]) -> I
         # Some clusters keep events in an etcd of their own, whose numbers say nothing of the other's.
         version = event.version if first <= event.version <= last else 0
         yield Row(time, event.subject, text, "error" if event.type == "Warning" else "not_run", version)
+
+
+def _with_creations_first(rows: Sequence[Row]) -> list[Row]:
+    """Put an object's creation before its first event. A task may know only a later version of what it created."""
+    first_events: dict[str, int] = {}
+    for row in sorted((each for each in rows if each.tone and each.version), key=lambda each: each.version):
+        first_events.setdefault(row.subject, row.version)
+    found = []
+    for row in rows:
+        first = first_events.pop(row.subject, None) if row.text == "created" else None
+        found.append(dataclasses.replace(row, version=first - 1) if first and first < row.version else row)
+    return found
 
 
 def _in_order_of_writes(rows: Sequence[Row]) -> list[Row]:

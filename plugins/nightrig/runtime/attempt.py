@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from nightrig.compat import tasks
 from nightrig.errors import Inconclusive
+from nightrig.kube import objects
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.spec import EndReason, Observation, Outcome
@@ -87,8 +88,11 @@ class Attempt:
             checkpoint.write(value)
         return value
 
-    def add_to_timeline(self, subject: str, text: str) -> None:
-        self.step.timeline.append(Observation(time=time.time(), subject=subject, text=text))
+    def add_to_timeline(self, written: Object, text: str) -> None:
+        """Note a write, given the object that the API server returned."""
+        version = objects.version_number(objects.version(written))
+        seen = Observation(time=time.time(), subject=objects.title(written), text=text, version=version)
+        self.step.timeline.append(seen)
 
     def require_met(self, outcomes: Sequence[Outcome]) -> None:
         """Put the waits on the timeline, and raise unless all were met."""

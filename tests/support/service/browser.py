@@ -11,6 +11,18 @@ from playwright.sync_api import expect, sync_playwright
 _FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-quic"]
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 _PATIENCE_MS = 180_000
+# Texts that are squeezed into a column of a few letters, and how far the page sticks out of its window.
+_FLAWS = """() => {
+    const squeezed = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode()) {
+        const node = walker.currentNode, range = new Range(), length = node.data.trim().length;
+        if (length < 12 || !node.parentElement.checkVisibility()) continue;
+        range.selectNode(node);
+        const lines = range.getClientRects().length - node.data.trim().split("\\n").length;
+        if (lines > 2 && length / lines < 8) squeezed.push(node.data);
+    }
+    return [squeezed, Math.max(0, document.documentElement.scrollWidth - innerWidth)];
+}"""
 
 
 def find():
@@ -41,3 +53,7 @@ def log_in(page, airflow):
     page.locator("input[name=password]").fill(airflow.password)
     page.locator("button[type=submit]").click()
     page.wait_for_url(lambda address: "/auth/" not in address)
+
+
+def require_readable(frame):
+    assert frame.evaluate(_FLAWS) == [[], 0], frame.url

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
@@ -27,6 +27,8 @@ class PlatformRules(NamedTuple):
     why_suspended: Callable[[Object], str] = lambda obj: ""
     # Takes the evidence and the failure's message. Returns what is wrong with the output of jobs that did not crash.
     bad_output: Callable[[Evidence, str], Iterable[Finding]] = lambda evidence, failure: ()
+    # Takes the object that a check failed on, the evidence and the check's subject. Returns exhibits for the report.
+    exhibits: Callable[[Object, Evidence, str], Iterable[Any]] = lambda obj, evidence, subject: ()
 
 
 def deduplicate(findings: Iterable[Finding]) -> list[str]:

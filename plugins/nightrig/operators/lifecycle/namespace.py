@@ -30,8 +30,7 @@ class NamespaceOperator(StepOperator):
         if not run.has_own_namespace:
             attempt.step.summary = f"Using the existing namespace {run.namespace}."
             return run.namespace
-        applying.create(run.cluster, run.owner, NAMESPACE, _namespace(run))
-        attempt.add_to_timeline(f"Namespace/{run.namespace}", "created")
+        attempt.add_to_timeline(applying.create(run.cluster, run.owner, NAMESPACE, _namespace(run)), "created")
         # Pods are refused until it exists. A user who may not watch it skips this wait.
         outcome = _wait_for(run, Target(site.SERVICE_ACCOUNT, run.namespace, "default"))
         if outcome.ending not in (EndReason.MET, EndReason.BROKEN):

@@ -95,15 +95,16 @@ def is_accurate(job: Object, logs: Mapping[str, str], params: Mapping[str, Any])
             last_seen=workloads.log_tail(log) or "an empty log",
         )
     accuracies = [float(each) for each in reported]
-    if accuracies[-1] < floor:
-        raise CheckFailed(
-            f"The accuracy is {accuracies[-1]:g}, below the floor of {floor:g}.",
-            last_seen=f"by epoch: {', '.join(reported[-20:])}",
-        )
     epochs: list[float] = list(range(1, len(accuracies) + 1))
     series = [
         Series(name="accuracy", x=epochs, y=accuracies, style="points"),
         Series(name="floor", x=[1, epochs[-1]], y=[floor, floor]),
     ]
     plot = Plot(title="Accuracy on held-out digits", x_label="epoch", y_label="accuracy", series=series)
+    if accuracies[-1] < floor:
+        raise CheckFailed(
+            f"The accuracy is {accuracies[-1]:g}, below the floor of {floor:g}.",
+            last_seen=f"by epoch: {', '.join(reported[-20:])}",
+            exhibits=[plot],
+        )
     return Passed(f"The accuracy is {accuracies[-1]:g}, and the floor is {floor:g}.", [plot])

@@ -35,7 +35,7 @@ SPEC = PlatformSpec(
         "katib-database": "katib.kubeflow.org/component in (mysql,postgres)",
     },
     namespace_labels={INJECTION_LABEL: "enabled"},
-    diagnosis=PlatformRules(bad_output=trials.non_numeric_metrics),
+    diagnosis=PlatformRules(bad_output=trials.non_numeric_metrics, exhibits=trials.exhibits_so_far),
     image_notes={
         EXPERIMENT: "Katib adds a suggestion service and a metrics collector. "
         "Their images are in the ConfigMap katib-config."

@@ -79,7 +79,8 @@ def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_
     trials = [each for each in dependants if each["kind"] == "Trial"]
     trials.sort(key=lambda trial: (trial["metadata"]["creationTimestamp"], objects.name(trial)))
     goal = experiment["spec"]["objective"]
-    metric, best_name = goal["objectiveMetricName"], experiment["status"]["currentOptimalTrial"].get("bestTrialName")
+    metric = goal["objectiveMetricName"]
+    best_name = objects.get_in(experiment, "status", "currentOptimalTrial", "bestTrialName")
     values = [objective(experiment, objects.get_in(each, "status", "observation")) for each in trials]
     cells = [display_value(experiment, objects.get_in(each, "status", "observation")) for each in trials]
     best = next((index for index, each in enumerate(trials) if objects.name(each) == best_name), None)
@@ -91,7 +92,7 @@ def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_
             for index, (each, value) in enumerate(zip(trials, cells, strict=True))
         ],
         highlight=best,
-        note=f"The best is {best_name}.",
+        note=f"The best is {best_name}." if best_name else "",
     )
     points = {index + 1: value for index, value in enumerate(values) if value is not None}
     best_so_far = list(itertools.accumulate(points.values(), min if goal["type"] == "minimize" else max))
@@ -106,6 +107,17 @@ def exhibits(name: str, experiment: Object, dependants: Sequence[Object], first_
         marks=[Mark(x=first_round + 0.5, label="resumed")] if first_round < len(trials) else [],
     )
     return [table, plot] if points else [table]
+
+
+def exhibits_so_far(obj: Object, evidence: Evidence, subject: str) -> list[Exhibit]:
+    """Return the table and the plot of an Experiment on which a check has failed, if it has trials."""
+    goal = objects.get_in(obj, "spec", "objective")
+    if objects.group_kind(obj) != "Experiment.kubeflow.org" or not isinstance(goal, dict):
+        return []
+    found = [each for each in objects.descendants([obj], evidence.objects) if each["kind"] == "Trial"]
+    if not (found and goal.keys() >= {"type", "objectiveMetricName"}):
+        return []
+    return exhibits(subject or objects.name(obj), obj, found, first_round=len(found))
 
 
 def _metric(trial: Object) -> str:

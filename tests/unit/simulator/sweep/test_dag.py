@@ -91,7 +91,7 @@ def test_under_nightrig_run_a_buckets_files_are_copied_for_the_browser(dag_run, 
     monkeypatch.setenv("NIGHTRIG_STORAGE", f"memory://{tmp_path}")
     monkeypatch.setenv("NIGHTRIG_HOME", str(tmp_path / "my home"))
     step, _ = dag_run(background=object(), seeds=1)
-    linked = [Path(unquote(each.href.removeprefix("file://"))) for each in step.exhibits[-1].links[:-1]]
+    linked = [Path(unquote(each.href.removeprefix("file://"))) for each in step.exhibits[-1].links]
     assert {file.name: file.read_bytes() for file in linked} == {
         name: storage.read(f"{layout.folder('small')}/{name}") for name in layout.FILES
     }
