@@ -16,6 +16,7 @@ from nightrig import (
 )
 from nightrig.platforms.katib import checks, manifests
 from nightrig.platforms.katib.spec import SPEC
+from nightrig.runtime import param_formats
 from nightrig.sensors.workload import WorkloadSensor
 
 SUCCEEDED = "condition=Succeeded"
@@ -45,7 +46,7 @@ PARAMS = {
     "trial_pod_annotations": Param(
         None,
         type=["null", "object"],
-        additionalProperties={"type": "string"},
+        format=param_formats.TEXT_VALUES,
         title="Trial pod annotations",
         description="Names and text values, for the trial pods of the Experiment named random.",
     ),

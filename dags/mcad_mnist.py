@@ -5,13 +5,15 @@ from airflow.sdk import Param
 from nightrig import ApplyOperator, ConditionSensor, VerifyOperator, scenario
 from nightrig.platforms.appwrapper import checks, manifests
 from nightrig.platforms.appwrapper.spec import SPEC
+from nightrig.runtime import param_formats
 from nightrig.sensors.workload import WorkloadSensor
 
 PARAMS = {
     "image": Param(
         manifests.DEFAULT_IMAGE,
         type="string",
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:/@-]*$",
+        format=param_formats.IMAGE,
+        minLength=1,
         title="Image",
         description="The name of an image with Python and pip. The Job installs what it lacks.",
     ),

@@ -67,7 +67,7 @@ def mpijob_lifecycle() -> None:
 
 def create(name: str) -> tuple[Any, Any, VerifyOperator]:
     """M1 to M3: the operator creates and wires the job's parts. Return the job, its launcher pod and the last step."""
-    job = ApplyOperator(task_id="submit", check="M1", manifest=lambda: manifests.gated_job(name)).output
+    job = ApplyOperator(task_id="submit", check="M1", manifest=partial(manifests.gated_job, name)).output
     WaitForEvent(task_id="announced", check="M1", resource=job, reason="MPIJobCreated")
     parts = Wait(task_id="parts_exist", check="M2", resource=gated_parts(name), until="create", args={"job": job})
     launchers = role_selector(name, "launcher")
@@ -150,7 +150,7 @@ def clean_up(name: str, job: Any, ended: Any) -> None:
 
 def suspend_and_resume(name: str) -> None:
     """M11: suspending a started job removes its pods, and resuming brings them back."""
-    new = ApplyOperator(task_id="submit", check="M11", manifest=lambda: manifests.gated_job(name)).output
+    new = ApplyOperator(task_id="submit", check="M11", manifest=partial(manifests.gated_job, name)).output
     job = VerifyOperator(task_id="not_queued", check="M11", resource=new, verify=is_not_queued).output
     WaitForJob = partial(Wait, check="M11", resource=job)
     WaitForLauncher = partial(Wait, check="M11", resource=f"job/{name}-launcher", args={"job": job})

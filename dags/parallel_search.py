@@ -8,6 +8,7 @@ from airflow.sdk import Param, TaskGroup
 from nightrig import PrepareOperator, SearchOperator, SearchSensor, scenario
 from nightrig.platforms.search.checks import equals_local, stayed_in_its_space
 from nightrig.platforms.search.spec import SPEC
+from nightrig.runtime import param_formats
 from nightrig.search.options import options_from_params
 
 # The fits take moments, so small workers will do, and a small cluster has room for all three searches.
@@ -60,6 +61,8 @@ def run(*, check: str, search: Callable[[], Any], judge: Callable[..., str]) -> 
     def verify(finished: Any) -> str:
         return judge(finished.best_search_, *dataset())
 
+    # The tasks' docs quote these.
+    start.__doc__, verify.__doc__ = f"Fit the {search.__name__} search to the breast cancer data.", judge.__doc__
     with TaskGroup(search.__name__):
         job = SearchOperator(task_id="start", check=check, search=start)
         SearchSensor(task_id="finished", check=check, resource=job.output, verify=verify, timeout=SECONDS)
@@ -79,6 +82,7 @@ def run(*, check: str, search: Callable[[], Any], judge: Callable[..., str]) -> 
         "image": Param(
             None,
             type=["null", "string"],
+            format=param_formats.IMAGE,
             title="Image",
             description="The workers' image. Leave it empty for stock Python, which installs what it needs.",
         ),
@@ -91,13 +95,14 @@ def run(*, check: str, search: Callable[[], Any], judge: Callable[..., str]) -> 
         "secret": Param(
             None,
             type=["null", "string"],
+            format=param_formats.OBJECT_NAME,
             title="Secret",
             description="A Secret in the namespace, with the workers' credentials for the bucket.",
         ),
         "volumes": Param(
             None,
             type=["null", "object"],
-            additionalProperties={"type": "string"},
+            format=param_formats.CLAIMS,
             title="Shared volumes",
             description='For storage on a shared volume, its path in Airflow and its claim: {"/shared": "my-claim"}.',
         ),

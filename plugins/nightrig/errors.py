@@ -1,6 +1,7 @@
 """The errors that nightrig explains to its user, in place of a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -47,3 +48,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Return a sentence to append to an error, or "" if no known word is close."""
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.7)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def missing_comma(text: str, known: Iterable[str]) -> str:
+    """Return what to say if the text is several names with no commas, one of them known, and otherwise ""."""
+    words = re.findall(r"""[^\s;\[\]"']+""", text)
+    if len(words) > 1 and {each.lower() for each in words} & {each.lower() for each in known}:
+        return f"a comma is missing in {text!r:.100}; write {', '.join(words)!r:.200}."
+    return ""

@@ -97,7 +97,7 @@ def test_a_malformed_scenario_is_refused_before_the_sandbox_starts(refused, dag_
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("conf", "message"),
-    [('{"timeuot": 5}', "Did you mean 'timeout'?"), ('{"keep": "always"}', "is not one of ['never', 'on_failure']")],
+    [('{"timeuot": 5}', "Did you mean 'timeout'?"), ('{"keep": "always"}', 'give "never" or "on_failure".')],
 )
 def test_a_bad_param_is_refused(nightrig, conf, message):
     result = nightrig("run", SCENARIOS / "waiting.py", "--conf", conf)

@@ -11,7 +11,7 @@ import pendulum
 from airflow.sdk import DAG, get_parsing_context
 
 from nightrig import schedules
-from nightrig.authoring import scenario_params
+from nightrig.authoring import documentation, scenario_params
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.operators.lifecycle import verdict
 from nightrig.operators.lifecycle.cleanup import CleanupOperator
@@ -113,6 +113,7 @@ def _build_dag(body: Callable[[], Any], spec: ScenarioSpec, cleanup_check: str, 
         body()
         _add_lifecycle_tasks(dag, spec, cleanup_check)
     _validate_checks(dag, spec)
+    documentation.add_to(dag, spec.checks)
     if given.get("auto_register", True):
         scenario_spec.register(dag)
     return dag
@@ -167,9 +168,11 @@ def _add_lifecycle_tasks(dag: DAG, spec: ScenarioSpec, cleanup_check: str) -> No
     first_closing.set_upstream(body)
     for task in dag.tasks:
         task.on_failure_callback = [verdict.report_failure, *_as_list(task.on_failure_callback)]
+    last.on_execute_callback = [documentation.log_description, *_as_list(last.on_execute_callback)]
     for task in body:
         if not boundary.is_ours(task):
-            task.on_execute_callback = [boundary.mask_in_foreign_task, *_as_list(task.on_execute_callback)]
+            ours = [boundary.mask_in_foreign_task, documentation.log_description]
+            task.on_execute_callback = [*ours, *_as_list(task.on_execute_callback)]
 
 
 def _as_list(callbacks: Any) -> list[Any]:

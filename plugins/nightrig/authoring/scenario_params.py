@@ -2,12 +2,38 @@
 
 import copy
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 from airflow.sdk import Param
 
 from nightrig.errors import SetupError, did_you_mean
+from nightrig.kube import objects
+from nightrig.operators import wording
 from nightrig.profiles.model import DEFAULT_CONNECTION, Profile
+from nightrig.runtime import param_formats
+
+_TYPES = MappingProxyType(
+    {
+        "string": "text in double quotes",
+        "integer": "a whole number",
+        "number": "a number",
+        "boolean": "true or false",
+        "array": "a list",
+        "object": "a JSON object",
+        "null": "null",
+    }
+)
+_BOUNDS = MappingProxyType(
+    {
+        "minimum": "at least",
+        "maximum": "at most",
+        "exclusiveMinimum": "more than",
+        "exclusiveMaximum": "less than",
+        "minLength": "at least",
+        "maxLength": "at most",
+    }
+)
 
 
 def common(*, creates: bool) -> dict[str, Param]:
@@ -25,7 +51,7 @@ def common(*, creates: bool) -> dict[str, Param]:
         "namespace": Param(
             None,
             type=["null", "string"],
-            pattern="^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$",
+            format=param_formats.NAMESPACE,
             title="Namespace",
             description=f"An existing namespace, in lower case, which is never deleted. {when_empty}",
             section="Cluster",
@@ -33,8 +59,7 @@ def common(*, creates: bool) -> dict[str, Param]:
         "timeout": Param(
             None,
             type=["null", "number"],
-            exclusiveMinimum=0,
-            maximum=24 * 3600,
+            format=param_formats.SECONDS,
             title="Timeout",
             description="Seconds for any one wait. Leave it empty for each check's own.",
             section="Cluster",
@@ -91,4 +116,24 @@ def validation_error(param: Param, value: Any) -> str:
     from jsonschema.exceptions import best_match
 
     error = best_match(Draft202012Validator(param.schema, format_checker=FormatChecker()).iter_errors(value))
-    return f"{error.message}. {param.description or 'Correct it.'}" if error else ""
+    if not error:
+        return param_formats.problem(param.schema, value)
+    return f"{_in_plain_words(error)} {param.description or ''}".rstrip()
+
+
+def _in_plain_words(error: Any) -> str:
+    """Return what is wrong and the cure, where jsonschema's message would quote the schema."""
+    given, rule = objects.brief(error.instance, 100), error.validator_value
+    match error.validator:
+        case "type":
+            types = [rule] if isinstance(rule, str) else rule
+            return f"{given} is of the wrong type; give {wording.listed((_TYPES[each] for each in types), 'or')}."
+        case "enum":
+            return f"{given} is not a choice; give {wording.listed(map(objects.brief, rule), 'or')}."
+        case "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum":
+            return f"{given} is out of range; give {_BOUNDS[error.validator]} {rule}."
+        case "minLength" | "maxLength":
+            return f"{given} has the wrong length; give {_BOUNDS[error.validator]} {rule} character{'s' * (rule != 1)}."
+        case "pattern":
+            return f"{given} does not have the form that the param needs; correct it."
+    return f"{error.message}; correct it."

@@ -17,6 +17,35 @@ def producers(output: XComArg) -> list[Any]:
     return [task for task, _ in output.iter_references()]
 
 
+def is_whole_output(value: Any) -> bool:
+    """Return whether the value is a task's `.output`, and not a part or a function of it."""
+    return isinstance(value, XComArg) and getattr(value, "key", "") == "return_value"
+
+
+def param_name(value: Any) -> str:
+    """Return the name of the param for which a placeholder stands, or ""."""
+    return str(value._name) if isinstance(value, DagParam) else ""
+
+
+def mapped_name(value: Any) -> str:
+    """Return the name of the mapped group's argument for which a placeholder stands, or ""."""
+    return "" if isinstance(value, XComArg | DagParam) else str(getattr(value, "_key", "value"))
+
+
+def mapped_names(task: Any) -> list[str]:
+    """Return the names of the arguments that a mapped operator is expanded over, if they are known yet."""
+    given = task._get_specified_expand_input().value
+    return [name for each in (given if isinstance(given, list) else [given]) if isinstance(each, dict) for name in each]
+
+
+def set_doc(task: Any, markdown: str) -> None:
+    """Set a task's `doc_md`, which a mapped operator only lets one read."""
+    if task.is_mapped:
+        task.partial_kwargs["doc_md"] = markdown
+    else:
+        task.doc_md = markdown
+
+
 def arguments(task: Any) -> Mapping[str, Any]:
     """Return a task's arguments, which a mapped operator does not have as attributes."""
     return dict(task.partial_kwargs if task.is_mapped else vars(task))

@@ -1,18 +1,18 @@
 """Create objects."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from airflow.sdk import XComArg
 
 from nightrig import yamlfile
-from nightrig.compat import tasks
 from nightrig.errors import NotApplicable
 from nightrig.kube import manifests, objects
 from nightrig.kube.manifests import Manifest, kubectl_yaml
 from nightrig.kube.ownership import digest
 from nightrig.kube.writes import applying
+from nightrig.operators import arguments, wording
 from nightrig.operators.base import StepOperator, propagate_not_applicable
 from nightrig.preflight import site
 from nightrig.redaction import Redactor
@@ -36,6 +36,13 @@ class ApplyOperator(StepOperator):
         yamlfile.check_size(manifest, f"The manifest of {self.task_id}")  # Airflow would walk through it all.
         XComArg.apply_upstream_relationship(self, manifest)
 
+    def describe(self, params: Mapping[str, Any]) -> str:
+        return f"Creates {wording.manifest(self.manifest)}."
+
+    def describe_output(self) -> str:
+        is_unknown = arguments.has_placeholder(self.manifest) and not isinstance(self.manifest, dict)
+        return f"what {self.task_id} created" if is_unknown else wording.manifest(self.manifest)
+
     def validate(self, run: Run) -> None:
         if callable(self.manifest):
             functions.validate(self.manifest, self.args)
@@ -44,7 +51,7 @@ class ApplyOperator(StepOperator):
         if callable(self.manifest):
             is_known = functions.can_call_before_the_run(self.manifest, run, self.args, mode)
         else:
-            is_known = not _has_placeholder(self.manifest)
+            is_known = not arguments.has_placeholder(self.manifest)
         plan = Plan(manifests=self._load(run, self.manifest) if is_known else [])
         if mode is Mode.ONLINE:
             kinds = (run.cluster.kinds.served(objects.group_kind(each.body)) for each in plan.manifests)
@@ -72,11 +79,6 @@ class ApplyOperator(StepOperator):
         return manifests.load(
             functions.call(source, run, self.args) if callable(source) else source, run.manifest_folders
         )
-
-
-def _has_placeholder(value: Any) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
-    return tasks.is_placeholder(value) or any(map(_has_placeholder, parts))
 
 
 def _note_manifests(step: StepResult, loaded: Iterable[Manifest], run: Run) -> None:

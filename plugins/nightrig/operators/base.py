@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import functools
+import inspect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from concurrent import futures
@@ -19,7 +20,7 @@ from nightrig.kube.api.access import NotPermitted
 from nightrig.kube.api.errors import ApiError
 from nightrig.preflight import validation
 from nightrig.reports.record import Status
-from nightrig.runtime import scenario_spec
+from nightrig.runtime import scenario_spec, task_descriptions
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Mode, Plan, Run
 from nightrig.triggers.background import BackgroundTrigger
@@ -68,6 +69,14 @@ class StepOperator(BaseOperator):
         """Do the work, set the step's summary and return the output."""
         raise NotImplementedError
 
+    def describe(self, params: Mapping[str, Any]) -> str:
+        """Return in plain sentences what this task does, for its docs and its log. By default, the docstring's."""
+        return inspect.cleandoc(type(self).__doc__ or f"Runs the step {self.task_id}.").partition("\n\n")[0]
+
+    def describe_output(self) -> str:
+        """Return what other tasks' descriptions call this one's output."""
+        return f"the output of {self.task_id}"
+
     def validate(self, run: Run) -> None:
         """Raise `SetupError` for a wrong argument. It does not ask the cluster."""
 
@@ -76,7 +85,7 @@ class StepOperator(BaseOperator):
         return Plan()
 
     def execute(self, context: Any) -> Any:
-        return self._run_step(context, self.perform)
+        return self._run_step(context, self.perform, is_start=True)
 
     def resume(self, context: Any, event: Any) -> Any:
         return self._run_step(context, functools.partial(self._resumed, event))
@@ -122,21 +131,28 @@ class StepOperator(BaseOperator):
         """Finish the work with the event of the trigger that was given to `_defer_to`, and return the output."""
         raise NotImplementedError
 
-    def _run_step(self, context: Any, work: Callable[[Attempt], Any]) -> Any:
+    def _run_step(self, context: Any, work: Callable[[Attempt], Any], *, is_start: bool = False) -> Any:
         attempt = Attempt(context, self.check, self._subject(context))
-        return self._guarded(attempt, functools.partial(self._work_if_applicable, attempt, work))
+        return self._guarded(attempt, functools.partial(self._work_if_applicable, attempt, work, is_start=is_start))
 
     def _guarded(self, attempt: Attempt, work: Callable[[], Any]) -> Any:
         with attempt.boundary.guard_logs():
             return attempt.boundary.seal(self._work_and_report(attempt, work))
 
-    def _work_if_applicable(self, attempt: Attempt, work: Callable[[Attempt], Any]) -> Any:
+    def _work_if_applicable(self, attempt: Attempt, work: Callable[[Attempt], Any], *, is_start: bool) -> Any:
         self._receive_arguments(attempt)
+        if is_start:
+            self._log_description(attempt)
         for field in self.template_fields:
             propagate_not_applicable(getattr(self, field))
         if not_permitted := validation.why_not_permitted(attempt.run, self):
             raise NotApplicable(not_permitted)
         return work(attempt)
+
+    def _log_description(self, attempt: Attempt) -> None:
+        run, work = attempt.run, task_descriptions.sentences(lambda: self.describe(attempt.run.params))
+        paragraphs = task_descriptions.paragraphs(run.scenario.checks, self.check, attempt.step.subject, work)
+        self.log.info("%s", " ".join(attempt.boundary.hide(paragraphs)))
 
     def _work_and_report(self, attempt: Attempt, work: Callable[[], Any]) -> Any:
         try:
@@ -188,7 +204,9 @@ class StepOperator(BaseOperator):
     def _fail(self, attempt: Attempt, status: Status, error: NightrigError) -> NoReturn:
         attempt.step.end_with(status, error)
         attempt.report()
-        raise AirflowFailException("\n".join([attempt.step.summary, *attempt.step.explanation])) from None
+        message = "\n".join([attempt.step.summary, *attempt.step.explanation])
+        self.log.error("%s", message)  # Airflow logs every exception with a traceback, so the reason goes above it.
+        raise AirflowFailException(message) from None
 
     def _subject(self, context: Any) -> str:
         index = context["ti"].map_index

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError
@@ -11,6 +11,7 @@ from nightrig.kube import evidence, objects, volumes
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.spec import Outcome
 from nightrig.kube.writes import deleting
+from nightrig.operators import wording
 from nightrig.operators.resources import ResourceOperator, validate_seconds
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
@@ -30,6 +31,10 @@ class DeleteOperator(ResourceOperator):
     def __init__(self, *, timeout: float = 120, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.timeout = timeout
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        limit = wording.seconds(self.timeout, params)
+        return f"Deletes {self._describe_resource()}, and waits up to {limit} until that and all that it owns is gone."
 
     def validate(self, run: Run) -> None:
         super().validate(run)

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import XComArg
@@ -12,7 +12,7 @@ from nightrig.errors import CheckFailed, Inconclusive
 from nightrig.kube import objects
 from nightrig.kube.api.cluster import drop_cut_word
 from nightrig.kube.patterns import Scanner
-from nightrig.operators import arguments
+from nightrig.operators import arguments, wording
 from nightrig.operators.base import propagate_not_applicable
 from nightrig.operators.pods import PodsOperator
 from nightrig.reports.exhibits import Text
@@ -46,6 +46,13 @@ class ExecOperator(PodsOperator):
         self.pattern = pattern
         self.exit_code = exit_code
         XComArg.apply_upstream_relationship(self, command)
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        printed = f", and print a match for {wording.pattern(self.pattern)}" if self.pattern else ""
+        return (
+            f"Runs {wording.command(self.command)} in {self._describe_pod('a running pod')}. It must end within "
+            f"{wording.seconds(self.timeout, params)} with exit code {wording.value(self.exit_code)}{printed}."
+        )
 
     def validate(self, run: Run) -> None:
         super().validate(run)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nightrig.errors import CheckFailed, NotApplicable
@@ -16,6 +16,7 @@ from nightrig.kube.leftovers import RunLeftovers, Stage
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.spec import EndReason
 from nightrig.kube.writes import deleting
+from nightrig.operators import wording
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import janitor
 from nightrig.runtime.attempt import Attempt
@@ -27,6 +28,13 @@ _MAX_LINES = 20
 
 class JanitorOperator(StepOperator):
     """It looks in the run's `namespace` or, given none, in the whole cluster. It never removes a finalizer."""
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        where = f"namespace {params['namespace']}" if params.get("namespace") else "the whole cluster"
+        if params.get("dry_run"):
+            return f"Lists the objects of expired runs in {where}, and deletes nothing, since this is a dry run."
+        limit = wording.seconds(_SECONDS, params)
+        return f"Deletes the objects of expired runs in {where}, and waits up to {limit} at each stage for them to go."
 
     def plan(self, run: Run, mode: Mode) -> Plan:
         """Ask for little. No run could have created a kind that the same user may not list."""

@@ -1,5 +1,6 @@
 """Change objects."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from airflow.sdk import XComArg
@@ -11,7 +12,7 @@ from nightrig.kube.objects import Object
 from nightrig.kube.ownership import digest
 from nightrig.kube.writes import patching
 from nightrig.kube.writes.patching import Patch
-from nightrig.operators import resources
+from nightrig.operators import resources, wording
 from nightrig.operators.base import propagate_not_applicable
 from nightrig.operators.resources import ResourceOperator
 from nightrig.runtime import functions
@@ -36,6 +37,13 @@ class PatchOperator(ResourceOperator):
         self._subresource = subresource
         yamlfile.check_size(patch, f"The patch of {self.task_id}")  # Airflow would walk through it all.
         XComArg.apply_upstream_relationship(self, patch)
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        part = f"the {wording.value(self._subresource)} of " if self._subresource else ""
+        return f"Patches {part}{self._describe_resource()}{wording.patch(self.patch)}."
+
+    def describe_output(self) -> str:
+        return self._describe_resource()
 
     def validate(self, run: Run) -> None:
         super().validate(run)

@@ -1,7 +1,7 @@
 """Find a job's pods, even if it has already ended and removed them."""
 
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from nightrig.kube import objects, pod_history
@@ -27,6 +27,9 @@ class PodHistoryOperator(ResourceOperator):
         super().__init__(**kwargs)
         self.labels = labels
         self.names = names
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        return f"Collects the pods of {self._describe_resource()}, even those that are gone, for later tasks to judge."
 
     def perform(self, attempt: Attempt) -> Any:
         cluster, (given,) = attempt.run.cluster, self._get_objects(attempt)

@@ -9,6 +9,7 @@ from nightrig.kube import objects
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.kinds import CLUSTER_SCOPED, POD, Kind, Target
 from nightrig.kube.pods.spec import PodScope
+from nightrig.operators import wording
 from nightrig.operators.resources import ResourceOperator, validate_seconds
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Mode, Plan, Run
@@ -54,6 +55,12 @@ class PodsOperator(ResourceOperator):
             plan.permissions += [Permission(POD, subresource, namespace, verb) for subresource, verb in access]
             plan.output_kinds = []
         return plan
+
+    def _describe_pod(self, pod: str) -> str:
+        container = f"the container {wording.value(self.container)} of " if self.container else ""
+        resource = self._describe_resource()
+        is_one_pod = resource.lower().startswith(("pod/", "pods/", "the pod "))
+        return container + (resource if is_one_pod else f"{pod} of {resource}")
 
     def _scope(self, attempt: Attempt) -> PodScope:
         run = attempt.run

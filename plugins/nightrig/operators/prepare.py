@@ -1,10 +1,11 @@
 """Call a function whose result other tasks take, or are mapped over."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from nightrig.errors import SetupError
 from nightrig.kube import manifests
+from nightrig.operators import wording
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -23,6 +24,9 @@ class PrepareOperator(StepOperator):
     def __init__(self, *, prepare: Callable[..., Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.prepare = prepare
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        return f"Prepares the later tasks with {wording.function(self.prepare)}."
 
     def validate(self, run: Run) -> None:
         functions.validate(self.prepare, self.args)

@@ -24,7 +24,7 @@ from nightrig.kube.pods.probes import Probe, Reading
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import EndReason, Outcome, Wait
 from nightrig.kube.writes import applying, deleting
-from nightrig.operators import arguments
+from nightrig.operators import arguments, wording
 from nightrig.operators.base import StepOperator, propagate_not_applicable
 from nightrig.operators.resources import validate_seconds
 from nightrig.runtime import functions
@@ -69,6 +69,14 @@ class HttpProbeOperator(StepOperator):
         self.labels: Any = {} if labels is None else labels
         self.verify_tls = verify_tls
         XComArg.apply_upstream_relationship(self, url)
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        body = f" and a body that matches {wording.pattern(self.pattern)}" if self.pattern else ""
+        goal = "no connection can be made" if self.status is None else f"one gets status {wording.value(self.status)}"
+        return (
+            f"Sends GET requests to {wording.url(self.url)} from a new pod, "
+            f"for up to {wording.seconds(self.timeout, params)}, until {goal}{body}."
+        )
 
     def validate(self, run: Run) -> None:
         if callable(self.url):

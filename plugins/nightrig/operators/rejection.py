@@ -1,7 +1,7 @@
 """Check that the server refuses an object."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from airflow.sdk import XComArg
@@ -14,7 +14,7 @@ from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
 from nightrig.kube.writes import applying, rejecting
-from nightrig.operators import arguments
+from nightrig.operators import arguments, wording
 from nightrig.operators.base import StepOperator, propagate_not_applicable
 from nightrig.operators.resources import validate_seconds
 from nightrig.runtime import functions
@@ -43,6 +43,14 @@ class RejectionOperator(StepOperator):
         self.apply_profile = apply_profile
         yamlfile.check_size(manifest, f"The manifest of {self.task_id}")  # Airflow would walk through it all.
         XComArg.apply_upstream_relationship(self, manifest)
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        message = f" with a message that matches {wording.pattern(self.message)}" if self.message else ""
+        is_shortened = isinstance(self.timeout, int | float) and (params.get("timeout") or 0) < self.timeout
+        return (
+            f"Submits {wording.manifest(self.manifest)} as a dry run, and passes if the server refuses it{message} "
+            f"within {wording.seconds(self.timeout, params if is_shortened else None)}."
+        )
 
     def validate(self, run: Run) -> None:
         if callable(self.manifest):

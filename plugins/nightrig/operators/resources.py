@@ -12,6 +12,7 @@ from nightrig.kube import objects
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.objects import Object
+from nightrig.operators import wording
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -55,6 +56,10 @@ class ResourceOperator(StepOperator):
             if self.selector and not tasks.is_placeholder(self.selector):
                 plan.selections = [Target(kind, namespace, labels=_labels(self.selector)) for kind in plan.output_kinds]
         return plan
+
+    def _describe_resource(self) -> str:
+        given = {"resource": self.resource, "selector": self.selector} | self._computed
+        return wording.resource(given["resource"], given["selector"], self._namespace)
 
     def _permissions(self, run: Run, kinds: Sequence[Kind]) -> list[Permission]:
         namespace = self._namespace or run.namespace

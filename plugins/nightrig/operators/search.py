@@ -1,7 +1,7 @@
 """Start a parallel search."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from nightrig.errors import CheckFailed, SetupError
@@ -10,6 +10,7 @@ from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.kinds import POD
 from nightrig.kube.manifests import Manifest
+from nightrig.operators import wording
 from nightrig.operators.base import StepOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -27,6 +28,12 @@ class SearchOperator(StepOperator):
     def __init__(self, *, search: Callable[..., Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.search = search
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        return f"Starts a parallel search as a Job, with {wording.function(self.search)}."
+
+    def describe_output(self) -> str:
+        return f"the Job that {self.task_id} started"
 
     def validate(self, run: Run) -> None:
         functions.validate(self.search, [*self.args, "parallel"])

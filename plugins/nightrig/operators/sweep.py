@@ -1,15 +1,17 @@
 """The tasks of `simulator_sweep`. Results go through storage; XCom carries which runs to do, and a summary."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from airflow.sdk import Asset
 
+from nightrig.errors import SetupError
 from nightrig.operators import links
 from nightrig.operators.base import StepOperator
+from nightrig.operators.lifecycle import refusal
 from nightrig.reports.exhibits import Link, Links
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
@@ -26,15 +28,25 @@ _BATCH_RUNS = 100  # About as long as a task takes to start. The largest sweep s
 class PlanSweepOperator(StepOperator):
     """Check the sweep's input, and return its batches."""
 
-    def validate(self, run: Run) -> None:
-        from nightrig.simulator.sweep import params
+    def describe(self, params: Mapping[str, Any]) -> str:
+        return f"Reads the sweep {params.get('sweep')}, checks its policies and seeds, and splits it into batches."
 
-        params.read(run.params, [])
+    def validate(self, run: Run) -> None:
+        _read_params(run)
 
     def perform(self, attempt: Attempt) -> list[dict[str, int]]:
-        from nightrig.simulator.sweep import definition, runs
+        from nightrig.simulator.sweep import definition, params, runs
 
-        sweep, cases = _cases_of(attempt)
+        try:
+            seeds_of_night = _nightly_seeds(attempt.context)
+        except SetupError:  # The date is before the first night.
+            attempt.step.is_refusal = True
+            raise
+        try:
+            sweep, cases = params.read(attempt.run.params, seeds_of_night)
+        except SetupError:
+            attempt.step.is_refusal = refusal.passes_with_defaults(attempt.run, _read_params)
+            raise
         runs.Runner(sweep, cases)
         count = math.ceil(len(cases) / _BATCH_RUNS)
         seeds = definition.name_seeds(case.seed for case in cases)
@@ -50,6 +62,9 @@ class SimulateOperator(StepOperator):
     def __init__(self, *, batch: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.batch = batch
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        return f"Simulates and stores one batch of the sweep {params.get('sweep')}, apart from runs that are stored."
 
     def perform(self, attempt: Attempt) -> None:
         from nightrig.simulator.sweep import runs
@@ -68,6 +83,9 @@ class MergeSweepOperator(StepOperator):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{"outlets": [CURVES], **kwargs})
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        return f"Adds the runs to the tables, the ranking and the report of the sweep {params.get('sweep')}."
 
     def perform(self, attempt: Attempt) -> dict[str, str]:
         from nightrig import storage
@@ -117,6 +135,12 @@ def _local_folder(sweep_name: str) -> Path:
     with storage.translate_errors():
         files.write(str(copy), {name: storage.read(f"{stored}/{name}") for name in layout.FILES})
     return copy
+
+
+def _read_params(run: Run) -> None:
+    from nightrig.simulator.sweep import params
+
+    params.read(run.params, [])
 
 
 def _cases_of(attempt: Attempt) -> tuple["Sweep", list["Case"]]:

@@ -2,13 +2,13 @@
 
 import collections
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from nightrig.compat import tasks
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import manifests, objects
-from nightrig.operators import arguments
+from nightrig.operators import arguments, wording
 from nightrig.operators.apply import ApplyOperator
 from nightrig.operators.resources import ResourceOperator
 from nightrig.runtime import functions
@@ -52,7 +52,12 @@ class ValuesOperator(ResourceOperator):
         super().__init__(resource=values if isinstance(values, str) else [], **kwargs)
         self._function = values if callable(values) else None
         self.args = {"values": values} if tasks.is_placeholder(values) else {}
+        self._source = wording.value(values)  # Once the task starts, an output no longer says where it came from.
         self.repeated: list[str] = []  # The ids of the tasks that take the values.
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        values = f"the names of {self._describe_resource()}" if self.resource else self._source
+        return f"Finds the values for which the steps of {self.task_id.removesuffix('_values')} are repeated: {values}."
 
     def validate(self, run: Run) -> None:
         super().validate(run)

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nightrig import injection
@@ -12,6 +12,7 @@ from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.kinds import POD
 from nightrig.kube.objects import Object
+from nightrig.operators import wording
 from nightrig.operators.resources import ResourceOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -34,6 +35,14 @@ class VerifyOperator(ResourceOperator):
         super().__init__(resource=resource, **kwargs)
         self.verify = verify
         self._has_resource = resource is not _NO_RESOURCE
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        if self._has_resource:
+            return f"Verifies {self._describe_resource()} with {wording.function(self.verify)}."
+        return f"Passes if {wording.function(self.verify)} finds nothing wrong."
+
+    def describe_output(self) -> str:
+        return self._describe_resource() if self._has_resource else super().describe_output()
 
     def validate(self, run: Run) -> None:
         super().validate(run)

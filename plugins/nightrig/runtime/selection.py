@@ -6,7 +6,7 @@ from typing import Any
 from airflow.sdk import DAG
 from airflow.sdk.exceptions import AirflowSkipException
 
-from nightrig.errors import SetupError, did_you_mean
+from nightrig.errors import SetupError, did_you_mean, missing_comma
 from nightrig.reports.judging import Task
 from nightrig.runtime import scenario_spec
 
@@ -28,6 +28,8 @@ def chosen_checks(dag: DAG, params: Mapping[str, Any]) -> set[str]:
     ids = {each.lower(): each for each in spec.checks}
     for name in names:
         if name.lower() not in ids:
+            if problem := missing_comma(name, ids):
+                raise SetupError(f"The param {PARAM}: {problem}")
             raise SetupError(
                 f"The param {PARAM} names {name!r}, which is not a check of {dag.dag_id}."
                 f"{did_you_mean(name, spec.checks)} Its checks are: {', '.join(spec.checks)}."

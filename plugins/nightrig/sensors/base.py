@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nightrig.errors import SetupError
@@ -14,7 +14,7 @@ from nightrig.kube.api.kinds import Kind, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import conditions
 from nightrig.kube.waits.spec import Outcome, Wait
-from nightrig.operators import resources
+from nightrig.operators import resources, wording
 from nightrig.operators.resources import ResourceOperator
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import FieldUse, Mode, Plan, Run
@@ -66,6 +66,17 @@ class Sensor(ResourceOperator):
         self.deferrable = deferrable
         self.allow_stale_status = allow_stale_status
         self._namespace = namespace
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        stable = f", and to stay so for {wording.seconds(self.stable_for)}" if self.stable_for else ""
+        text = f"Waits up to {wording.seconds(self.timeout, params)} for {self._describe_goal()}{stable}."
+        if self.fail_on:
+            others = f", there or in {wording.resource(self.also_watch)}" if resources.as_list(self.also_watch) else ""
+            text += f" It fails at once on {wording.listed(map(wording.condition, self.fail_on), 'or')}{others}."
+        return text
+
+    def _describe_goal(self) -> str:
+        return f"{self._describe_resource()} {wording.goal(self.until)}"
 
     def _targets(self, attempt: Attempt) -> list[Target]:
         raise NotImplementedError

@@ -6,6 +6,7 @@ from typing import Any
 from nightrig.errors import SetupError
 from nightrig.kube.api.kinds import Target
 from nightrig.kube.waits.spec import Outcome
+from nightrig.operators import wording
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
 from nightrig.sensors.base import Sensor
@@ -22,6 +23,13 @@ class ConditionSensor(Sensor):
         super().__init__(**kwargs)
         self.count = count
         self.match = match
+
+    def describe_output(self) -> str:
+        return self._describe_resource()
+
+    def _describe_goal(self) -> str:
+        count = "" if self.count is None else f"exactly {wording.value(self.count)} of "
+        return f"{'any one of ' if self.match == 'any' else ''}{count}{super()._describe_goal()}"
 
     def validate(self, run: Run) -> None:
         super().validate(run)

@@ -10,6 +10,7 @@ from nightrig.kube.api.kinds import EVENT, Kind, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import CREATE
 from nightrig.kube.waits.spec import Outcome, Wait, subject_key
+from nightrig.operators import wording
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
 from nightrig.sensors.base import Sensor
@@ -32,6 +33,14 @@ class EventSensor(Sensor):
         super().__init__(until=until, **kwargs)
         self._fields = {key: value for key, value in (("type", type), ("reason", reason), ("source", source)) if value}
         self._subjects: dict[Target, Target] = {}
+
+    def _describe_goal(self) -> str:
+        fields = {key: wording.value(each) for key, each in self._fields.items()}
+        event = f"a {fields['type']} event" if "type" in fields else "an event"
+        event += f" {fields['reason']}" if "reason" in fields else ""
+        event += f" from {fields['source']}" if "source" in fields else ""
+        states = [wording.condition(each) for each in self.until if not (isinstance(each, str) and each == CREATE)]
+        return f"{event} about {self._describe_resource()}{f', with {wording.listed(states)}' if states else ''}"
 
     def validate(self, run: Run) -> None:
         super().validate(run)

@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nightrig.compat import tasks
 from nightrig.kube.patterns import Pattern
 from nightrig.kube.pods.spec import LogOutcome, LogWait
-from nightrig.operators import resources
+from nightrig.operators import resources, wording
 from nightrig.operators.pods import PodsOperator
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Run
@@ -46,6 +46,14 @@ class LogSensor(PodsOperator):
         self.fail_on = [] if fail_on is None or fail_on == "" else resources.as_list(fail_on)
         self.deferrable = deferrable
         self._namespace = namespace
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        limit = wording.seconds(self.timeout, params)
+        failures = wording.listed(map(wording.pattern, self.fail_on), "or")
+        return (
+            f"Waits up to {limit} for {self._describe_pod('a pod')} to log a line that matches "
+            f"{wording.pattern(self.pattern)}.{f' It fails at once on {failures}.' if self.fail_on else ''}"
+        )
 
     def validate(self, run: Run) -> None:
         super().validate(run)

@@ -2,13 +2,14 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nightrig.errors import CheckFailed, SetupError
 from nightrig.kube import objects
 from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import Outcome, Wait
+from nightrig.operators import wording
 from nightrig.platforms.search import checks as checks
 from nightrig.reports.exhibits import Passed
 from nightrig.runtime import functions
@@ -31,6 +32,16 @@ class SearchSensor(WorkloadSensor):
     def __init__(self, *, verify: Callable[..., Any] | None = None, timeout: float = 6 * 3600, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "until": job.has_ended, "timeout": timeout, "pods": _workers_of})
         self.verify = verify
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        verified = f" Then it verifies the result with {wording.function(self.verify)}." if self.verify else ""
+        return f"{super().describe(params)}{verified}"
+
+    def describe_output(self) -> str:
+        return f"the output of {self.task_id}"
+
+    def _describe_goal(self) -> str:
+        return f"{self._describe_resource()} to end"
 
     def validate(self, run: Run) -> None:
         super().validate(run)

@@ -1,6 +1,6 @@
 """Wait for a workload whose pods may first have to pull their images."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from nightrig import injection
@@ -8,6 +8,7 @@ from nightrig.kube.api.access import Permission
 from nightrig.kube.api.kinds import EVENT, Target
 from nightrig.kube.waits import conditions, pulls, rejections
 from nightrig.kube.waits.spec import Wait
+from nightrig.operators import wording
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Mode, Plan, Run
@@ -37,6 +38,11 @@ class WorkloadSensor(ConditionSensor):
         self.pods = pods
         self.pull_timeout = pull_timeout
         self.rejected = rejected
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        if params.get("timeout"):
+            return super().describe(params)
+        return f"{super().describe(params)} Pulling images may add up to {wording.seconds(self.pull_timeout)}."
 
     def plan(self, run: Run, mode: Mode) -> Plan:
         plan = super().plan(run, mode)

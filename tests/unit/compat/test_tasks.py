@@ -46,3 +46,15 @@ def test_a_mapped_group_and_its_tasks_are_found(dag):
 )
 def test_a_map_index_is_split_from_the_task_id(dag, key, instance):
     assert tasks.instance_of(dag, key) == instance
+
+
+def test_a_placeholder_says_what_it_stands_for(dag):
+    output, mapped = dag.task_dict["source"].output, dag.task_dict["group.inner"].args["value"]
+    assert [tasks.is_whole_output(each) for each in (output, output["part"], output.map(str))] == [True, False, False]
+    assert [tasks.param_name(each) for each in (dag.param("size"), output)] == ["size", ""]
+    assert (mapped._key, tasks.mapped_name(mapped), tasks.mapped_name(output)) == ("value", "value", "")
+
+
+def test_a_mapped_operator_has_its_mapped_names_and_takes_docs(dag):
+    tasks.set_doc(dag.task_dict["mapped"], "Text")
+    assert (tasks.mapped_names(dag.task_dict["mapped"]), dag.task_dict["mapped"].doc_md) == (["subject"], "Text")

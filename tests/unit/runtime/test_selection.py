@@ -50,6 +50,12 @@ def test_an_unknown_name_is_refused_and_runs_nothing(dag):
     assert kept(dag, "A1,B11") == set()
 
 
+@pytest.mark.parametrize("value", ["a1 K3", "a1; K3", '["a1" "K3"]', ["a1 K3"]])
+def test_a_missing_comma_is_called_that(dag, value):
+    with pytest.raises(SetupError, match=r"^The param checks: a comma is missing in .*; write 'a1, K3'\.$"):
+        selection.chosen_checks(dag, {"checks": value})
+
+
 def test_an_authors_own_param_of_that_name_keeps_its_meaning():
     @scenario(checks={"A": "a", "B": "b"}, params={"checks": "A"}, cluster=False, auto_register=False)
     def own():

@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nightrig.errors import CheckFailed, NightrigError, NotApplicable
@@ -10,6 +10,7 @@ from nightrig.kube import leftovers, objects, volumes
 from nightrig.kube.leftovers import Stage
 from nightrig.kube.objects import Object
 from nightrig.kube.writes import deleting
+from nightrig.operators import wording
 from nightrig.operators.base import StepOperator
 from nightrig.preflight import site
 from nightrig.reports.exhibits import Text
@@ -22,6 +23,12 @@ _MIN_SECONDS = 40  # A pod's default grace period must fit, however short the `t
 
 
 class CleanupOperator(StepOperator):
+    def describe(self, params: Mapping[str, Any]) -> str:
+        namespace = "" if params.get("namespace") else ", and then its namespace"
+        kept = " After a failure it keeps them, as the param keep asks." if params.get("keep") == "on_failure" else ""
+        limit = wording.seconds(max(_MIN_SECONDS, params.get("timeout") or _TIMEOUT_SECONDS))
+        return f"Deletes the objects that the run created, waiting up to {limit} for them to go{namespace}.{kept}"
+
     def perform(self, attempt: Attempt) -> Any:
         if attempt.preflight_failed:
             raise NotApplicable("Nothing was created.")

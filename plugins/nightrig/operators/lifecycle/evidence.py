@@ -1,5 +1,6 @@
 """Gather the run's objects, events and logs before the cleanup deletes them."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from nightrig.errors import NightrigError
@@ -16,6 +17,9 @@ class EvidenceOperator(StepOperator):
         options["on_failure_fail_dagrun"] = True
         super().as_teardown(**options)
         return self
+
+    def describe(self, params: Mapping[str, Any]) -> str:
+        return "Saves the run's objects, events and pod logs for the report, before the cleanup deletes them."
 
     def perform(self, attempt: Attempt) -> Any:
         run = attempt.run

@@ -1,6 +1,7 @@
 """Create the run's namespace."""
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from nightrig.errors import SetupError
@@ -20,6 +21,11 @@ _WAIT_SECONDS = 30
 
 
 class NamespaceOperator(StepOperator):
+    def describe(self, params: Mapping[str, Any]) -> str:
+        if params.get("namespace"):
+            return f"Uses the existing namespace {params['namespace']}, and creates none."
+        return f"Creates a namespace for this run, and waits up to {_WAIT_SECONDS} s for its default ServiceAccount."
+
     def plan(self, run: Run, mode: Mode) -> Plan:
         if mode is Mode.PREVIEW and run.has_own_namespace:
             return Plan(manifests=[Manifest(_namespace(run), self.task_id)])

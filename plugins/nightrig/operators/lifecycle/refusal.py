@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from nightrig.errors import SetupError
-from nightrig.runtime import selection
+from nightrig.runtime import param_formats, selection
 from nightrig.runtime.run import Run
 
 _MISTYPED = 0.8  # How alike two names must be.
@@ -18,6 +18,13 @@ def validate_names(run: Run) -> None:
         if close := difflib.get_close_matches(name.lower(), declared, n=1, cutoff=_MISTYPED):
             raise SetupError(f"There is no param {name!r}. Did you mean {close[0]!r}?")
     selection.chosen_checks(run.dag, run.params)
+
+
+def format_problems(run: Run) -> dict[str, str]:
+    """Return by name what is wrong with the params whose formats Airflow leaves to us."""
+    schemas = {name: run.dag.params.get_param(name).schema for name in run.dag.params}
+    problems = {name: param_formats.problem(schema, run.params.get(name)) for name, schema in schemas.items()}
+    return {name: problem for name, problem in problems.items() if problem}
 
 
 def changed_params(run: Run) -> dict[str, Any]:

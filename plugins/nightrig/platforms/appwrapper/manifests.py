@@ -29,6 +29,7 @@ def preferred_api(served: Served) -> str:
 
 
 def config_map(params: Mapping[str, Any]) -> Object:
+    """Return the ConfigMap with the training script."""
     bundled = paths.include() / "workloads"
     script = paths.user_file(params["script"], bundled) if params["script"] else bundled / "mnist/mnist.py"
     if not script.is_file() or script.stat().st_size > _MAX_SCRIPT_BYTES:
@@ -63,6 +64,7 @@ def wrapper(params: Mapping[str, Any], namespace: str, suffix: str, served: Serv
 
 
 def job_of(wrapper: Object) -> str:
+    """Return the AppWrapper's Job, as `kind/name`."""
     return f"Job.batch/{objects.name(wrapper)}"
 
 

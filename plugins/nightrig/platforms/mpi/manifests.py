@@ -43,6 +43,7 @@ def bundled(name: str) -> Object:
 
 
 def gated_job(name: str) -> Object:
+    """Return the gated MPIJob, whose pods are never scheduled."""
     return {**bundled("gated"), "metadata": {"name": name}}
 
 
@@ -62,7 +63,7 @@ def real_jobs(params: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def job_among(submitted: Object | list[Object]) -> Object:
-    """Return the MPIJob among the objects that were created for one of `real_jobs`."""
+    """Return the MPIJob, from among the objects that were created for one of `real_jobs`."""
     return submitted[-1] if isinstance(submitted, list) else submitted
 
 

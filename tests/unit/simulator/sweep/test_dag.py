@@ -37,14 +37,16 @@ def dag_run(sweep):
         from nightrig.operators.sweep import MergeSweepOperator, PlanSweepOperator, SimulateOperator
         from nightrig.runner import loading
         from nightrig.runner.messages import Source
+        from nightrig.runtime.run import Run
 
         (dag,) = loading.Loader().scenarios(Source(file=paths.dags() / "simulator_sweep.py"))
         events = defaultdict(SimpleNamespace)
         context = {"dag": dag, "dag_run": SimpleNamespace(run_type=run_type), "outlet_events": events}
         context |= {"logical_date": pendulum.parse(date)} if date else {}
-        given = SimpleNamespace(params=loading.resolved_params(dag, {"sweep": "small"} | params))
+        given = Run(dag, "test", loading.resolved_params(dag, {"sweep": "small"} | params))
         given.scenario = SimpleNamespace(background=background)
         attempt = SimpleNamespace(context=context, run=given, step=SimpleNamespace())
+        run.step = attempt.step
         for batch in PlanSweepOperator(task_id="plan").perform(attempt):
             SimulateOperator(task_id="simulate", batch=batch).perform(attempt)
         output = MergeSweepOperator(task_id="merge").perform(attempt)
@@ -131,7 +133,15 @@ def test_a_negative_seed_that_an_earlier_release_stored_still_shows(sweep):
 def test_a_mistake_is_refused_plainly_before_anything_is_stored(dag_run, own_storage, given, message):
     with pytest.raises(SetupError, match=f"^{re.escape(message)}"):
         dag_run(**given)
+    assert dag_run.step.is_refusal
     assert not own_storage.exists()
+
+
+def test_a_deployments_unknown_sweep_is_no_mistake_of_the_run(dag_run, monkeypatch):
+    monkeypatch.setenv("NIGHTRIG_SWEEP", "gone")
+    with pytest.raises(SetupError, match="there is no sweep 'gone'"):
+        dag_run(sweep="gone")
+    assert not dag_run.step.is_refusal
 
 
 def test_days_are_counted_in_the_schedules_zone(dag_run, tmp_path, monkeypatch):
