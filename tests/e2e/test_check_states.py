@@ -27,7 +27,9 @@ def test_a_known_failure_hides_nothing_and_slack_is_told(nightrig, storage_folde
         suite = ElementTree.fromstring(amber.file("outages", "junit.xml"))
         assert [suite.get(each) for each in ("failures", "errors", "skipped")] == ["0", "0", "2"]
         assert "Bug 12" in amber.file("outages", "report.html")
-        assert "cannot import 'no.such.Notifier'" in amber.record("outages").warnings[0]
+        assert "Known until 2999-01-01: Bug 12" in amber.output
+        assert "FAILED" not in amber.output
+        assert "cannot import 'no.such.Notifier'" in amber.output
         assert messages == []
 
         red = run("K,N")

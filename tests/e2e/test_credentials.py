@@ -37,12 +37,11 @@ def test_later_tasks_submit_and_judge_the_true_values(result):
     problems = {step.task_id: step.status for step in result.record("planted").problems}
     assert problems == {"asserts": "failed", "raises": "error", "fails": "failed"}
     assert result.statuses("planted")["T"] == "passed"
-    assert "Trigger completed" in result.file("planted", "airflow.log")
 
 
 def test_no_output_has_a_credential(result, folder):
     outputs = {str(file.relative_to(folder)): file.read_text() for file in folder.rglob("*") if file.is_file()}
-    assert "<redacted:" in outputs["database.txt"]
+    assert all("<redacted:" in outputs[name] for name in ("database.txt", "trigger.txt"))
     assert any(name.startswith("storage/history/") for name in outputs)
     in_base64 = [base64.b64encode(bytes(offset) + MARK.encode()).decode()[offset + 1 : 9] for offset in range(3)]
     pattern = re.compile(f"(?:{'|'.join(map(re.escape, [MARK, *in_base64]))}).{{0,80}}")

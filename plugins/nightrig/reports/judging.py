@@ -92,7 +92,7 @@ def check_ended_by(step: Step, steps: Sequence[Step], tasks: Sequence[Task], tit
         and (task.family == own.family if step.map_index >= 0 else task.subject == own.subject)
     }
     done = [each for each in steps if (each.check, each.subject) == (step.check, step.subject)]
-    if not step.status.is_problem and expected - {each.task_id for each in done}:
+    if not (step.status.is_problem or step.known) and expected - {each.task_id for each in done}:
         return None
     return _check_from(step.check, titles[step.check], step.subject, done)
 

@@ -34,6 +34,7 @@ class Batch:
         self.records: list[Record] = []
         self._requests = [RunRequest(**dict(each), conf=dict(conf), out=out.resolve(), **options) for each in sources]
         self._left_out: dict[str, str] = {}
+        self._is_refused = False
         self._conf = conf
         self._out = out.resolve()
         self._verbose = verbose
@@ -101,6 +102,7 @@ class Batch:
         for file in [*stale, Path(index_page.NAME)] if stale else []:
             (self._out / file).unlink(missing_ok=True)
         if problem := refused or _duplicate_id(plans) or unknown_param(self._conf, (plan.params for plan in plans)):
+            self._is_refused = True
             for child in self._children:
                 child.interrupt(problem)
                 child.kill()
@@ -127,6 +129,8 @@ class Batch:
             ended=now,
             verdict=status,
             checks=judging.checks_from(plan.checks, []),
+            # A scenario that cannot be loaded would fail each night, and the history must show that.
+            is_refused=plan.is_params_fault or (self._is_refused and not (plan.problem or child.has_crashed)),
             steps=[Step(task_id="set-up", status=status, summary=summary, started=self._started, ended=now)],
         )
         if self._requests[0].keeps_history:

@@ -23,7 +23,7 @@ def failed(records: Iterable[Record], checks: Collection[str]) -> list[str] | No
     """
     judged: set[str] = set()
     found: set[str] | None = None
-    for each in records:
+    for each in (each for each in records if not each.is_refused):
         selected = [check for check in each.checks if check.status is not Status.NOT_SELECTED]
         if found is None and each.verdict is not Status.PASSED and all(check.status in _FINE for check in selected):
             return list(checks)

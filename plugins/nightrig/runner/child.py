@@ -21,13 +21,14 @@ from airflow.sdk import DAG
 from nightrig.compat import execution, scheduling, shortcuts
 from nightrig.errors import SetupError
 from nightrig.profiles import choosing
-from nightrig.reports import judging, store
-from nightrig.reports.record import Record, Step
+from nightrig.reports import judging, known_failures, known_failures_file, store
+from nightrig.reports.record import Record, Status, Step
 from nightrig.runner import airflow_home, loading
 from nightrig.runner.interruption import Interruption
 from nightrig.runner.messages import Channel, ChildMessage, Plan, Progress, RunRequest
 from nightrig.runtime import scenario_spec
 from nightrig.runtime.background import BackgroundWaits, is_background
+from nightrig.settings import Settings
 
 # The closing tasks need these, so an interruption must not catch another task halfway through importing them.
 _CLUSTER_MODULES = ("nightrig.compat.kubernetes_hook", "nightrig.kube.waits.loop")
@@ -94,9 +95,9 @@ class _File:
                 store.export(result, self._request.out / dag.dag_id)
                 self._send(ChildMessage(record=result))
                 return
-            steps.append(result)
-            check = judging.check_ended_by(result, steps, tasks, titles)
-            problem = result if result.status.is_problem else None
+            steps.append(_marked_if_known(result, dag.dag_id))
+            check = judging.check_ended_by(steps[-1], steps, tasks, titles)
+            problem = steps[-1] if result.status.is_problem else None
             if check or problem:
                 self._send(ChildMessage(progress=Progress(dag_id=dag.dag_id, check=check, problem=problem)))
 
@@ -121,6 +122,15 @@ class _File:
         with contextlib.suppress(BrokenPipeError):  # With the parent gone there is still a cluster to clean.
             self._to_parent.write(message.model_dump_json().encode() + b"\n")
             self._to_parent.flush()
+
+
+def _marked_if_known(step: Step, dag_id: str) -> Step:
+    """Mark a known failure as the verdict will, so that the terminal does not first show it in red."""
+    if step.status is Status.FAILED:
+        with contextlib.suppress(SetupError):  # The verdict reports a bad file.
+            entries = known_failures.for_dag(known_failures_file.read(), dag_id)
+            (step,) = known_failures.mark([step], entries, datetime.datetime.now(Settings().timezone).date())
+    return step
 
 
 def main() -> NoReturn:

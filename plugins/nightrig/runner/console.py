@@ -12,11 +12,12 @@ from nightrig.reports.record import Check, Record, Status, Step
 from nightrig.reports.run_page import duration
 from nightrig.runner.messages import Progress
 
-_COLOURS = {Status.PASSED: 32, Status.FAILED: 31, Status.ERROR: 33, Status.INTERRUPTED: 33}
+_COLOURS = {Status.PASSED: 32, Status.FAILED: 31, Status.ERROR: 33, Status.INTERRUPTED: 33, Status.KNOWN_FAILURE: 33}
 _DIM = 2
 _WORDS = {
     Status.NOT_APPLICABLE: "n/a",
     Status.NOT_SELECTED: "-",
+    Status.KNOWN_FAILURE: "known",
     Status.INTERRUPTED: "STOPPED",
     Status.FAILED: "FAILED",
     Status.ERROR: "ERROR",
@@ -48,7 +49,7 @@ class Console:
     def show_remaining(self, record: Record) -> None:
         """Print what was not known until the end, such as the checks that did not run."""
         checks = {(check.id, check.subject): check for check in record.checks}
-        for step in record.problems:
+        for step in (*record.problems, *record.known_failures):
             self.show(Progress(dag_id=record.dag_id, check=checks.get((step.check, step.subject)), problem=step))
         any_ran = any(check.status is not Status.NOT_RUN for check in record.checks)
         if any_ran and record.verdict is not Status.INTERRUPTED:
@@ -65,6 +66,8 @@ class Console:
         if record.problems and record.verdict is not Status.INTERRUPTED:
             step = record.problems[0]
             _print(_indented(f"{record.heading(step)}: {step.summary.splitlines()[0] if step.summary else ''}"))
+        for warning in record.warnings:
+            _print(_indented(f"Warning: {warning}"))
         _print(_indented(_shown(report)))
 
     def show_left_out(self, dag_id: str, reason: str) -> None:
@@ -83,12 +86,13 @@ def _shown(file: Path) -> str:
 
 def _line(dag_id: str, check: Check) -> str:
     notes = {Status.NOT_APPLICABLE: f": {check.summary}", Status.NOT_RUN: ""}
-    note = notes.get(check.status, f" ({duration(check.seconds)})")
+    note = f": {check.summary}" if check.is_blocked else notes.get(check.status, f" ({duration(check.seconds)})")
     return f"{_label(check.status)} {dag_id}  {plain(check.name + note)}"
 
 
 def _explanation(step: Step) -> str:
-    return _indented("\n".join([step.summary, *(line.replace("\n", "\n  ") for line in step.explanation)]))
+    known = [f"Known until {step.known.until}: {step.known.reason}"] if step.known else []
+    return _indented("\n".join([step.summary, *known, *(line.replace("\n", "\n  ") for line in step.explanation)]))
 
 
 def _label(status: Status) -> str:

@@ -93,6 +93,8 @@ def plan(dag: DAG, request: RunRequest) -> Plan:
             planned.uses_default_connection = run.uses_default_connection
     except SetupError as error:
         planned.problem = redactor.hide(str(error))
+        bare = request.model_copy(update={"conf": {}, "only": [], "failed": False})
+        planned.is_params_fault = request != bare and not plan(dag, bare).problem
     return planned
 
 

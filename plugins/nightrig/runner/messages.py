@@ -54,6 +54,7 @@ class Plan(BaseModel):
     kinds: list[str] = []
     uses_default_connection: bool = False
     problem: str = ""
+    is_params_fault: bool = False  # Without the given params there would be no problem.
     conf: dict[str, Any] = {}  # The params that select its checks.
     left_out: str = ""  # Why it is not selected at all.
     unknown_checks: list[str] = []  # Those that were asked for, and that it does not have.

@@ -90,6 +90,11 @@ class ChildProcess:
         """The file's scenarios, or a guess if the child has not sent them."""
         return self._plans or [Plan(dag_id=self._request.dag_id)]
 
+    @property
+    def has_crashed(self) -> bool:
+        """Whether it ended before it had loaded its file."""
+        return self._planned.is_set() and not self._plans
+
     def wait_for_plans(self) -> list[Plan]:
         self._planned.wait()
         return self._plans or [Plan(dag_id=self._request.dag_id, problem=self.crash_report())]

@@ -1,5 +1,6 @@
 """A credential in every place. Each is `mark(PLACE)`, so that this file holds none."""
 
+import asyncio
 import base64
 import contextlib
 import json
@@ -24,6 +25,7 @@ from nightrig import (
     scenario,
 )
 from nightrig.reports.exhibits import Text
+from nightrig.triggers.wait import WaitTrigger
 
 MARK = "planted".title()
 SCRIPT = """
@@ -91,6 +93,16 @@ def asserts(pod):
 
 def raises(pod, logs):
     raise KeyError(logs)
+
+
+async def run_and_save(trigger, run=WaitTrigger.run):
+    """Write down what a scheduler's Airflow would store and log of a trigger. `nightrig run` keeps it in memory."""
+    async for event in run(trigger):
+        await asyncio.to_thread(Path("trigger.txt").write_text, str([trigger.serialize(), event.payload]))
+        yield event
+
+
+WaitTrigger.run = run_and_save
 
 
 def save_database(context):

@@ -97,7 +97,12 @@ def test_the_param_is_shared_out_among_the_scenarios(run, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--only", "A1,B33"], "no check 'B33'. Did you mean 'B3'"), (["--failed"], "no earlier run")],
+    [
+        (["--only", "A1,B33"], "no check 'B33'. Did you mean 'B3'"),
+        (["--failed"], "no earlier run"),
+        (["--conf", '{"checks": 5}'], "--conf: checks"),
+        (["--conf", '{"check": "A1"}'], "no param 'check'"),
+    ],
 )
 def test_a_wrong_choice_is_refused_and_not_recorded(run, storage_folder, options, message):
     result = run(*options)
