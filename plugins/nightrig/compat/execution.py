@@ -34,18 +34,24 @@ def recorded_import_error() -> str:
 
 
 def use_configured_database() -> None:
-    """Connect Airflow to the database that its settings name now, in place of the one that they named at its import."""
+    """Connect Airflow to the throwaway SQLite file that its settings name now, and not the one at its import."""
     from airflow import settings
+    from sqlalchemy import event
 
     settings.configure_vars()
     settings.reconfigure_orm()
+    # Otherwise each commit waits for the disk.
+    event.listen(settings.engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=OFF"))
 
 
 def import_test_run() -> None:
-    """Import what `DAG.test` would import at its start."""
+    """Import what `DAG.test` would import at its start, and have SQLAlchemy analyse Airflow's models."""
+    from sqlalchemy import orm
+
     for name in _TEST_RUN_MODULES:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
+    orm.configure_mappers()
 
 
 def decorate_task_requests(decorator: Callable[[Any], Any]) -> None:

@@ -1,4 +1,4 @@
-"""Work that Airflow repeats for every task, and that a process which runs all the tasks need do only once."""
+"""Shortcuts through what Airflow does for every task, for a process that runs all the tasks and is then thrown away."""
 
 import functools
 import importlib
@@ -7,8 +7,13 @@ import threading
 from importlib.metadata import version
 from typing import Any
 
+from nightrig.compat import execution
+
 LOCKED_RELEASES = (("apache-airflow-core", "3.3.2"), ("cadwyn", "7.0.0"), ("fastapi", "0.136.3"))
 TASK_API_THREAD = "InProcessExecutionAPI-loop"
+
+_MAX_REMEMBERED_BYTES = 32 * 1024
+_RULES_FOR_ALL = ("all_success", "all_done", "all_done_setup_success")
 
 
 def take() -> None:
@@ -18,6 +23,8 @@ def take() -> None:
         _remember_dependencies()
         _answer_in_one_thread()
         _remember_valid_schemas()
+        _remember_xcoms()
+        _pass_over_later_tasks()
 
 
 def _build_task_api() -> None:
@@ -66,7 +73,9 @@ def _answer_in_one_thread() -> None:
 
 
 def _remember_valid_schemas() -> None:
-    """Airflow checks each param's schema against the metaschema several times for each task."""
+    """Airflow checks each param's schema several times for each task, and builds a validator for each argument."""
+    task_runner: Any = importlib.import_module(execution.TASK_RUNNER_MODULE)
+    task_runner.TypeAdapter = functools.cache(task_runner.TypeAdapter)
     validator: Any = importlib.import_module("jsonschema").Draft202012Validator
     check, valid = validator.check_schema, set()
 
@@ -76,3 +85,51 @@ def _remember_valid_schemas() -> None:
             valid.add(key)
 
     validator.check_schema = staticmethod(check_schema)
+
+
+def _remember_xcoms() -> None:
+    """Answer a task's read of an XCom from memory. Every write passes here too, since all tasks share the process."""
+    from airflow.sdk.execution_time import comms
+
+    replies: dict[tuple[str, ...], dict[str, Any]] = {}  # For each key of a task, the reply to each request.
+
+    def remembering(send: Any) -> Any:
+        def wrapper(channel: Any, msg: Any) -> Any:
+            if not isinstance(msg, comms.GetXCom | comms.GetXComSequenceSlice | comms.SetXCom | comms.DeleteXCom):
+                return send(channel, msg)
+            known = replies.setdefault((msg.dag_id, msg.run_id, msg.task_id, msg.key), {})
+            if isinstance(msg, comms.SetXCom | comms.DeleteXCom):
+                known.clear()
+                return send(channel, msg)
+            if (request := msg.model_dump_json()) not in known:
+                reply = send(channel, msg)
+                if not isinstance(reply, comms.XComResult | comms.XComSequenceSliceResult) or _is_large(reply):
+                    return reply
+                known[request] = reply
+            return known[request].model_copy(deep=True)
+
+        return wrapper
+
+    execution.decorate_task_requests(remembering)
+
+
+def _is_large(reply: Any) -> bool:
+    return len(reply.model_dump_json()) > _MAX_REMEMBERED_BYTES
+
+
+def _pass_over_later_tasks() -> None:
+    """After each task, Airflow evaluates the dependencies of all that are left, with queries for each mapped one."""
+    dag_run: Any = importlib.import_module("airflow.models.dagrun").DagRun
+    get_ready = dag_run._get_ready_tis
+
+    def get_ready_tis(run: Any, candidates: list[Any], finished: list[Any], session: Any) -> Any:
+        ended = {each.task_id for each in finished}
+        unsuccessful = {each.task_id for each in finished if each.state != "success"}
+
+        def must_wait(task: Any) -> bool:
+            upstream = task.upstream_task_ids
+            return task.trigger_rule in _RULES_FOR_ALL and not (upstream <= ended or upstream & unsuccessful)
+
+        return get_ready(run, [each for each in candidates if not must_wait(each.task)], finished, session)
+
+    dag_run._get_ready_tis = get_ready_tis

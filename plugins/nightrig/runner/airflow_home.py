@@ -30,6 +30,7 @@ def environment(home: Path) -> dict[str, str]:
         "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
         "AIRFLOW__CORE__DAG_DISCOVERY_SAFE_MODE": "False",
         "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "0",
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_POOL_PRE_PING": "False",
         "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "False",
         "PYTHONUNBUFFERED": "1",
     }

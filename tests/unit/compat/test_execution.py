@@ -12,6 +12,21 @@ from tests.support.folders import CHECKOUT
 
 pytestmark = pytest.mark.slow
 
+REWRITES_AN_XCOM = """
+from airflow.sdk import DAG, task
+
+with DAG("one") as dag:
+    @task
+    def rewrite(ti):
+        for value in ([1], [2]):
+            ti.xcom_push("key", value)
+            ti.xcom_pull(task_ids="rewrite", key="key", map_indexes=-1).append("changed by a reader")
+            assert ti.xcom_pull(task_ids="rewrite", key="key", map_indexes=-1) == value
+            assert ti.xcom_pull(task_ids=["rewrite"], key="key") == [value]
+
+    rewrite()
+"""
+
 
 @pytest.fixture
 def in_airflow(tmp_path):
@@ -55,9 +70,7 @@ def test_the_shortcuts_are_taken_with_the_locked_releases():
 
 
 def test_a_task_runs_with_the_shortcuts_in_a_moved_home_and_its_requests_are_decorated(in_airflow, tmp_path):
-    (tmp_path / "dag.py").write_text(
-        "from airflow.sdk import DAG, task\nwith DAG('one') as dag:\n    task(task_id='a')(lambda: 1)()\n"
-    )
+    (tmp_path / "dag.py").write_text(REWRITES_AN_XCOM)
     (tmp_path / "moved").mkdir()
     in_airflow("""
         import jsonschema, pathlib, pytest, runpy, sqlite3, threading
