@@ -10,7 +10,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from nightrig.errors import SetupError, did_you_mean
+from nightrig.errors import SetupError, did_you_mean, missing_comma
 from nightrig.reports import index_page, job_summary, judging, store
 from nightrig.reports.record import Record, Status, Step
 from nightrig.runner.console import Console
@@ -171,6 +171,8 @@ def _require_a_selection(plans: Sequence[Plan]) -> None:
     known = list(dict.fromkeys(check for plan in plans for check in plan.checks))
     for name in plans[0].unknown_checks:
         if all(name in plan.unknown_checks for plan in plans):
+            if problem := missing_comma(name, known):
+                raise SetupError(f"In the list of checks, {problem}")
             raise SetupError(
                 f"There is no check {name!r}.{did_you_mean(name, known)} The checks are: {', '.join(known)}."
             )

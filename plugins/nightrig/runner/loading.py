@@ -15,6 +15,7 @@ from airflow.sdk import DAG
 from nightrig.authoring import scenario_params
 from nightrig.compat import execution
 from nightrig.errors import NightrigError, SetupError
+from nightrig.operators.lifecycle import refusal
 from nightrig.preflight import validation
 from nightrig.profiles import choosing
 from nightrig.redaction import Redactor
@@ -83,6 +84,7 @@ def plan(dag: DAG, request: RunRequest) -> Plan:
     """Validate a scenario without a cluster, and return what it needs."""
     planned = Plan(dag_id=dag.dag_id, checks=dict(spec_of(dag).checks), params=list(dag.params))
     redactor = Redactor.from_environment(request.conf)
+    run = None
     try:
         params = resolved_params(dag, request.conf)
         _select(planned, spec_of(dag), request)
@@ -93,9 +95,12 @@ def plan(dag: DAG, request: RunRequest) -> Plan:
             planned.uses_default_connection = run.uses_default_connection
     except SetupError as error:
         planned.problem = redactor.hide(str(error))
-        bare = request.model_copy(update={"conf": {}, "only": [], "failed": False})
-        planned.is_params_fault = request != bare and not plan(dag, bare).problem
+        planned.is_params_fault = run is None or refusal.passes_with_defaults(run, _raise_if_invalid)
     return planned
+
+
+def _raise_if_invalid(run: Run) -> None:
+    validation.validate_offline(run)
 
 
 def _select(planned: Plan, spec: scenario_spec.ScenarioSpec, request: RunRequest) -> None:

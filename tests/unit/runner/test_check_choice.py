@@ -99,6 +99,7 @@ def test_the_param_is_shared_out_among_the_scenarios(run, tmp_path):
     ("options", "message"),
     [
         (["--only", "A1,B33"], "no check 'B33'. Did you mean 'B3'"),
+        (["--only", "A1 B3"], "a comma is missing in 'A1 B3'"),
         (["--failed"], "no earlier run"),
         (["--conf", '{"checks": 5}'], "--conf: checks"),
         (["--conf", '{"check": "A1"}'], "no param 'check'"),
