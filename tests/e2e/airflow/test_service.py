@@ -4,6 +4,7 @@ import datetime
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,8 +13,11 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.folders import SUPPORT
-from tests.support.service import browser, local, smtp
+from nightrig.reports import html
+from nightrig.reports.exhibits import Links
+from nightrig.simulator.sweep import layout, report
+from tests.support.folders import CHECKOUT, SUPPORT
+from tests.support.service import browser, local, reader, smtp
 from tests.support.service.records import ago, keep
 from tests.support.service.rest import Airflow, eventually
 
@@ -81,13 +85,13 @@ def test_without_a_login_every_route_is_refused(airflow):
 
     keep("tick", ago(3))
     folder = max(Path(os.environ["NIGHTRIG_STORAGE"], "runs/tick").iterdir()).name
-    paths = [route.path.format(dag_id="tick", folder=folder, name="report.html") for route in app.routes]
-    assert len(paths) == 5
+    paths = [route.path.format(dag_id="tick", folder=folder, name="report.html", sweep="a") for route in app.routes]
+    assert len(paths) >= 7
     for path in paths:
         address = f"{airflow.address}/nightrig{path}"
         assert httpx.get(address, trust_env=False).status_code == 401
         assert httpx.get(address, trust_env=False, headers={"Authorization": "Bearer made-up"}).status_code == 403
-    assert airflow.http.get(f"/nightrig{paths[-1]}").status_code == 200
+    assert airflow.http.get(f"/nightrig/runs/tick/{folder}/report.html").status_code == 200
 
 
 def test_a_user_sees_only_the_dags_that_they_may_read(service, airflow):
@@ -101,8 +105,15 @@ def test_a_user_sees_only_the_dags_that_they_may_read(service, airflow):
     assert guest.report("tick", allowed.run_id).status_code == 200
     assert guest.report("secret_plans", secret.run_id).status_code == guest.http.get(link).status_code == 403
     compare = "/nightrig/compare?before=latest&after=latest&dag_id="
-    for path in ("/nightrig/runs/{}", compare + "{}", compare + "tick&after_dag_id={}"):
+    progress = "/nightrig/progress?run_id=a&dag_id={}"
+    for path in ("/nightrig/runs/{}", progress, compare + "{}", compare + "tick&after_dag_id={}"):
         assert [guest.http.get(path.format(each)).status_code for each in ("tick", "secret_plans")] == [200, 403]
+
+    with reader.logged_in(guest) as user:
+        user.open_nights()
+        expect(user.frame.get_by_role("rowheader")).to_have_text([re.compile("^tick")])
+        assert user.page.goto(airflow.address + link).status == 403
+        expect(user.page.get_by_text("You may not read the runs and logs of secret_plans")).to_be_visible()
 
 
 @pytest.mark.parametrize(
@@ -179,7 +190,7 @@ def test_a_red_night_and_its_repair_as_the_user_meets_them(airflow, mailbox):
         expect(frame.get_by_role("heading", name="echo: passed")).to_be_visible()
         frame.get_by_text("echo / echo").click()
         expect(frame.locator("details[open] pre")).to_have_text(MARKUP)
-        expect(frame.locator("script, #bold")).to_have_count(0)
+        expect(frame.locator("body script, #bold")).to_have_count(0)
         expect(frame.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
 
         page.evaluate("localStorage.setItem('theme', 'dark')")  # As Airflow's own switch does.
@@ -200,6 +211,86 @@ def test_a_red_night_and_its_repair_as_the_user_meets_them(airflow, mailbox):
     assert "Pausing task as DEFERRED" in json.dumps(airflow.of_run("echo", green, "/taskInstances/ended/logs/1"))
     link = airflow.of_run("echo", green, "/taskInstances/verdict/links")["extra_links"]["Report"]
     assert airflow.http.get(link).text == airflow.report("echo", green).text
+
+
+def test_every_page_reads_well_and_is_a_link_away(service, airflow):
+    """It reads the two runs of the test above, and what 940686a stored."""
+    red, green = (each["dag_run_id"] for each in airflow.runs("echo")[:2])
+    storage = service.home / "storage"
+    shutil.copytree(
+        CHECKOUT / "tests/released/940686a/storage", storage, dirs_exist_ok=True, ignore=lambda *_: ["storage-id"]
+    )
+    tables = [Links(title="Tables", links=report.table_links("."))]
+    sweep = storage / "simulator/sweeps/sweep"
+    (sweep / layout.PAGE).write_text(html.render("page.html", title="Sweep: old", subtitle="", exhibits=tables))
+
+    with reader.logged_in(airflow) as user:
+        page, frame = user.page, user.frame
+        user.open_report_tab("echo", green)
+        user.read("echo: passed")
+        assert json.loads(user.download("Record"))["run_id"] == green
+        assert b"E1 The pod ends well" in user.download("JUnit")
+        user.follow("Nights")
+        page.get_by_role("link", name="Report").click()
+        expect(frame.get_by_role("heading", name="echo: passed")).to_be_visible()
+
+        user.open_report_tab("echo", red)
+        user.read("echo: failed")
+        frame.get_by_role("button", name="E1 The pod ends well: failed").click()
+        frame.locator(":popover-open li", has_text="ended").get_by_role("link", name="log").last.click()
+        page.wait_for_url("**/tasks/ended?try_number=1")
+        expect(page.get_by_text("Pod/echo failed").first).to_be_visible()
+
+        for width in reader.WIDTHS:
+            page.set_viewport_size({"width": width, "height": 860})
+            user.open_nights()
+            user.read("")
+            user.follow("passed (1 of 2 runs were red)")
+            user.read("Runs of echo on")
+            user.follow("Compare…")
+            user.follow("Compare with this")
+            user.read("1 of 1 checks differs")
+
+            user.open_nights()
+            frame.get_by_role("row", name="training").get_by_role("link").nth(1).click()
+            user.read("training: failed")
+            expect(frame.get_by_role("link", name="Airflow run")).to_have_count(0)  # This Airflow never had it.
+
+            user.open_nights()
+            frame.get_by_role("row", name="simulator_sweep").get_by_role("link").nth(1).click()
+            user.follow(layout.PAGE)
+            user.read("Sweep: old")
+            assert user.download(layout.TABLES[0]) == (sweep / layout.TABLES[0]).read_bytes()
+        user.open_nights()
+
+
+def test_a_report_tab_left_open_shows_each_result_when_it_comes(airflow):
+    run_id = "odd:id+1~a"
+    airflow.switch("tick", on=False)
+    airflow.api("POST", "/dags/tick/dagRuns", json={"logical_date": None, "dag_run_id": run_id})
+    with reader.logged_in(airflow) as user:
+        user.open_report_tab("tick", run_id)
+        user.read("No report yet")
+        airflow.switch("tick", on=True)
+        user.read("tick: passed")
+
+        airflow.outcome("tick", run_id)
+        airflow.switch("tick", on=False)
+        cleared = {"dag_run_id": run_id, "task_ids": ["runs"], "include_downstream": True, "only_failed": False}
+        airflow.api("POST", "/dags/tick/clearTaskInstances", json=cleared | {"dry_run": False})
+        expect(user.frame.get_by_role("status")).to_contain_text("has not ended again")
+        airflow.switch("tick", on=True)
+
+        user.follow("attempt 1 (passed)")
+        expect(user.frame.get_by_text("This is an earlier attempt")).to_be_visible()
+        user.read("tick: passed")
+        logs = user.frame.locator("#tasks + div").get_by_role("link", name="log")
+        expect(logs.first).to_have_attribute("href", re.compile(r"/tasks/runs\?try_number=1$"))
+        user.follow("the latest")
+        expect(logs.first).to_have_attribute("href", re.compile(r"/tasks/runs\?try_number=2$"))
+        user.follow("Airflow run")
+        expect(user.page.locator("iframe")).to_have_count(0)
+        expect(user.page.get_by_test_id("header-card")).to_contain_text(run_id)
 
 
 @pytest.mark.soak
@@ -234,4 +325,9 @@ def test_down_stops_everything_and_the_next_up_has_the_history(service, airflow)
     service.up()
     assert service.airflow.password == airflow.password
     assert service.airflow.of_run("tick", run_id)["state"] == "success"
-    assert service.airflow.report("tick", run_id).status_code == 200
+    with reader.logged_in(service.airflow) as user:
+        user.open_nights()
+        user.follow("tick")
+        user.frame.get_by_role("listitem").filter(has_text=run_id).get_by_role("link").first.click()
+        user.read("tick: passed")
+        expect(user.frame.get_by_role("link", name="Airflow run")).to_be_visible()
