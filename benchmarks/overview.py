@@ -6,8 +6,10 @@ Each shape of history is opened for the first time, so the server has none of it
 entry of the history, which is the least that an overview without the names' help would have to do.
 """
 
+import functools
 import json
 import os
+import random
 import statistics
 import sys
 import tempfile
@@ -16,6 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from nightrig import storage
+from nightrig.measurements import Measurement
 from nightrig.reports import check_history, history, store
 from nightrig.reports.entry import Entry
 from nightrig.service.control import free_port
@@ -24,11 +27,13 @@ from tests.support.service.rest import Airflow, answers, eventually
 
 _RUNS = 10_000
 _CHECKS = {f"C{number}": f"Check number {number} holds" for number in range(30)}
+_MEASUREMENTS, _NODES = 20, 500
 _SHAPES = {  # Scenarios, days between two runs of each, and for how many runs each has been red.
     "5 scenarios, nightly": (5, 1.0, 3),
     "5 scenarios, hourly": (5, 1 / 24, 3),
     "25 scenarios, nightly": (25, 1.0, 3),
     "5 scenarios, each red for 1,999 runs": (5, 1.0, 1999),
+    f"5 scenarios, one with 4 measurements on each of {_NODES} nodes": (5, 1.0, 3),
     "1 scenario, red for 9,999 runs in format 1": (1, 1.0, 9999),
 }
 
@@ -45,7 +50,8 @@ def main() -> None:
         for number, (shape, (scenarios, days, red_runs)) in enumerate(_SHAPES.items()):
             storage.remove(storage.url())
             for each in range(scenarios):
-                fill = _fill_format_1 if "format 1" in shape else _fill
+                fill = functools.partial(_fill, nodes=_NODES if "nodes" in shape and not each else 0)
+                fill = _fill_format_1 if "format 1" in shape else fill
                 fill(f"scenario_{number}_{each}", _RUNS // scenarios, days, red_runs)
             first, again = _seconds(open_page), statistics.median(_seconds(open_page) for _ in range(5))
             baseline = _seconds(_read_everything)
@@ -62,12 +68,24 @@ def _serve(home: Path, processes: plain.Processes) -> Airflow:
     return Airflow(f"http://127.0.0.1:{port}", passwords["admin"])
 
 
-def _fill(dag_id: str, runs: int, days: float, red_runs: int) -> None:
-    """It is red now, with a flaky check. Only the history is written: the overview reads no report."""
+def _fill(dag_id: str, runs: int, days: float, red_runs: int, nodes: int) -> None:
+    """It is red now, with a flaky check and a slowdown. Only the history is written: the overview reads no report."""
+    noise = random.Random(dag_id)
+    names = [(f"time {number}", f"node-{node}") for number in range(4) for node in range(nodes)]
+    names = names or [(f"time {number}", "") for number in range(_MEASUREMENTS)]
     green, red = (records.made_up("", records.ago(0), each, titles=_CHECKS) for each in ({}, {"C7": "failed"}))
     for back in range(runs):
         when = records.ago(back * days)
         run = {"dag_id": dag_id, "run_id": when.isoformat(), "ended": when.timestamp()}
+        run["measurements"] = [
+            Measurement(
+                name=name,
+                subject=subject,
+                value=round(noise.lognormvariate(3, 0.1) * (2 if back < 5 and name == "time 0" else 1), 2),
+                unit="s",
+            )
+            for name, subject in (names if back < 100 else names[:_MEASUREMENTS])  # To fill the storage sooner.
+        ]
         record = (red if back < red_runs or back % 9 == 0 else green).model_copy(update=run)
         storage.write_all(history.entry_file(record, store.folder(dag_id, record.run_id, when).rpartition("/")[2]))
     check_history.save_checkpoint(history.verdicts_of(dag_id)[:-49])  # The oldest that the verdict task leaves.

@@ -11,6 +11,9 @@ clusters:
     scenarios: [katib_e2e, mpijob_lifecycle]
     params:
       katib_e2e: {resume_all: true}
+    budgets:
+      katib_e2e:
+        "Experiment submit to finished *": {max: 3600}
     namespace: ml-checks
     registry_mirror: registry.example.com/mirror
     pull_secrets: [registry]

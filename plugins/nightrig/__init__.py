@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from nightrig.errors import CheckFailed as CheckFailed
     from nightrig.errors import NotApplicable as NotApplicable
     from nightrig.errors import SetupError as SetupError
+    from nightrig.measurements import measure as measure
     from nightrig.operators.apply import ApplyOperator as ApplyOperator
     from nightrig.operators.delete import DeleteOperator as DeleteOperator
     from nightrig.operators.exec import ExecOperator as ExecOperator
@@ -38,6 +39,7 @@ _MODULES = {
     "authoring.bundled": ("airflow_dags",),
     "authoring.repeating": ("for_each",),
     "errors": ("CheckFailed", "NotApplicable", "SetupError"),
+    "measurements": ("measure",),
     "operators.apply": ("ApplyOperator",),
     "operators.delete": ("DeleteOperator",),
     "operators.exec": ("ExecOperator",),

@@ -59,6 +59,20 @@ def test_the_files_tell_the_same_as_the_record(run, dag_id):
     assert record.evidence.controllers[0].logs
 
 
+@pytest.mark.parametrize(
+    ("dag_id", "label"),
+    [
+        ("mcad_mnist", "accuracy"),
+        ("mcad_mnist", "AppWrapper submit to finished (submit)"),
+        ("katib_e2e", "best loss [random]"),
+        ("katib_e2e", "Experiment submit to finished (experiment.submit) [random]"),
+        ("mpijob_lifecycle", "MPIJob submit to finished (real.submit) [pi]"),
+    ],
+)
+def test_a_measurement_is_recorded(run, dag_id, label):
+    assert {each.label: each.value for each in run.record(dag_id).measurements}[label] > 0
+
+
 def test_only_the_two_named_experiments_resume(run):
     statuses = run.statuses("katib_e2e")
     assert statuses["K6 random"] == "not_applicable"

@@ -1,13 +1,14 @@
 """`nightrig history`: print the overview of past runs, or compare two of them."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 
 from rich.console import Console
 
 from nightrig import storage
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.reports import comparison, history, overview, terminal
+from nightrig.reports import comparison, history, overview, prometheus, terminal
 from nightrig.reports.history import Verdict
 
 
@@ -15,7 +16,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It reads NIGHTRIG_STORAGE and needs no running Airflow."
     parser.add_argument("scenarios", nargs="*", metavar="DAG_ID", help="default: all that have run")
     parser.add_argument("--nights", type=int, default=overview.NIGHTS, metavar="N", help="default: %(default)s")
-    parser.add_argument("--json", action="store_true", help="print it as JSON")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print it as JSON")
+    formats.add_argument("--prometheus", action="store_true", help="print states, ages and measurements as metrics")
     parser.add_argument(
         "--compare",
         nargs="*",
@@ -28,6 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     if not 1 <= args.nights <= overview.MAX_NIGHTS:
         raise SetupError(f"--nights is {args.nights}. Give a number from 1 to {overview.MAX_NIGHTS}.")
+    if args.prometheus and args.compare is not None:
+        raise SetupError("A comparison has no metrics. Leave out --compare or --prometheus.")
     stored = history.dag_ids()
     for name in args.scenarios:
         if name not in stored:
@@ -36,6 +41,9 @@ def execute(args: argparse.Namespace) -> int:
     if args.compare is not None:
         return _compare(args, stored)
     loaded = overview.load(dict.fromkeys(args.scenarios or stored), args.nights)
+    if args.prometheus:
+        sys.stdout.buffer.write(prometheus.render(loaded).encode(errors="replace"))  # UTF-8 in any locale.
+        return 0
     if args.json:
         print(loaded.model_dump_json(indent=1))
         return 0

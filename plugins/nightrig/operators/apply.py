@@ -71,7 +71,7 @@ class ApplyOperator(StepOperator):
         seed = digest(run.owner.key, step.task_id, step.map_index)
         for created in applying.apply(run.cluster, run.owner, run.namespace, loaded, seed):
             attempt.seen.append(created)
-            attempt.add_to_timeline(created, "created")
+            attempt.add_created(created)
         step.summary = f"Created {', '.join(map(objects.title, attempt.seen))}."
         return attempt.seen[0] if len(attempt.seen) == 1 else attempt.seen
 

@@ -13,7 +13,7 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 from airflow.triggers.base import BaseTrigger
 
-from nightrig import platforms
+from nightrig import measurements, platforms
 from nightrig.compat import tasks
 from nightrig.errors import CheckFailed, Inconclusive, NightrigError, NotApplicable
 from nightrig.kube.api.access import NotPermitted
@@ -136,7 +136,7 @@ class StepOperator(BaseOperator):
         return self._guarded(attempt, functools.partial(self._work_if_applicable, attempt, work, is_start=is_start))
 
     def _guarded(self, attempt: Attempt, work: Callable[[], Any]) -> Any:
-        with attempt.boundary.guard_logs():
+        with attempt.boundary.guard_logs(), measurements.collect(attempt.measured):
             return attempt.boundary.seal(self._work_and_report(attempt, work))
 
     def _work_if_applicable(self, attempt: Attempt, work: Callable[[Attempt], Any], *, is_start: bool) -> Any:

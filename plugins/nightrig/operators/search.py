@@ -75,7 +75,7 @@ class SearchOperator(StepOperator):
             raise CheckFailed(
                 f"Job/{started.job_name} is not in namespace {run.namespace}, where it was to be created."
             )
-        attempt.add_to_timeline(job, "created")
+        attempt.add_created(job)
         step.summary = f"Started {started.progress()[1]} candidates on {job['spec']['parallelism']} workers."
         return job
 

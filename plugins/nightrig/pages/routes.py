@@ -13,7 +13,7 @@ from nightrig.compat import api_server
 from nightrig.compat.api_server import GetUserDep
 from nightrig.errors import SetupError
 from nightrig.operators import links
-from nightrig.pages import run_files, serving, sweeps
+from nightrig.pages import metrics, run_files, serving, sweeps
 from nightrig.reports import comparison, history, overview
 from nightrig.reports.runs import Runs
 from nightrig.settings import Settings
@@ -25,6 +25,7 @@ _Text = Annotated[str, Query(pattern=r"^[^\x00]+$")]
 
 app = FastAPI(dependencies=[Depends(api_server.get_user)], openapi_url=None, redirect_slashes=False)
 app.include_router(sweeps.router)
+app.include_router(metrics.router)
 
 
 @app.get("/")

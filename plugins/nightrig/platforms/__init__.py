@@ -1,11 +1,13 @@
 """The platforms under test. Each is a package in this folder, and none imports Airflow.
 
 A package has `spec.py`, which defines `SPEC`; `manifests.py`, which builds what its scenario submits; and `checks.py`,
-which judges what comes back. The rest of nightrig learns about a platform from `specs()`.
+which judges what comes back. The rest of nightrig learns about a platform from `specs()`. One that queues jobs has
+`times.py` too, which defines `ADMISSION`.
 """
 
 import functools
 import importlib
+import importlib.util
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -74,9 +76,18 @@ class PlatformSpec:
 @functools.cache
 def specs() -> tuple[PlatformSpec, ...]:
     """Return the declarations of all platforms, ordered by package name."""
-    packages = (each.name for each in pkgutil.iter_modules(__path__) if each.ispkg)
-    return tuple(importlib.import_module(f"{__name__}.{name}.spec").SPEC for name in packages)
+    return tuple(importlib.import_module(f"{name}.spec").SPEC for name in _packages())
+
+
+def admission_conditions() -> dict[str, str]:
+    """Return, by kind, the condition that says that a queue has admitted the object or its owner."""
+    names = filter(importlib.util.find_spec, (f"{name}.times" for name in _packages()))
+    return {kind: condition for name in names for kind, condition in importlib.import_module(name).ADMISSION.items()}
 
 
 def diagnosis_rules() -> list[PlatformRules]:
     return [spec.diagnosis for spec in specs()]
+
+
+def _packages() -> list[str]:
+    return [f"{__name__}.{each.name}" for each in pkgutil.iter_modules(__path__) if each.ispkg]

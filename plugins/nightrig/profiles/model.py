@@ -1,9 +1,10 @@
 """The settings of a cluster's profile."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
 
 from nightrig import platforms
 from nightrig.kube.objects import DOCKER_HUB
@@ -100,12 +101,28 @@ class PackageIndex(_Section):
     secret: _Name | None = None
 
 
+class Budget(_Section):
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _require_a_range(cls, given: Any, handler: Callable[[Any], Self]) -> Self:
+        budget = handler(given) if isinstance(given, dict | cls) else None
+        if budget is None or (budget.min is None and budget.max is None):
+            raise ValueError("Give max, min or both, as in {max: 60}, in the measurement's own unit.")
+        if budget.min is not None and budget.max is not None and budget.min > budget.max:
+            raise ValueError("Its min is above its max, so no run could pass. Swap them.")
+        return budget
+
+
 class Settings(_Section):
     connection: Annotated[str, _matching(r"[\w.-]+", "Give the id of an Airflow connection.")] = DEFAULT_CONNECTION
     schedule: Annotated[str | None, BeforeValidator(lambda value: "off" if value is False else value)] = None
     scenarios: Annotated[list[str], _OneOrMore] = list(DEFAULT_SCENARIOS)
     own_scenarios: Annotated[list[str], _OneOrMore] = []
     params: dict[str, dict[str, Any]] = {}
+    budgets: dict[str, dict[Annotated[str, Field(min_length=1)], Budget]] = {}  # By scenario and measurement.
     timeout: Annotated[float, Field(gt=0, le=24 * 3600)] | None = None
     keep: Literal["never", "on_failure"] | None = None
 
@@ -145,6 +162,9 @@ class Profile(BaseModel):
 
     def dag_id(self, scenario: str) -> str:
         return scenario if self.name == DEFAULT_NAME else f"{scenario}__{self.name}"
+
+    def budgets_of(self, dag_id: str) -> dict[str, Budget]:
+        return next((each for name, each in self.settings.budgets.items() if self.dag_id(name) == dag_id), {})
 
     def runs(self, scenario: str) -> bool:
         """Return whether the cluster gets a scenario's DAG. `default` gets each one unless its `scenarios` omit it."""

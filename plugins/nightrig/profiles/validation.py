@@ -11,13 +11,22 @@ from pydantic import BaseModel, ValidationError
 
 from nightrig import schedules
 from nightrig.errors import SetupError, did_you_mean
-from nightrig.profiles.model import DEFAULT_NAME, JANITOR, SCENARIOS, PackageIndex, Profile, Settings, Toleration
+from nightrig.profiles.model import (
+    DEFAULT_NAME,
+    JANITOR,
+    SCENARIOS,
+    Budget,
+    PackageIndex,
+    Profile,
+    Settings,
+    Toleration,
+)
 from nightrig.yamlfile import Document
 
 _Refuse = Callable[..., SetupError]
 
 _REFUSED_NAME = re.compile(r"passw|secret|token|credential|api_?key|access_?key|private_?key", re.IGNORECASE)
-_SECTIONS: dict[str, type[BaseModel]] = {"package_index": PackageIndex, "tolerations": Toleration}
+_SECTIONS: dict[str, type[BaseModel]] = {"budgets": Budget, "package_index": PackageIndex, "tolerations": Toleration}
 _ALIASES = {
     "imagepullsecrets": "pull_secrets",
     "kubernetesconnid": "connection",
@@ -31,6 +40,7 @@ _FIXES = {
     "string_type": "It must be text. Put it in quotes.",
     "dict_type": "It must be names with values, one to a line.",
     "model_type": "It must be names with values, one to a line.",
+    "float_type": "It must be a number, with no unit.",
     "list_type": "It must be a list, each item after a '-'.",
 }
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+?-----END CERTIFICATE-----")
@@ -81,10 +91,11 @@ def _validate_scenarios(settings: Settings, refuse: _Refuse) -> None:
                 index,
             )
     known = [*SCENARIOS, JANITOR, *settings.own_scenarios]
-    for name in settings.params:
-        if name not in known:
-            fix = f"there is no such scenario.{did_you_mean(name, known)} Put params under their scenario's name."
-            raise refuse(fix, "params", name)
+    for key, by_scenario in (("params", settings.params), ("budgets", settings.budgets)):
+        for name in by_scenario:
+            if name not in known:
+                fix = f"there is no such scenario.{did_you_mean(name, known)} Put {key} under their scenario's name."
+                raise refuse(f"{fix} List one of your own under own_scenarios.", key, name)
 
 
 def _validate_variables(settings: Settings, refuse: _Refuse) -> None:

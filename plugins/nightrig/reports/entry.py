@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, FiniteFloat
 
+from nightrig.measurements import Worse
 from nightrig.reports.record import KnownFailure, Record, Schedule, Status, check_name
 
 FORMAT = 2
@@ -52,6 +53,15 @@ class Conditions(BaseModel):
     manifests: dict[str, str] = {}
 
 
+class Measured(BaseModel):
+    """The values of one measurement."""
+
+    name: str
+    unit: str
+    worse: Worse
+    values: dict[str, FiniteFloat]  # By subject.
+
+
 class Outcomes(BaseModel):
     """The part of an entry that says how each check ended. It is quick to parse by itself."""
 
@@ -74,6 +84,7 @@ class Entry(Outcomes):
     titles: dict[str, str] = {}
     failures: list[Failure] = []
     conditions: Conditions = Conditions()
+    measurements: list[Measured] = []
     schedule: Schedule | None = None
     warnings: list[str] = []
     problem: str = Field(default="", exclude=True)  # Why the file cannot be read, if so.
@@ -101,6 +112,7 @@ class Entry(Outcomes):
                 params=_params_without_selection(record),
                 manifests={name: digest for step in record.steps for name, digest in step.manifests.items()},
             ),
+            measurements=_measurements(record),
             schedule=record.schedule,
             warnings=record.warnings,
         )
@@ -165,6 +177,13 @@ def _failures(record: Record) -> Iterator[Failure]:
                 likely="".join(causes[:1])[:_MAX_CAUSE],
                 known=check.known,
             )
+
+
+def _measurements(record: Record) -> list[Measured]:
+    found: dict[tuple[str, str, Worse], dict[str, float]] = {}
+    for each in record.measurements:
+        found.setdefault((each.name, each.unit, each.worse), {})[each.subject] = each.value
+    return [Measured(name=name, unit=unit, worse=worse, values=found[name, unit, worse]) for name, unit, worse in found]
 
 
 def _cause(record: Record) -> Cause:

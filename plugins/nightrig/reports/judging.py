@@ -57,7 +57,7 @@ def steps_from(
 
 def checks_from(titles: Mapping[str, str], steps: Sequence[Step]) -> list[Check]:
     """Return the checks in their declared order. A check that no step serves has not run."""
-    checks = []
+    checks, steps = [], _with_workloads_once(steps)
     for check_id, title in titles.items():
         serving = [step for step in steps if step.check == check_id]
         for subject in dict.fromkeys([step.subject for step in serving] or [""]):
@@ -68,13 +68,16 @@ def checks_from(titles: Mapping[str, str], steps: Sequence[Step]) -> list[Check]
 def _check_from(check_id: str, title: str, subject: str, steps: Sequence[Step]) -> Check:
     status = _worst([step.status for step in steps] or [Status.NOT_RUN])
     deciding = sorted((step for step in steps if step.status is status), key=lambda step: step.ended)
+    task_seconds = round(sum(step.ended - step.started for step in steps), 3)
     return Check(
         id=check_id,
         title=title,
         subject=subject,
         status=status,
         summary=deciding[-1 if status is Status.PASSED else 0].summary if deciding else "",
-        seconds=round(sum(step.ended - step.started for step in steps), 3),
+        # A wait may begin when its workload has long been running, or has ended.
+        seconds=max([task_seconds, *(each for step in steps for each in step.workload_seconds.values())]),
+        task_seconds=task_seconds,
         known=deciding[0].known if deciding else None,
         is_blocked=bool(deciding) and all(step.is_blocked for step in deciding),
     )
@@ -91,7 +94,7 @@ def check_ended_by(step: Step, steps: Sequence[Step], tasks: Sequence[Task], tit
         if task.check == own.check
         and (task.family == own.family if step.map_index >= 0 else task.subject == own.subject)
     }
-    done = [each for each in steps if (each.check, each.subject) == (step.check, step.subject)]
+    done = [each for each in _with_workloads_once(steps) if (each.check, each.subject) == (step.check, step.subject)]
     if not (step.status.is_problem or step.known) and expected - {each.task_id for each in done}:
         return None
     return _check_from(step.check, titles[step.check], step.subject, done)
@@ -110,6 +113,19 @@ def add_error(record: Record, task_id: str, summary: str, now: float) -> None:
     """Add a step that went wrong after the record was made, and update the verdict."""
     record.steps.append(Step(task_id=task_id, status=Status.ERROR, summary=summary, started=now, ended=now))
     record.verdict = verdict_from(record.checks, record.steps)
+
+
+def _with_workloads_once(steps: Sequence[Step]) -> list[Step]:
+    """Return the steps, leaving a workload's time only to the first that waited for it in a check."""
+    first: dict[str, Step] = {}
+    for step in sorted((each for each in steps if each.check and each.workload_seconds), key=lambda each: each.ended):
+        first |= {name: step for name in step.workload_seconds if name not in first}
+
+    def reduced(step: Step) -> Step:
+        own = {name: seconds for name, seconds in step.workload_seconds.items() if first.get(name) is step}
+        return step if own == step.workload_seconds else step.model_copy(update={"workload_seconds": own})
+
+    return [reduced(each) if each.workload_seconds else each for each in steps]
 
 
 def _reconcile(state: str | None, reported: Step | None, blank: Step) -> Step | None:

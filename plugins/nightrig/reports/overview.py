@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel, computed_field
 
-from nightrig.reports import scenario_state
+from nightrig.reports import scenario_state, trend_plots
 from nightrig.reports.record import Status
 from nightrig.reports.scenario_state import Scenario
+from nightrig.reports.trends import Slowdown
 from nightrig.settings import Settings
 
 FORMAT = 1
@@ -37,6 +38,10 @@ class Overview(BaseModel):
     def red(self) -> list[Scenario]:
         return [each for each in self.scenarios if each.state == "red"]
 
+    @property
+    def slowdowns(self) -> list[Slowdown]:
+        return [slowdown for each in self.scenarios for slowdown in each.slowdowns]
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def headline(self) -> str:
@@ -46,10 +51,11 @@ class Overview(BaseModel):
         for kind, words in _HEADLINES.items():
             having = [each for each in self.scenarios if any(notice.kind == kind for notice in each.notices)]
             parts += self._count(having, *words)
+        if not parts and self.idle_days >= scenario_state.STALE.days:
+            return f"Nothing has run for {self.idle_days} days"
+        parts += self._count([each for each in self.scenarios if each.slowdowns], "has a slowdown", "have a slowdown")
         if parts:
             return "; ".join(parts)
-        if self.idle_days >= scenario_state.STALE.days:
-            return f"Nothing has run for {self.idle_days} days"
         if known := sum(len(each.failing) for each in self.scenarios):
             return f"Nothing is red, with {known} known failure{'s' * (known > 1)}"
         return "All green" if self.tone is Status.PASSED else "Nothing is red"
@@ -59,7 +65,7 @@ class Overview(BaseModel):
         """The status in whose colour the headline is shown."""
         if self.red or not self.scenarios:
             return Status.FAILED if self.red else Status.NOT_RUN
-        is_well = all(each.label == "green" and not each.notices for each in self.scenarios)
+        is_well = all(each.label == "green" and not (each.notices or each.slowdowns) for each in self.scenarios)
         return Status.PASSED if is_well and self.idle_days < scenario_state.STALE.days else Status.ERROR
 
     @property
@@ -70,6 +76,12 @@ class Overview(BaseModel):
             for notice in scenario.notices:
                 found.setdefault(notice.text, []).append(scenario.dag_id)
         return [(dag_ids, text) for text, dag_ids in found.items()]
+
+    def charts_of(self, scenario: Scenario) -> list[trend_plots.Chart]:
+        return list(trend_plots.charts(scenario.measurements, scenario.slowdowns))
+
+    def chart_of(self, slowdown: Slowdown) -> trend_plots.Chart:
+        return trend_plots.of_one(slowdown)
 
     def _count(self, some: Sequence[Scenario], one: str, several: str) -> list[str]:
         total = len(self.scenarios)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, field_serializer
 from nightrig.errors import NightrigError, SetupError
 from nightrig.kube.evidence import Controller, Evidence, shorten_middle
 from nightrig.kube.waits.spec import Observation
+from nightrig.measurements import Measurement
 from nightrig.reports.exhibits import Exhibit
 
 FORMAT = 2
@@ -94,6 +95,7 @@ class Step(BaseModel):
     timeline: list[Observation] = []
     exhibits: list[Exhibit] = []
     manifests: dict[str, str] = {}  # A digest of each object that it submitted.
+    workload_seconds: dict[str, float] = {}  # The cluster's time for each workload that it waited for.
     known: KnownFailure | None = None  # Set with the status "known failure".
     is_blocked: bool = False  # It did not run only because of a known failure.
 
@@ -131,7 +133,8 @@ class Check(BaseModel):
     subject: str = ""
     status: Status
     summary: str = ""
-    seconds: float = 0
+    seconds: float = 0  # The longer of `task_seconds` and the cluster's time for a workload that it waited for.
+    task_seconds: float | None = None  # Format 1 has this as `seconds`.
     known: KnownFailure | None = None
     is_blocked: bool = False
 
@@ -177,6 +180,7 @@ class Record(BaseModel):
     namespace: str = ""
     checks: list[Check] = []
     steps: list[Step] = []
+    measurements: list[Measurement] = []
     platform: Platform = Platform()
     evidence: Evidence = Evidence()
     manifests: dict[str, str] = {}  # The redacted text for each digest in the steps.
@@ -207,6 +211,13 @@ class Record(BaseModel):
         of_cleanup = {step.check for step in self.steps if step.task_id == "cleanup"}
         statuses = {check.status for check in self.checks if check.id not in of_cleanup} - {Status.NOT_SELECTED}
         return self.verdict is Status.PASSED and statuses == {Status.NOT_APPLICABLE}
+
+    @property
+    def measurements_by_name(self) -> dict[str, list[Measurement]]:
+        found: dict[str, list[Measurement]] = {}
+        for each in self.measurements:
+            found.setdefault(each.name, []).append(each)
+        return found
 
     @property
     def tally(self) -> str:

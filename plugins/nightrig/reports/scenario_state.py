@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import functools
 import itertools
 import zoneinfo
 from collections.abc import Iterator
@@ -10,7 +11,16 @@ from typing import Literal
 from pydantic import BaseModel
 
 from nightrig.errors import SetupError
-from nightrig.reports import changes, check_history, flakiness, history, known_failures, known_failures_file, overdue
+from nightrig.reports import (
+    changes,
+    check_history,
+    flakiness,
+    history,
+    known_failures,
+    known_failures_file,
+    overdue,
+    trends,
+)
 from nightrig.reports.changes import Change
 from nightrig.reports.check_state import CheckState
 from nightrig.reports.entry import Entry
@@ -18,6 +28,7 @@ from nightrig.reports.flakiness import FlakyCheck
 from nightrig.reports.history import Listing, Streak, Verdict
 from nightrig.reports.record import KnownFailure, Status, check_name
 from nightrig.reports.runs import Night, Run, Runs
+from nightrig.reports.trends import Slowdown, Trend
 
 _MAX_RECENT_RUNS = 100  # For flakiness.
 _RUNS_FOR_SCHEDULE = 10
@@ -86,6 +97,9 @@ class Scenario(BaseModel):
     notices: list[Notice]
     nights: list[Night]
     flaky: list[FlakyCheck]
+    measured_runs: list[datetime.datetime]
+    measurements: list[Trend]
+    slowdowns: list[Slowdown]
 
     @property
     def label(self) -> str:
@@ -102,6 +116,16 @@ class Scenario(BaseModel):
             return each.first_failure.stamp, each.last_pass.stamp if each.last_pass else "", each.runs
 
         ordered = sorted(self.failing, key=interval, reverse=True)
+        return [list(group) for _, group in itertools.groupby(ordered, interval)]
+
+    @property
+    def slowdown_groups(self) -> list[list[Slowdown]]:
+        """The slowdowns, grouped by the runs between which they began. The newest come first."""
+
+        def interval(each: Slowdown) -> tuple[str, str, list[str]]:
+            return each.first_slow.stamp, each.last_usual.stamp, each.caveats
+
+        ordered = sorted(self.slowdowns, key=interval, reverse=True)
         return [list(group) for _, group in itertools.groupby(ordered, interval)]
 
     @property
@@ -142,6 +166,7 @@ class _Reader:
         is_trusted = streak.last_green and full and not self._entry(full).problem
         is_green = is_trusted and not any(each.kind in ("overdue", "interrupted", "not_applicable") for each in notices)
         latest = (streak.reds[-1:] or ([full] if full else []) or self._listing.dated or self._listing.future)[-1]
+        measured_runs, measurements, slowdowns = self._trends(first_date)
         return Scenario(
             dag_id=self._dag_id,
             state="red" if breakage else "green" if is_green else "unknown",
@@ -159,7 +184,23 @@ class _Reader:
             notices=[*notices, *self._faults(), *self._warnings(full)],
             nights=self._runs.nights(first_date),
             flaky=flakiness.flaky_checks(self._entries[each] for each in recent),
+            measured_runs=measured_runs,
+            measurements=measurements,
+            slowdowns=slowdowns,
         )
+
+    def _trends(self, first_date: datetime.date) -> tuple[list[datetime.datetime], list[Trend], list[Slowdown]]:
+        full = list({each.folder: each for each in self._verdicts if _is_full(each)}.values())  # The last attempts.
+        nights = max(trends.NIGHTS, (self._now.date() - first_date).days + 1)
+        chosen = trends.choose(full, self._zone, nights)
+        self._entries |= history.read([each for each in chosen if each not in self._entries])
+        samples = [trends.Sample(self._time(each), each.is_red, self._entries[each]) for each in chosen]
+        found = trends.Trends(samples, first_date)
+        measurements, slowdowns = found.judge(
+            functools.cache(lambda index: self._run(chosen[index])),
+            lambda before, after: self._changes_between(chosen[before], chosen[after]),
+        )
+        return found.shown_runs, measurements, slowdowns
 
     def _entry(self, verdict: Verdict) -> Entry:
         if verdict not in self._entries:

@@ -27,6 +27,7 @@ _LEGEND = (
     "i interrupted, . no run"
 )
 _STYLES = {"red": "bold red", "green": "green", "known": "yellow", "overdue": "bold yellow"}
+_MAX_SLOWDOWNS = 10
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")  # A pod's log must not be able to move the cursor.
 
 
@@ -44,6 +45,11 @@ def lines(overview: Overview) -> Iterator[Text]:
             words = "is red" if scenario.breakage else "has failing checks"
             yield Text(f"{scenario.dag_id} {words}", "bold red" if scenario.breakage else "yellow")
             yield from (Text(f"  {line}") for line in explanation(scenario))
+    for scenario in overview.scenarios:
+        if scenario.slowdowns:
+            yield Text()
+            yield Text(f"{scenario.dag_id} has a slowdown", "bold yellow")
+            yield from (Text(one_line(f"  {line}")) for line in _slowdowns(scenario))
     if flaky := [(scenario, check) for scenario in overview.scenarios for check in scenario.flaky]:
         yield Text()
         yield Text("Flaky checks", "bold")
@@ -88,6 +94,16 @@ def _explanation(scenario: Scenario) -> Iterator[str]:
         for each in group:
             yield from _failure(each)
         yield from _since(group[0].first_failure, group[0].runs, group[0].last_pass, group[0].changes, "pass")
+
+
+def _slowdowns(scenario: Scenario) -> Iterator[str]:
+    for group in scenario.slowdown_groups:
+        yield from (f"{each.label} is {each.summary}" for each in group[:_MAX_SLOWDOWNS])
+        if more := len(group[_MAX_SLOWDOWNS:]):
+            yield f"… and {more} more, which --json lists"
+        first = group[0]
+        yield from (f"  {each}" for each in first.caveats)
+        yield from _since(first.first_slow, first.runs, first.last_usual, first.changes, "usual run")
 
 
 def _failure(failing: Failing) -> Iterator[str]:

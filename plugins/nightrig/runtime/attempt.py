@@ -5,21 +5,34 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from pydantic import BaseModel
+
 from nightrig.compat import tasks
 from nightrig.errors import Inconclusive
 from nightrig.kube import objects
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.objects import Object
+from nightrig.kube.times import stamps, workloads
+from nightrig.kube.times.stamps import Stamps
 from nightrig.kube.waits.spec import EndReason, Observation, Outcome
 from nightrig.kube.writes.patching import Checkpoint
+from nightrig.measurements import Collected, Measurement
 from nightrig.reports.record import Platform, Status, Step
 from nightrig.runtime import clearing, scenario_spec, shared_storage
 from nightrig.runtime.boundary import Boundary
-from nightrig.runtime.run import Run
+from nightrig.runtime.run import CLOCK_SKEW_SECONDS, Run
 
 STEP_KEY = "step"
 
 _T = TypeVar("_T")
+
+
+class Submitted(BaseModel):
+    """An object that a task submitted, and that may be a workload."""
+
+    uid: str
+    kind: str
+    name: str  # Without the parts that differ from run to run.
 
 
 class StepResult(Step):
@@ -29,6 +42,9 @@ class StepResult(Step):
     platform: Platform | None = None
     storage: shared_storage.Location | None = None
     manifest_texts: dict[str, str] = {}  # noqa: RUF012
+    measurements: list[Measurement] = []  # noqa: RUF012
+    submitted: list[Submitted] = []  # noqa: RUF012
+    stamps: list[Stamps] = []  # noqa: RUF012
     is_refusal: bool = False  # It failed because of the run's params.
     has_lost_its_objects: bool = False
 
@@ -40,6 +56,7 @@ class Attempt:
         self.boundary = Boundary(self.run, context)
         self._watched: list[Object] = []
         self.seen: list[Object] = []  # The objects around which a failure is to be diagnosed.
+        self.measured = Collected()
         self.is_about_a_result = False  # The platform has done its part, so no cause is to be found there.
         instance = context["ti"]
         index = -1 if instance.map_index is None else instance.map_index
@@ -94,6 +111,15 @@ class Attempt:
         seen = Observation(time=time.time(), subject=objects.title(written), text=text, version=version)
         self.step.timeline.append(seen)
 
+    def add_created(self, obj: Object) -> None:
+        """Put a new object on the timeline and, if it is a workload, have the cluster's times for it measured."""
+        self.add_to_timeline(obj, "created")
+        if stamps.may_be_workload(obj):
+            name = obj["metadata"].get("generateName") or objects.name(obj)
+            name = name.replace(self.run.owner.namespace, "").replace(self.run.owner.suffix, "").strip("-")
+            self.step.submitted.append(Submitted(uid=objects.uid(obj), kind=obj["kind"], name=name))
+            self.step.stamps += stamps.of_objects([obj])
+
     def require_met(self, outcomes: Sequence[Outcome]) -> None:
         """Put the waits on the timeline, and raise unless all were met."""
         for outcome in outcomes:
@@ -118,6 +144,7 @@ class Attempt:
             self.step.end_with(Status.ERROR, Inconclusive(clearing.MESSAGE))
             self.step.has_lost_its_objects = True
         self.step.ended, self.step.storage = time.time(), shared_storage.current_location()
+        self._add_measurements()
         is_from_cluster = self.run.has_used_cluster or bool(self._watched)
         self.boundary.learn_around([*self.seen, *self._watched], is_from_cluster=is_from_cluster)
         self.step = self.boundary.hide(self.step)
@@ -125,6 +152,15 @@ class Attempt:
         self.context["ti"].xcom_push(STEP_KEY, self.step.model_dump(mode="json"))
         if final and self.run.scenario.on_result:
             self.run.scenario.on_result(self.step)
+
+    def _add_measurements(self) -> None:
+        """Keep the timestamps of all that the task saw, since a workload may be gone before the run ends."""
+        step = self.step
+        gathered = [each for snapshot in step.evidence for each in snapshot.stamps]
+        found = stamps.merge([*step.stamps, *stamps.of_objects([*self._watched, *self.seen]), *gathered])
+        step.measurements, step.stamps = self.measured.values(), list(found.values())[: stamps.MAX_OBJECTS]
+        awaited = stamps.of_objects(each for each in self._watched if not objects.is_terminating(each))
+        step.workload_seconds = workloads.own_seconds(awaited, self.run.started - CLOCK_SKEW_SECONDS)
 
 
 def task_states(context: Any) -> dict[tuple[str, int], str | None]:

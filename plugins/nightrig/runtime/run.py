@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 from airflow.sdk import DAG
 
-from nightrig import paths, platforms
+from nightrig import measurements, paths, platforms
 from nightrig.errors import NightrigError, SetupError
 from nightrig.kube import diagnosis, evidence, leftovers, objects, openshift, pod_history
 from nightrig.kube.api import access
@@ -135,7 +135,8 @@ class Run:
     def plan_of(self, task: Task, mode: Mode) -> Plan:
         """Return a task's plan. It is cached, since each task's plan builds on those of its inputs."""
         if (task.task_id, mode) not in self._plans:
-            plan = self._plans[task.task_id, mode] = task.plan(self, mode)
+            with measurements.collect(measurements.Collected()):  # Only the task's own call of a function counts.
+                plan = self._plans[task.task_id, mode] = task.plan(self, mode)
             self.redactor.learn([each.body for each in plan.manifests], is_submitted=True)
         return self._plans[task.task_id, mode]
 

@@ -64,6 +64,7 @@ class SearchSensor(WorkloadSensor):
             summary, _, details = str(error).partition("\n")
             raise CheckFailed(summary, causes=[details] if details else []) from None
         fitted = search.result()
+        checks.measure_best_score(fitted)
         attempt.step.exhibits = checks.exhibits(fitted, search.workers_)
         passed, attempt.is_about_a_result = Passed(""), True
         if self.verify:

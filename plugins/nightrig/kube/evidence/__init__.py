@@ -14,6 +14,7 @@ from nightrig.kube.evidence import limits
 from nightrig.kube.evidence.limits import Collector, shorten_middle
 from nightrig.kube.evidence.model import Controller, Event, Evidence, Log
 from nightrig.kube.objects import Object
+from nightrig.kube.times import stamps
 
 __all__ = ["Collector", "Controller", "Event", "Evidence", "Log", "shorten_middle"]  # Re-exported from the submodules.
 
@@ -54,8 +55,12 @@ def gather(
     evidence = Evidence(objects=limits.take_within(shrunk, limits.SNAPSHOT.objects))
     if len(listed) > _MAX_OBJECTS or len(evidence.objects) < len(shrunk):
         evidence.omissions.append(f"Only {len(evidence.objects)} of {len(listed)} objects were kept.")
+    kept, pod_events = set(map(objects.uid, shrunk)), stamps.PodEvents()
+    left_out = [each for each in listed if objects.uid(each) not in kept] if len(listed) > _MAX_OBJECTS else []
+    evidence.stamps = stamps.of_objects(shrunk) + _stamps_of(cluster, namespace, left_out)
     try:
-        evidence.events, total = _read_events(cluster, namespace, None if every_event else listed)
+        evidence.events, total = _read_events(cluster, namespace, None if every_event else listed, pod_events)
+        evidence.stamps += pod_events.stamps()
         if total > len(evidence.events):
             evidence.omissions.append(
                 f"Only {len(evidence.events)} of {total:,} events were kept: warnings first, then the latest."
@@ -156,7 +161,20 @@ def _has_not_failed(pod: Object) -> bool:
     return objects.get_in(pod, "status", "phase") != "Failed" and not restarted
 
 
-def _read_events(cluster: Cluster, namespace: str, about: Sequence[Object] | None) -> tuple[list[Event], int]:
+def _stamps_of(cluster: Cluster, namespace: str, listed: Sequence[Object]) -> list[stamps.Stamps]:
+    """Return the timestamps of objects that are not kept whole. It takes one listing for each kind."""
+    wanted = list(filter(stamps.may_be_workload, listed))[: stamps.MAX_OBJECTS]
+    uids, found = set(map(objects.uid, wanted)), []
+    for kind in set(map(cluster.kinds.of, wanted)):
+        with contextlib.suppress(ApiError):
+            present = cluster.iter_objects(Target(kind, namespace))
+            found += stamps.of_objects(each for each in present if objects.uid(each) in uids)
+    return found
+
+
+def _read_events(
+    cluster: Cluster, namespace: str, about: Sequence[Object] | None, pod_events: stamps.PodEvents
+) -> tuple[list[Event], int]:
     """Return the most useful events, oldest first, and how many there were. `about=None` means any object."""
     uids = {objects.uid(each) for each in about or []}
     # A deleted pod is in no list, but is named after its owner.
@@ -167,6 +185,7 @@ def _read_events(cluster: Cluster, namespace: str, about: Sequence[Object] | Non
         subject = each["involvedObject"]
         if about is None or subject.get("uid") in uids or subject.get("name", "").startswith(prefixes):
             kept.append(_event(each))
+            pod_events.add(each)
             total += 1
         if len(kept) > 2 * _MAX_EVENTS:
             kept = limits.rank_events(kept)[:_MAX_EVENTS]

@@ -1,8 +1,9 @@
 """Evidence as data, for XCom and the run record."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from nightrig.kube.objects import Object
+from nightrig.kube.times.stamps import Stamps
 
 
 class Event(BaseModel):
@@ -40,3 +41,4 @@ class Evidence(BaseModel):
     logs: list[Log] = []
     controllers: list[Controller] = []
     omissions: list[str] = []
+    stamps: list[Stamps] = Field(default_factory=list, exclude=True)  # Also of objects that were left out.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
-from nightrig import injection, results
+from nightrig import injection, measurements, results
 from nightrig.errors import CheckFailed, NightrigError, SetupError, did_you_mean
 from nightrig.kube import generations, objects
 from nightrig.kube.api.schema import FieldPath
@@ -179,7 +179,8 @@ def _call(function: Callable[..., Any], args: Mapping[str, Any], obj: Object) ->
     name, seen, lacking = f"The condition {_describe(function)!r}", "", ""
     try:
         arguments = {each: args[each] for each in injection.requested(function, args, skip=1)}
-        result = function(fields.tracked(obj, read), **arguments)
+        with measurements.refuse("a condition may run many times, in the triggerer. Do it in a verify function."):
+            result = function(fields.tracked(obj, read), **arguments)
     except LookupError as error:
         result, seen = False, f"{error} is absent" if isinstance(error, KeyError) else "a list is too short"
         lacking = str(error).strip("'")

@@ -13,13 +13,16 @@ from nightrig.errors import NightrigError, SetupError
 from nightrig.kube import evidence
 from nightrig.operators import links
 from nightrig.operators.lifecycle import refusal
-from nightrig.reports import judging, known_failures, known_failures_file
+from nightrig.profiles import choosing
+from nightrig.profiles.model import Budget
+from nightrig.reports import budgets, judging, known_failures, known_failures_file
 from nightrig.reports.judging import Instance
 from nightrig.reports.record import KnownFailure, Platform, Record, Schedule, Status, Step
 from nightrig.runtime import clearing, scenario_spec, shared_storage
 from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult, task_states
 from nightrig.runtime.boundary import Boundary
 from nightrig.runtime.run import Run
+from nightrig.runtime.run_measurements import RunMeasurements
 from nightrig.settings import Settings
 
 FOLDER_KEY = "folder"
@@ -126,10 +129,11 @@ def _record(run: Run, context: Any) -> Record:
     """Return the run's record. Its steps were redacted by their own tasks."""
     now = time.time()
     instances = task_states(context)
-    results, collected = [], evidence.Collector()
+    results, collected, measured = [], evidence.Collector(), RunMeasurements()
     for found in _step_results(context, instances):  # One at a time, since each may bring megabytes.
         collected.add(found.evidence, found.ended, of_trouble=found.status.is_problem)
-        results.append(found.model_copy(update={"evidence": []}))
+        measured.add(found)
+        results.append(found.model_copy(update={"evidence": [], "stamps": []}))
     results.sort(key=lambda each: each.ended)
     plain = [Step.model_validate(each.model_dump()) for each in results]
     steps = judging.steps_from(scenario_spec.tasks_of(run.dag), instances, plain, now, run.skipped_tasks)
@@ -137,7 +141,13 @@ def _record(run: Run, context: Any) -> Record:
     steps += [] if run.scenario.cluster else mistakes  # A scenario with a cluster has its preflight to say so.
     steps, known = _with_known_failures(run, steps, instances, now)
     steps += _storage_errors(results, run.started)
-    checks = judging.checks_from(run.scenario.checks, steps)
+    measurements, left_out = measured.join(steps)
+    of_budgets = budgets.judge(_budgets(run), measurements, steps, now)
+    steps += known_failures.mark(of_budgets, known, _date(now)) if known else of_budgets
+    titles = dict(run.scenario.checks)
+    if of_budgets:
+        titles.setdefault(budgets.CHECK, budgets.TITLE)
+    checks = judging.checks_from(titles, steps)
     return Record(
         dag_id=run.dag.dag_id,
         run_id=run.owner.run_id,
@@ -149,11 +159,12 @@ def _record(run: Run, context: Any) -> Record:
         namespace=run.namespace if run.scenario.cluster else "",
         checks=checks,
         steps=steps,
+        measurements=measurements,
         platform=next((each.platform for each in results if each.platform), Platform()),
         evidence=collected.evidence(),
         manifests=_manifest_texts(results),
         schedule=_schedule(run),
-        warnings=list(known_failures.warnings(known, checks)),
+        warnings=[*known_failures.warnings(known, checks), *left_out],
         is_refused=bool(mistakes) or any(each.is_refusal for each in results),
         is_uncounted=any(each.has_lost_its_objects for each in results),
     )
@@ -166,7 +177,7 @@ def _with_known_failures(
     try:
         if not (entries := known_failures.for_dag(known_failures_file.read(), run.dag.dag_id)):
             return steps, []
-        today = datetime.datetime.fromtimestamp(now, Settings().timezone).date()
+        today = _date(now)
     except SetupError as error:
         summary = f"{error} No failure counts as known until then."
         return [
@@ -177,6 +188,17 @@ def _with_known_failures(
     ancestors = {task.task_id: task.get_flat_relative_ids(upstream=True) for task in run.dag.tasks}
     upstream_failed = {each for each, state in instances.items() if state == "upstream_failed"}
     return known_failures.mark_blocked(known_failures.mark(steps, entries, today), upstream_failed, ancestors), entries
+
+
+def _budgets(run: Run) -> dict[str, Budget]:
+    """A scenario without a cluster has no profile of its own, and one DAG, whose budgets are under `default`."""
+    if run.scenario.cluster:
+        return run.scenario.profile.budgets_of(run.dag.dag_id)
+    return choosing.for_scenario(run.dag.dag_id)[0].settings.budgets.get(run.dag.dag_id, {})
+
+
+def _date(seconds: float) -> datetime.date:
+    return datetime.datetime.fromtimestamp(seconds, Settings().timezone).date()
 
 
 def _manifest_texts(results: Sequence[StepResult]) -> dict[str, str]:

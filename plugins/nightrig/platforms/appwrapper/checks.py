@@ -8,6 +8,7 @@ from nightrig.errors import CheckFailed
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import described_as
+from nightrig.measurements import measure
 from nightrig.platforms import workloads
 from nightrig.platforms.appwrapper import manifests
 from nightrig.platforms.appwrapper.spec import CURRENT_API, KNOWN_APIS
@@ -95,6 +96,7 @@ def is_accurate(job: Object, logs: Mapping[str, str], params: Mapping[str, Any])
             last_seen=workloads.log_tail(log) or "an empty log",
         )
     accuracies = [float(each) for each in reported]
+    measure("accuracy", accuracies[-1], worse="lower")
     epochs: list[float] = list(range(1, len(accuracies) + 1))
     series = [
         Series(name="accuracy", x=epochs, y=accuracies, style="points"),

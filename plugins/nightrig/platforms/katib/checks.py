@@ -10,6 +10,7 @@ from nightrig.kube.api.errors import ignore_status
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import rejections
 from nightrig.kube.waits.conditions import described_as
+from nightrig.measurements import measure
 from nightrig.platforms.katib import trials
 from nightrig.platforms.katib.spec import INJECTION_LABEL, SUGGESTION, TRIAL
 from nightrig.reports.exhibits import Passed
@@ -160,6 +161,9 @@ def has_its_metric(experiment: Object, dependants: Sequence[Object], name: str, 
             expected=f"a value for {metric} in status.currentOptimalTrial",
             last_seen=objects.brief(best.get("observation"), 400),
         )
+    if not isinstance(value, str):
+        is_minimized = experiment["spec"]["objective"]["type"] == "minimize"
+        measure(objects.shortened(f"best {metric}", 100), value, worse="higher" if is_minimized else "lower")
     exhibits = trials.exhibits(name, experiment, dependants, first_round=_count(before, "trials"))
     summary = f"The best trial is {best.get('bestTrialName')}, with {metric} {value}."
     if not_numbers := [name for name, each in _trials(dependants).items() if trials.reported_no_number(each)]:

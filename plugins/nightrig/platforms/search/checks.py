@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nightrig.errors import CheckFailed
+from nightrig.measurements import measure
 from nightrig.reports.exhibits import Exhibit, Plot, Series, Table
 
 _BEST_SHOWN = 5
@@ -65,6 +66,12 @@ def winner(fitted: Any) -> dict[str, Any]:
     if math.isfinite(getattr(fitted, "best_score_", math.nan)):
         found["best_score"] = float(fitted.best_score_)
     return found
+
+
+def measure_best_score(fitted: Any) -> None:
+    """Record the best score, if the search has one. scikit-learn negates losses, so lower is always worse."""
+    if (score := winner(fitted).get("best_score")) is not None:
+        measure("best score", score, worse="lower")
 
 
 def headline(fitted: Any) -> str:

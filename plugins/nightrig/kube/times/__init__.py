@@ -1,0 +1,1 @@
+"""How long the cluster took over a workload, by its own timestamps."""
