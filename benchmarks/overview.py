@@ -87,7 +87,10 @@ def _fill(dag_id: str, runs: int, days: float, red_runs: int, nodes: int) -> Non
             for name, subject in (names if back < 100 else names[:_MEASUREMENTS])  # To fill the storage sooner.
         ]
         record = (red if back < red_runs or back % 9 == 0 else green).model_copy(update=run)
-        storage.write_all(history.entry_file(record, store.folder(dag_id, record.run_id, when).rpartition("/")[2]))
+        files = history.entry_file(record, store.folder(dag_id, record.run_id, when).rpartition("/")[2])
+        for address, content in files.items():  # The storage would sync each one, which takes minutes in all.
+            Path(address).parent.mkdir(parents=True, exist_ok=True)
+            Path(address).write_bytes(content)
     check_history.save_checkpoint(history.verdicts_of(dag_id)[:-49])  # The oldest that the verdict task leaves.
 
 

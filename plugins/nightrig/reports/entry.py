@@ -1,5 +1,6 @@
 """What the history keeps of one run."""
 
+import contextlib
 import functools
 import json
 import re
@@ -18,6 +19,8 @@ _FORMAT_1_NAME = re.compile(r"(\S*) ?(.*?)(?: \[(.*)\])?", re.DOTALL)
 _SELECTION_PARAM = "checks"
 
 Statuses = dict[str, dict[str, Status]]  # By a check's id, and then by its subject.
+# A name, a unit, a direction and the values by subject. The overview reads thousands, and a model is far slower.
+Measured = tuple[str, str, Worse, dict[str, FiniteFloat]]
 
 
 class Cause(BaseModel):
@@ -51,15 +54,6 @@ class Conditions(BaseModel):
     kinds: dict[str, str] = {}
     params: dict[str, Any] = {}
     manifests: dict[str, str] = {}
-
-
-class Measured(BaseModel):
-    """The values of one measurement."""
-
-    name: str
-    unit: str
-    worse: Worse
-    values: dict[str, FiniteFloat]  # By subject.
 
 
 class Outcomes(BaseModel):
@@ -120,6 +114,9 @@ class Entry(Outcomes):
     @classmethod
     def parse(cls, content: bytes) -> "Entry":
         """Return the entry. If it cannot be parsed, return one that says so, which lets the others be shown."""
+        with contextlib.suppress(ValueError):  # This is the quick way, and the rest tells what is wrong.
+            if (found := cls.model_validate_json(content)).format <= FORMAT:
+                return found
         try:
             fields = json.loads(content)
             if fields["format"] <= FORMAT:
@@ -183,7 +180,7 @@ def _measurements(record: Record) -> list[Measured]:
     found: dict[tuple[str, str, Worse], dict[str, float]] = {}
     for each in record.measurements:
         found.setdefault((each.name, each.unit, each.worse), {})[each.subject] = each.value
-    return [Measured(name=name, unit=unit, worse=worse, values=found[name, unit, worse]) for name, unit, worse in found]
+    return [(*key, values) for key, values in found.items()]
 
 
 def _cause(record: Record) -> Cause:

@@ -36,12 +36,12 @@ def judge(values: Sequence[float], worse: Worse, unit: str) -> Judgement:
     signed = [sign * each for each in values]
     is_in_whole_seconds = unit == "s" and all(each % 1 == 0 for each in values)
     baseline = _Baseline(unit in _SCORE_UNITS, _WHOLE_SECONDS if is_in_whole_seconds else 0)
-    since, limit = None, 0.0
+    since, limit, last = None, 0.0, len(signed) - 1
     for index, value in enumerate(signed):
         if since is not None:
             if max(value, signed[index - 1]) <= limit:
                 since = None
-        elif index + 1 < len(signed) and baseline.is_exceeded_by(min(value, signed[index + 1])):
+        elif value > baseline.median and index < last and baseline.is_exceeded_by(min(value, signed[index + 1])):
             since, limit = index, baseline.median + baseline.margin()
         else:
             baseline.add(value)

@@ -68,12 +68,14 @@ def _chart(trend: Trend, title: str, note: str, by_run: Sequence[Sequence[float]
     low, high = min(ends) if trend.unit in ("", "%") else min(0, *ends), max(ends)
 
     def y(value: float) -> float:
-        return round(100 * ((high - value) / (high - low)), 1) if high > low else 100 if high == 0 else 50
+        return 100 * ((high - value) / (high - low)) if high > low else 100 if high == 0 else 50
 
-    points = [f"{x:.1f} {y(each[len(each) // 2] / 2 + each[-(len(each) // 2) - 1] / 2)}" for x, each in runs]
+    points = [f"{x:.1f} {y(each[len(each) // 2] / 2 + each[-(len(each) // 2) - 1] / 2):.0f}" for x, each in runs]
     outline = []
     if any(len(each) > 1 for _, each in runs):
-        outline = [f"{x:.1f} {y(each[-1])}" for x, each in runs] + [f"{x:.1f} {y(each[0])}" for x, each in runs[::-1]]
+        outline = [f"{x:.1f} {y(each[-1]):.0f}" for x, each in runs] + [
+            f"{x:.1f} {y(each[0]):.0f}" for x, each in runs[::-1]
+        ]
     return Chart(
         title=title,
         latest=trend.amount(trend.latest),
@@ -83,6 +85,6 @@ def _chart(trend: Trend, title: str, note: str, by_run: Sequence[Sequence[float]
         line="M" + "L".join(points) if points else "",
         dots="".join(f"M{each}h0" for each in (points if len(points) <= 12 else points[-1:])),
         band="M" + "L".join(outline) + "Z" if outline else "",
-        median=None if trend.median is None else y(trend.median),
+        median=None if trend.median is None else round(y(trend.median), 1),
         is_slow=is_slow,
     )

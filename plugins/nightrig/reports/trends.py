@@ -150,9 +150,7 @@ def _comparable(samples: Sequence[Sample]) -> list[int]:
 
 def _series(samples: Sequence[Sample]) -> dict[_Key, list[float | None]]:
     """Return each current measurement's value in every sample."""
-    tables = [
-        {(each.name, each.unit, each.worse): each.values for each in sample.entry.measurements} for sample in samples
-    ]
+    tables = [{each[:3]: each[3] for each in sample.entry.measurements} for sample in samples]
     found: dict[_Key, list[float | None]] = {}
     for table in reversed([each for each in tables if each][-_CURRENT_RUNS:]):
         taken = {key[:2] for key in found}  # A change of unit begins a new series.
