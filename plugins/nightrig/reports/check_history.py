@@ -6,13 +6,14 @@ those verdicts are no longer the first ones of the history.
 
 import contextlib
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel
 
 from nightrig import storage
 from nightrig.reports import history
 from nightrig.reports.check_state import CheckStates
+from nightrig.reports.entry import Entry
 from nightrig.reports.history import Verdict
 from nightrig.reports.record import Status
 
@@ -25,10 +26,10 @@ class _Checkpoint(BaseModel):
     states: CheckStates
 
 
-def states_of(verdicts: Sequence[Verdict]) -> CheckStates:
-    """Return the states after these verdicts of one scenario."""
+def states_of(verdicts: Sequence[Verdict], entries: Mapping[Verdict, Entry] | None = None) -> CheckStates:
+    """Return the states after these verdicts of one scenario. `entries` are those that have been read already."""
     if checkpoint := _checkpoint(verdicts):
-        return _continue(checkpoint.states, verdicts, checkpoint.count)
+        return _continue(checkpoint.states, verdicts, checkpoint.count, entries)
     numbers = reversed(range(len(verdicts)))
     last_clean = next((each for each in numbers if verdicts[each].is_green and not verdicts[each].tags), 0)
     states = _continue(CheckStates(), verdicts, last_clean)
@@ -54,10 +55,15 @@ def save_checkpoint(verdicts: Sequence[Verdict]) -> None:
             storage.write(_address(verdicts), new.model_dump_json().encode())
 
 
-def _continue(states: CheckStates, verdicts: Sequence[Verdict], start: int) -> CheckStates:
-    for number, statuses in enumerate(history.read_statuses(verdicts[start:]), start):
-        if verdicts[number].status is not Status.INTERRUPTED:
-            states.add(number, verdicts[number].folder, statuses)
+def _continue(
+    states: CheckStates, verdicts: Sequence[Verdict], start: int, entries: Mapping[Verdict, Entry] | None = None
+) -> CheckStates:
+    known = entries or {}
+    others = history.read_statuses([each for each in verdicts[start:] if each not in known])
+    for number, verdict in enumerate(verdicts[start:], start):
+        statuses = known[verdict].by_check if verdict in known else next(others)
+        if verdict.status is not Status.INTERRUPTED:
+            states.add(number, verdict.folder, statuses)
     return states
 
 

@@ -157,7 +157,8 @@ class _Reader:
         midnight = datetime.datetime.combine(first_date, datetime.time(), self._zone)
         recent = [each for each in verdicts[-_MAX_RECENT_RUNS:] if each.time >= midnight]
         self._entries = history.read(list({*recent, *verdicts[-_RUNS_FOR_SCHEDULE:], *streak.key_runs}))
-        states = check_history.states_of(verdicts)
+        measured_runs, measurements, slowdowns = self._trends(first_date)
+        states = check_history.states_of(verdicts, self._entries)
         failing = [self._failing(*each) for each in states.failing()]
         full = next((each for each in reversed(verdicts) if _is_full(each)), None)
         due, notices = self._overdue(full)
@@ -166,7 +167,6 @@ class _Reader:
         is_trusted = streak.last_green and full and not self._entry(full).problem
         is_green = is_trusted and not any(each.kind in ("overdue", "interrupted", "not_applicable") for each in notices)
         latest = (streak.reds[-1:] or ([full] if full else []) or self._listing.dated or self._listing.future)[-1]
-        measured_runs, measurements, slowdowns = self._trends(first_date)
         return Scenario(
             dag_id=self._dag_id,
             state="red" if breakage else "green" if is_green else "unknown",
