@@ -235,10 +235,11 @@ def test_every_page_reads_well_and_is_a_link_away(service, airflow):
         expect(frame.get_by_role("heading", name="echo: passed")).to_be_visible()
 
         user.open_report_tab("echo", red)
+        page.get_by_title("Show Graph").click()  # Which leaves the tab little room.
         user.read("echo: failed")
         frame.get_by_role("button", name="E1 The pod ends well: failed").click()
         frame.locator(":popover-open li", has_text="ended").get_by_role("link", name="log").last.click()
-        page.wait_for_url("**/tasks/ended?try_number=1")
+        page.wait_for_url("**/tasks/ended?try_number=1*")
         expect(page.get_by_text("Pod/echo failed").first).to_be_visible()
 
         for width in reader.WIDTHS:
@@ -262,6 +263,12 @@ def test_every_page_reads_well_and_is_a_link_away(service, airflow):
             user.read("Sweep: old")
             assert user.download(layout.TABLES[0]) == (sweep / layout.TABLES[0]).read_bytes()
         user.open_nights()
+
+        folder = min((storage / "runs/training").iterdir())
+        (folder / "record.json").write_text("damaged")
+        (folder / "report.html").write_text("<h1>As stored</h1><script>document.body.append('It ran.')</script>")
+        page.goto(f"{airflow.address}/nightrig/runs/training/{folder.name}/report.html")
+        assert page.locator("body").inner_text() == "As stored"
 
 
 def test_a_report_tab_left_open_shows_each_result_when_it_comes(airflow):
