@@ -23,6 +23,7 @@ PATH="$PATH:/workdir/bin" exec torchrun /test/mnist.py
 
 
 def serves_a_known_api(served: manifests.Served) -> str:
+    """Require an AppWrapper API version that nightrig knows."""
     if (api := manifests.preferred_api(served)) not in KNOWN_APIS:
         raise CheckFailed(
             f"The cluster serves AppWrapper as {api or 'nothing'}. "
@@ -32,6 +33,7 @@ def serves_a_known_api(served: manifests.Served) -> str:
 
 
 def is_intact(stored: Object, params: Mapping[str, Any]) -> str:
+    """Require an immutable ConfigMap that holds the submitted files."""
     if not stored.get("immutable"):
         raise CheckFailed(f"{objects.title(stored)} was stored, but is not immutable.")
     if stored.get("binaryData") != manifests.config_map(params)["binaryData"]:
@@ -57,6 +59,7 @@ def has_failed(wrapper_or_job: Object) -> bool:
 
 
 def is_controlled_by(job: Object, wrapper: Object) -> str:
+    """Require that the AppWrapper controls the Job."""
     if not objects.is_controlled_by(job, wrapper):
         owners = [f"{each['kind']}/{each['name']}" for each in objects.owners(job)]
         raise CheckFailed(f"{objects.title(wrapper)} does not control its Job.", last_seen=f"owners: {owners}")
@@ -78,6 +81,7 @@ def has_succeeded(wrapper: Object) -> bool:
 def trained_accurately(
     job: Object, dependants: Sequence[Object], logs: Mapping[str, str], params: Mapping[str, Any]
 ) -> Passed:
+    """Require that the submitted command ran, and logged an accuracy of at least accuracy_floor."""
     for pod in (each for each in dependants if each["kind"] == "Pod"):
         submitted = manifests.pod_spec(params)
         if any(_EARLIER_SCRIPT in each.get("command", []) for each in pod["spec"]["containers"]):

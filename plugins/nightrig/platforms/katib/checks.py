@@ -33,6 +33,7 @@ _EXPERIMENT_LABEL = "katib.kubeflow.org/experiment"
 
 
 def has_injection_label(namespace: str, get: Callable[..., Any]) -> str:
+    """Require the label that has Katib inject its metrics collector."""
     value = objects.get_in(get(f"namespace/{namespace}"), "metadata", "labels", INJECTION_LABEL)
     if value != "enabled":
         raise CheckFailed(
@@ -97,6 +98,7 @@ def one_more_trial(experiment: Object, resume: bool) -> Object:
 
 
 def has_a_raised_budget(patched: Object, before: Object) -> str:
+    """Require a budget of one more trial than before."""
     _require_spec(patched, {each: _field(before, each) + 1 for each in _BUDGET})
     return f"{objects.title(patched)} may now run {_field(patched, 'maxTrialCount')} trials."
 
@@ -197,6 +199,7 @@ def completed_its_trials(experiment: Object) -> str:
 
 
 def reached_its_goal(experiment: Object) -> str:
+    """Compare the Experiment's claim about its goal with its best trial."""
     _require_goal_not_met(experiment)
     _applies_only_to(experiment, _AT_THE_GOAL)
     objective = experiment["spec"]["objective"]
@@ -210,6 +213,7 @@ def reached_its_goal(experiment: Object) -> str:
 
 
 def suggestion(experiment: Object) -> str:
+    """Return the Experiment's Suggestion, as `kind/name`."""
     return f"{SUGGESTION}/{objects.name(experiment)}"
 
 
@@ -221,18 +225,21 @@ def fits_resume_policy(suggestion: Object, experiment: Object) -> bool:
 
 
 def suggestion_service(experiment: Object) -> list[str]:
+    """Return the Suggestion's Deployment and Service, each as `kind/name`."""
     if _policy(experiment) == "LongRunning":
         raise NotApplicable("LongRunning keeps the Deployment and the Service")
     return [f"{kind}/{_service_name(experiment)}" for kind in ("Deployment.apps", "Service")]
 
 
 def suggestion_volume(experiment: Object) -> str:
+    """Return the Suggestion's volume claim, as `kind/name`."""
     if _policy(experiment) != "FromVolume":
         raise NotApplicable(f"{_policy(experiment)} has no volume")
     return f"PersistentVolumeClaim/{_service_name(experiment)}"
 
 
 def is_bound(claim: Object) -> str:
+    """Require a claim that is Bound and is not being deleted."""
     if objects.is_terminating(claim):
         raise CheckFailed(f"{objects.title(claim)} is being deleted.")
     if (phase := objects.get_in(claim, "status", "phase")) != "Bound":

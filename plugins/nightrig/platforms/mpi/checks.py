@@ -30,6 +30,7 @@ def role_selector(name: str, role: str) -> str:
 
 
 def job_selector(job: Object) -> str:
+    """Return the job's labels, as a selector for its pods."""
     return f"{_JOB_LABEL}={objects.name(job)}"
 
 
@@ -54,12 +55,14 @@ def gated_parts(name: str) -> list[str]:
 
 
 def gated_job_owns_its_parts(job: Object, dependants: Sequence[Object]) -> str:
+    """Require that the job controls its Service, ConfigMap, Secret, launcher and workers."""
     name = objects.name(job)
     _require_headless(_controlled_parts(job, dependants, gated_parts(name))[f"Service/{name}"])
     return f"{objects.title(job)} controls {', '.join(gated_parts(name))}."
 
 
 def gated_job_is_wired(job: Object, dependants: Sequence[Object]) -> str:
+    """Require a launcher and two workers that are wired to the job's Service, SSH keys and hostfile."""
     parts = _controlled_parts(job, dependants, _shared_parts(objects.name(job)))
     pods = [each for each in dependants if each["kind"] == "Pod" and not objects.is_terminating(each)]
     roles = sorted(_role(pod) for pod in pods)
@@ -69,6 +72,7 @@ def gated_job_is_wired(job: Object, dependants: Sequence[Object]) -> str:
 
 
 def lost_only_its_workers(job: Object, dependants: Sequence[Object]) -> str:
+    """Require that the workers are gone, and that the job's other parts remain."""
     # The wait for the workers goes by their labels, which can be lost.
     if left := [objects.title(each) for each in dependants if objects.title(each) in _workers(job)]:
         raise CheckFailed(f"{objects.title(job)} has ended, but still has {', '.join(left)}.")
@@ -204,6 +208,7 @@ def may_stay(pod: Object, job: Object) -> bool:
 
 
 def follows_clean_pod_policy(job: Object, dependants: Sequence[Object]) -> str:
+    """Require the workers that cleanPodPolicy keeps, and the job's other parts."""
     if _policy(job) == "None":
         _controlled_parts(job, dependants, _workers(job))
     return f"The workers follow cleanPodPolicy {_policy(job)}. {_require_lasting_parts(job, dependants)}"
