@@ -51,7 +51,8 @@ class Comparison(BaseModel):
     @property
     def headline(self) -> str:
         count = sum(each.differs for each in self.checks)
-        return f"{count} of {len(self.checks)} checks differ{'s' * (count == 1)}" if count else "No check differs"
+        of_all = f"{len(self.checks)} check{'s' * (len(self.checks) != 1)}"
+        return f"{count} of {of_all} differ{'s' * (count == 1)}" if count else "No check differs"
 
 
 def find(dag_id: str, name: str) -> Verdict | None:

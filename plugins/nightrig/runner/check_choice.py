@@ -19,13 +19,14 @@ def named(names: Iterable[str], checks: Collection[str]) -> list[str]:
 def failed(records: Iterable[Record], checks: Collection[str]) -> list[str] | None:
     """Return the checks that did not pass when they were last selected, or None if there is no record.
 
-    `records` has the latest first. If a run went wrong outside any check, all are returned.
+    `records` has the latest first. If a run went wrong outside these checks, as with a budget, all are returned.
     """
     judged: set[str] = set()
     found: set[str] | None = None
     for each in (each for each in records if not each.is_refused):
         selected = [check for check in each.checks if check.status is not Status.NOT_SELECTED]
-        if found is None and each.verdict is not Status.PASSED and all(check.status in _FINE for check in selected):
+        is_elsewhere = all(check.status in _FINE or check.id not in checks for check in selected)
+        if found is None and each.verdict is not Status.PASSED and is_elsewhere:
             return list(checks)
         found = (found or set()) | ({check.id for check in selected if check.status not in _FINE} - judged)
         # A check that was only a dependency may have been run for some of its subjects.

@@ -38,6 +38,7 @@ def record(verdict="failed", **statuses):
         ([record(A="passed", B="error", C="not_run")], ["B", "C"]),
         ([record("passed", A="passed", B="not_selected"), record(A="failed", B="failed")], ["B"]),
         ([record("passed", A1="passed", A2="not_selected"), record(A1="passed", A2="failed")], ["A"]),
+        ([record(A="passed", Z="failed")], ["A", "B", "C"]),
         ([record("error", A="passed", B="passed")], ["A", "B", "C"]),
     ],
 )
