@@ -201,7 +201,7 @@ def test_a_red_night_and_its_repair_as_the_user_meets_them(airflow, mailbox):
         frame.get_by_role("link", name="passed (1 of 2 runs were red)").click()
         frame.get_by_role("listitem").filter(has_text="failed").get_by_role("link", name="Compare…").click()
         frame.get_by_role("link", name="Compare with this").click()
-        expect(frame.get_by_role("heading", name="1 of 1 checks differs")).to_be_visible()
+        expect(frame.get_by_role("heading", name="1 of 1 check differs")).to_be_visible()
         expect(frame.locator("pre .failed")).to_contain_text(["hello", "3"])
         frame.get_by_role("definition").nth(1).get_by_role("link").click()
         expect(frame.get_by_role("heading", name="echo: passed")).to_be_visible()
@@ -250,7 +250,7 @@ def test_every_page_reads_well_and_is_a_link_away(service, airflow):
             user.read("Runs of echo on")
             user.follow("Compare…")
             user.follow("Compare with this")
-            user.read("1 of 1 checks differs")
+            user.read("1 of 1 check differs")
 
             user.open_nights()
             frame.get_by_role("row", name="training").get_by_role("link").nth(1).click()
