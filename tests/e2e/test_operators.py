@@ -51,6 +51,7 @@ def test_a_working_use_passes(green, subject):
 
 def test_not_applicable_is_passed_on_and_leaves_the_run_green(green):
     assert green.code == 0
+    assert [each.status for each in green.record("working").checks if each.id == "R"] == ["not_applicable"]
     assert re.search(r"n/a +working +T It works \[inapplicable\]: there is no GPU", green.output)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from nightrig.compat import tasks
@@ -16,6 +17,18 @@ def has_placeholder(value: Any) -> bool:
     """Whether the value, or any part of it, is known only when the task starts."""
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
     return tasks.is_placeholder(value) or any(map(has_placeholder, parts))
+
+
+def placeholders(**given: Any) -> list[str]:
+    """Return the names of the arguments that other tasks supply."""
+    return [name for name, value in given.items() if tasks.is_placeholder(value)]
+
+
+def require_supplied(task: Any, names: Sequence[str]) -> None:
+    """Refuse an empty value from another task, which would silently change or drop what the step checks."""
+    for name in names:
+        if getattr(task, name) in (None, ""):
+            raise SetupError(f"{name} came from another task, and is empty. Have that task return a value.")
 
 
 def optional_pattern(given: Any, argument: str = "pattern") -> Pattern | None:

@@ -105,7 +105,8 @@ class StepOperator(BaseOperator):
 
         Under `nightrig run` other tasks run meanwhile, and `wait` is in a thread, where it cannot ask Airflow anything.
         """
-        if not (background := attempt.run.scenario.background):
+        background = attempt.run.scenario.background
+        if not background or self.execution_timeout:  # `DAG.test` does not apply it to a deferred task.
             return finish(wait())
         future = background.start(wait)
         if futures.wait([future], _SECONDS_BEFORE_YIELDING).done:
@@ -210,6 +211,8 @@ class StepOperator(BaseOperator):
 
     def _subject(self, context: Any) -> str:
         index = context["ti"].map_index
+        if isinstance(self.subject, dict) and _NOT_APPLICABLE in self.subject:
+            return ""
         if index is not None and index >= 0:
             return str(self.subject or f"#{index}")
         return str(self.subject or scenario_spec.default_subject(self))

@@ -45,6 +45,7 @@ class ExecOperator(PodsOperator):
         self.command = command  # Not a template field: Airflow would store and show it, passwords included.
         self.pattern = pattern
         self.exit_code = exit_code
+        self._supplied = arguments.placeholders(pattern=pattern)
         XComArg.apply_upstream_relationship(self, command)
 
     def describe(self, params: Mapping[str, Any]) -> str:
@@ -67,6 +68,7 @@ class ExecOperator(PodsOperator):
         from nightrig.kube.pods import commands  # aiohttp is too slow to import while a DAG is parsed.
 
         run, cluster = attempt.run, attempt.run.cluster
+        arguments.require_supplied(self, self._supplied)
         self.validate(run)
         given = attempt.boundary.receive(self.render_template(self.command, attempt.context))
         propagate_not_applicable(given)

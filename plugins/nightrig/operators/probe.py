@@ -68,6 +68,7 @@ class HttpProbeOperator(StepOperator):
         self.timeout = timeout
         self.labels: Any = {} if labels is None else labels
         self.verify_tls = verify_tls
+        self._supplied = arguments.placeholders(status=status, pattern=pattern)
         XComArg.apply_upstream_relationship(self, url)
 
     def describe(self, params: Mapping[str, Any]) -> str:
@@ -110,6 +111,7 @@ class HttpProbeOperator(StepOperator):
 
     def perform(self, attempt: Attempt) -> Any:
         run, cluster = attempt.run, attempt.run.cluster
+        arguments.require_supplied(self, self._supplied)
         self.validate(run)
         given = attempt.boundary.receive(self.render_template(self.url, attempt.context))
         propagate_not_applicable(given)
@@ -144,13 +146,13 @@ class HttpProbeOperator(StepOperator):
             attempt.seen, failure = [pod], CheckFailed(result.summary)
             self._diagnose(attempt, failure)
             _remove(attempt.run.cluster, pod)
-            summary = f"The probe's {objects.title(pod)} did not start, so {probe.url} was never tried."
+            summary = f"The probe's {objects.title(pod)} did not start, so {probe.shown_url} was never tried."
             raise Inconclusive(summary, last_seen=result.last_seen or result.summary, causes=failure.causes)
         attempt.boundary.learn_around([pod], is_from_cluster=True)  # The body may show a Secret's value.
         if not probe.is_met_by(result):
             attempt.is_about_a_result = probe.status is None
             raise probe.failure(result)
-        attempt.step.summary = f"{probe.url}: {result}"
+        attempt.step.summary = f"{probe.shown_url}: {result}"
         match = probe.pattern.search(result.content) if probe.pattern else None
         body = objects.shortened(result.content.decode(errors="replace").replace("\0", "\ufffd"), _KEPT_CHARACTERS)
         return {"status": result.status, "body": body, **(match.groups if match else {})}

@@ -39,6 +39,7 @@ class RejectionOperator(StepOperator):
         super().__init__(**kwargs)
         self.manifest = manifest  # Not a template field: Airflow would store and show it, Secrets included.
         self.message = message
+        self._supplied = arguments.placeholders(message=message)
         self.timeout = timeout
         self.apply_profile = apply_profile
         yamlfile.check_size(manifest, f"The manifest of {self.task_id}")  # Airflow would walk through it all.
@@ -73,6 +74,7 @@ class RejectionOperator(StepOperator):
 
     def perform(self, attempt: Attempt) -> Any:
         run = attempt.run
+        arguments.require_supplied(self, self._supplied)
         self.validate(run)
         source = attempt.boundary.receive(self.render_template(self.manifest, attempt.context))
         propagate_not_applicable(source)

@@ -11,6 +11,7 @@ from nightrig.kube import manifests, objects
 from nightrig.operators import arguments, wording
 from nightrig.operators.apply import ApplyOperator
 from nightrig.operators.resources import ResourceOperator
+from nightrig.redaction import Redactor
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import Mode, Plan, Run
@@ -78,6 +79,11 @@ class ValuesOperator(ResourceOperator):
                 plan.manifests += manifests.load(source, run.manifest_folders)
         return plan
 
+    def execute(self, context: Any) -> Any:
+        """If this task is not applicable, return one repetition whose steps are not applicable either."""
+        output = super().execute(context)
+        return output if isinstance(output, list) else [{"value": output, "subject": output}]
+
     def perform(self, attempt: Attempt) -> Any:
         run = attempt.run
         if self.resource:
@@ -109,6 +115,7 @@ def subjects_of(values: Any) -> list[str]:
 
 
 def _subject(value: Any) -> str:
+    value = Redactor().hide(value)  # A subject becomes part of a task's id.
     if not isinstance(value, dict):
         return str(value) or '""'
     return str(value.get("name") or objects.get_in(value, "metadata", "name") or json.dumps(value, default=str))

@@ -34,7 +34,7 @@ class Console:
     def show(self, progress: Progress) -> None:
         """Print a check or a problem, unless it has been printed."""
         dag_id, check, step = progress.dag_id, progress.check, progress.problem
-        if any(each and each.status is Status.INTERRUPTED for each in (check, step)):
+        if any(each and each.status in (Status.INTERRUPTED, Status.NOT_SELECTED) for each in (check, step)):
             return  # The summary says so once.
         with self._lock:
             if step and (dag_id, step.task_id, step.map_index) not in self._problems:
@@ -53,10 +53,9 @@ class Console:
             self.show(Progress(dag_id=record.dag_id, check=checks.get((step.check, step.subject)), problem=step))
         any_ran = any(check.status is not Status.NOT_RUN for check in record.checks)
         if any_ran and record.verdict is not Status.INTERRUPTED:
-            selected = [check for check in record.checks if check.status is not Status.NOT_SELECTED]
-            for check in selected:
+            for check in record.checks:
                 self.show(Progress(dag_id=record.dag_id, check=check))
-            if left_out := dict.fromkeys(check.id for check in record.checks if check not in selected):
+            if left_out := dict.fromkeys(each.id for each in record.checks if each.status is Status.NOT_SELECTED):
                 _print(f"{_label(Status.NOT_SELECTED)} {record.dag_id}  not selected: {plain(', '.join(left_out))}")
 
     def summarise(self, record: Record, report: Path) -> None:

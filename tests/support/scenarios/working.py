@@ -10,6 +10,7 @@ from nightrig import (
     NotApplicable,
     PatchOperator,
     VerifyOperator,
+    for_each,
     scenario,
 )
 
@@ -53,7 +54,7 @@ def not_here():
     raise NotApplicable("there is no GPU")
 
 
-@scenario(checks={"T": "It works"})
+@scenario(checks={"T": "It works", "R": "It is repeated"})
 def working():
     with TaskGroup("custom_kind"):
         made = ApplyOperator(task_id="apply", manifest=POLICIES)
@@ -123,6 +124,8 @@ def working():
     with TaskGroup("inapplicable"):
         skipped = VerifyOperator(task_id="gpu", verify=not_here)
         ConditionSensor(task_id="next", check="T", resource=skipped.output, until="create")
+
+        for_each(skipped.output)(lambda _: VerifyOperator(task_id="each", check="R", verify=lambda: False))
 
     with TaskGroup("mapped"):
         bodies = task(lambda: [plain("ConfigMap", f"mapped-{index}") for index in range(2)], task_id="bodies")()

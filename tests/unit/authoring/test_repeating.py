@@ -22,6 +22,12 @@ def test_each_value_is_a_subject_even_if_two_make_the_same_task_id():
     assert [each.subject for each in dag.tasks if getattr(each, "check", "")] == ["a.b, x", "a/b, x", "0, x", "big, x"]
 
 
+def test_a_credential_in_a_value_gets_into_no_task_id():
+    dag = build([{"user": "ann", "password": "hunter2xyz"}], lambda _: apply("a"))
+    (task_id,) = [each for each in dag.task_dict if each.endswith("apply")]
+    assert ("ann" in task_id, "hunter2xyz" in task_id) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("values", "steps", "said"),
     [

@@ -58,3 +58,19 @@ def test_only_the_probe_plans_to_create_something(step, kinds):
 
     run = validated(step)
     assert [each.body["kind"] for each in run.plan_of(run.dag.get_task("step"), Mode.OFFLINE).manifests] == kinds
+
+
+@pytest.mark.parametrize(
+    ("step", "name"), [("ExecOperator", "pattern"), ("HttpProbeOperator", "status"), ("RejectionOperator", "message")]
+)
+def test_an_empty_value_from_another_task_does_not_turn_the_check_off(step, name):
+    from airflow.sdk import DAG
+
+    from nightrig.operators import arguments
+
+    with DAG("trial"):
+        source = nightrig.PrepareOperator(task_id="source", prepare=str)
+        task = getattr(nightrig, step)(task_id="step", **VALID[step] | {name: source.output})
+    setattr(task, name, "")  # As Airflow does when the task starts.
+    with pytest.raises(SetupError, match=f"{name} came from another task, and is empty"):
+        arguments.require_supplied(task, task._supplied)

@@ -69,6 +69,12 @@ class Probe:
             return "no connection"
         return f"HTTP {self.status}" + (f", with a body that matches {self.pattern}" if self.pattern else "")
 
+    @property
+    def shown_url(self) -> str:
+        """The URL without its query, which may hold a key."""
+        address, mark, _ = self.url.partition("?")
+        return f"{address}?…" if mark else address
+
     def is_met_by(self, reading: Reading) -> bool:
         if self.status is None:
             return reading.outcome == "blocked"
@@ -80,11 +86,11 @@ class Probe:
         if self.status is not None:
             seen = f"it answered HTTP {last.status}" if last.status else last.detail
             seen += " with another body" if last.status == self.status else ""
-            return CheckFailed(f"{self.url} did not answer as expected in {self.timeout:g} s: {seen}.", **details)
+            return CheckFailed(f"{self.shown_url} did not answer as expected in {self.timeout:g} s: {seen}.", **details)
         if last.outcome == "connected":
-            return CheckFailed(f"{self.url} still accepts connections after {self.timeout:g} s.", **details)
+            return CheckFailed(f"{self.shown_url} still accepts connections after {self.timeout:g} s.", **details)
         return Inconclusive(
-            f"Cannot tell whether {self.url} is blocked: {last}. Check the URL, and that the pod may reach DNS.",
+            f"Cannot tell whether {self.shown_url} is blocked: {last}. Check the URL, and that the pod may reach DNS.",
             **details,
         )
 

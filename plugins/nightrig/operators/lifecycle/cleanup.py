@@ -14,6 +14,7 @@ from nightrig.operators import wording
 from nightrig.operators.base import StepOperator
 from nightrig.preflight import site
 from nightrig.reports.exhibits import Text
+from nightrig.reports.record import Status
 from nightrig.runtime.attempt import Attempt
 from nightrig.runtime.run import CLOCK_SKEW_SECONDS, Run
 from nightrig.settings import Settings
@@ -55,6 +56,8 @@ class CleanupOperator(StepOperator):
         exception = self._reclaim_volumes(attempt, found, own_namespaces)
         left = "nothing else is left" if exception else "nothing is left"
         attempt.step.summary = f"Removed {len(found)} objects; {left}{_unlisted_kinds(run)}. {exception}".rstrip()
+        if self.check and run.skipped_tasks:  # A task that was skipped may be the one that leaves something behind.
+            attempt.step.status = Status.NOT_SELECTED
 
     def _reclaim_volumes(self, attempt: Attempt, deleted: Sequence[Object], own_namespaces: set[str]) -> str:
         """Wait for the volumes of the deleted claims to go, and return a sentence about any that may stay."""
