@@ -157,7 +157,7 @@ def test_a_backfill_from_the_command_line_runs_each_night(service, airflow):
 
 def test_the_form_refuses_a_bad_param(airflow):
     airflow.await_dags("echo")
-    reply = airflow.http.post("/api/v2/dags/echo/dagRuns", json={"logical_date": None, "conf": {"namespace": "$(id)"}})
+    reply = airflow.http.post("/api/v2/dags/echo/dagRuns", json={"logical_date": None, "conf": {"keep": "always"}})
     assert reply.status_code == 400
 
 
