@@ -30,7 +30,10 @@ groups:
       - alert: NightrigScenarioRed
         expr: >-
           nightrig_scenario_state{state="red"} == 1
-          unless on (job, instance, scenario) nightrig_check_state{state=~"failed|error"}
+          unless on (job, instance, scenario) (
+            nightrig_check_state{state=~"failed|error"}
+            unless on (job, instance, scenario) nightrig_scenario_red_outside_checks == 1
+          )
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.scenario }} is red outside its checks, as when its preflight or cleanup fails."
@@ -43,6 +46,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.scenario }} is neither red nor green. The overview says why."
+
+      - alert: NightrigNotice
+        expr: nightrig_scenario_notice{kind=~"future|stale|unreadable|warning"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.scenario }} has a notice of the kind {{ $labels.kind }}. The overview has its text."
 
       - alert: NightrigSlowdown
         expr: nightrig_measurement_slowdown == 1

@@ -29,6 +29,26 @@ tests:
       - {eval_time: 1h, alertname: NightrigNothingHasRun}
       - {eval_time: 90m, alertname: NightrigNothingHasRun, exp_alerts: *nothing}
 
+  - name: an old failing check hides no outage outside the checks
+    interval: 5m
+    input_series:
+      - {series: 'nightrig_scenario_state{scenario="a",state="red"}', values: 1+0x9}
+      - {series: 'nightrig_check_state{scenario="a",check="K3",state="failed"}', values: 1+0x9}
+      - {series: 'nightrig_scenario_red_outside_checks{scenario="a"}', values: 0 0 0 1+0x6}
+      - {series: 'nightrig_scenario_notice{scenario="a",kind="future"}', values: 1+0x9}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: NightrigScenarioRed}
+      - eval_time: 30m
+        alertname: NightrigScenarioRed
+        exp_alerts:
+          - exp_labels: {severity: critical, scenario: a, state: red}
+            exp_annotations: {summary: "a is red outside its checks, as when its preflight or cleanup fails."}
+      - eval_time: 30m
+        alertname: NightrigNotice
+        exp_alerts:
+          - exp_labels: {severity: warning, scenario: a, kind: future}
+            exp_annotations: {summary: a has a notice of the kind future. The overview has its text.}
+
   - name: each trouble has one alert, and a known failure has none
     interval: 5m
     input_series:

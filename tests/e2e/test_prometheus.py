@@ -37,7 +37,7 @@ def test_promtool_accepts_the_metrics_and_the_rules_use_only_those(nightrig, sto
 
 def test_the_rules_fire_when_they_should():
     promtool = prometheus.program("promtool")
-    assert "6 rules found" in plain.run(promtool, "check", "rules", RULES)
+    assert "7 rules found" in plain.run(promtool, "check", "rules", RULES)
     assert "SUCCESS" in plain.run(promtool, "test", "rules", Path(__file__).with_name("alert_tests.yaml"))
 
 

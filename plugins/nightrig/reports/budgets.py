@@ -62,6 +62,8 @@ def _explain_absence(step: Step, measured: Sequence[Measurement], steps: Sequenc
     elif any(each.known for each in steps):
         step.status, step.is_blocked = Status.NOT_RUN, True
         step.summary = "It was not measured, and a known failure may be why. If not, correct the budget's name."
+    elif {each.status for each in steps if each.check} == {Status.NOT_APPLICABLE}:
+        step.status, step.summary = Status.NOT_APPLICABLE, "no check was applicable"
     else:
         names = list(dict.fromkeys(each.name for each in measured))
         step.status = Status.ERROR

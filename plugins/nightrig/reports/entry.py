@@ -10,11 +10,12 @@ from typing import Any
 from pydantic import BaseModel, Field, FiniteFloat
 
 from nightrig.measurements import Worse
-from nightrig.reports.record import KnownFailure, Record, Schedule, Status, check_name
+from nightrig.reports.record import KnownFailure, Record, Schedule, Status, Step, check_name
 
 FORMAT = 2
 
 _MAX_CAUSE = 1000
+_MAX_OTHERS = 5
 _FORMAT_1_NAME = re.compile(r"(\S*) ?(.*?)(?: \[(.*)\])?", re.DOTALL)
 _SELECTION_PARAM = "checks"
 
@@ -77,6 +78,7 @@ class Entry(Outcomes):
     cause: Cause | None = None
     titles: dict[str, str] = {}
     failures: list[Failure] = []
+    other_failures: list[Cause] = []  # Of tasks that serve no check, apart from `cause`.
     conditions: Conditions = Conditions()
     measurements: list[Measured] = []
     schedule: Schedule | None = None
@@ -98,6 +100,7 @@ class Entry(Outcomes):
             statuses=statuses,
             titles={check.id: check.title for check in record.checks},
             failures=list(_failures(record)),
+            other_failures=[_cause_in(record, each) for each in record.problems[1:] if not each.check][:_MAX_OTHERS],
             conditions=Conditions(
                 server=platform.server,
                 kubernetes=platform.kubernetes,
@@ -183,11 +186,14 @@ def _measurements(record: Record) -> list[Measured]:
     return [(*key, values) for key, values in found.items()]
 
 
+def _cause_in(record: Record, step: Step) -> Cause:
+    likely = "".join(step.causes[:1])
+    return Cause(check=record.heading(step), summary=step.summary[:_MAX_CAUSE], likely=likely[:_MAX_CAUSE])
+
+
 def _cause(record: Record) -> Cause:
     if record.problems:
-        step = record.problems[0]
-        likely = "".join(step.causes[:1])
-        return Cause(check=record.heading(step), summary=step.summary[:_MAX_CAUSE], likely=likely[:_MAX_CAUSE])
+        return _cause_in(record, record.problems[0])
     not_run = next((each for each in record.checks if each.status is Status.NOT_RUN and not each.is_blocked), None)
     if not_run:
         return Cause(check=not_run.name, summary=f"Not run. {not_run.summary}".strip())

@@ -155,5 +155,6 @@ def _template_values(record: Record, found: News, scenario: Scenario | None, lin
         "link": link,
         "subject": subject,
         "text": "\n".join([subject, *details, link]),
+        "slack": "\n".join([*(html.escape(each, quote=False) for each in (subject, *details)), link]),
         "html": "".join(f'<p style="margin:0;white-space:pre-wrap">{each}</p>' for each in paragraphs),
     }

@@ -56,7 +56,7 @@ class Overview(BaseModel):
         parts += self._count([each for each in self.scenarios if each.slowdowns], "has a slowdown", "have a slowdown")
         if parts:
             return "; ".join(parts)
-        if known := sum(len(each.failing) for each in self.scenarios):
+        if known := sum(bool(failure.known) for each in self.scenarios for failure in each.failing):
             return f"Nothing is red, with {known} known failure{'s' * (known > 1)}"
         return "All green" if self.tone is Status.PASSED else "Nothing is red"
 

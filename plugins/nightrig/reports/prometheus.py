@@ -2,9 +2,10 @@
 
 import datetime
 from collections.abc import Iterator
+from typing import get_args
 
 from nightrig.reports.overview import Overview
-from nightrig.reports.scenario_state import Scenario
+from nightrig.reports.scenario_state import NoticeKind, Scenario
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -15,6 +16,8 @@ _HELP = {
     "scenario_last_run_timestamp_seconds": "When the last full run ended.",
     "scenario_last_run_age_seconds": "The time since the last full run ended.",
     "scenario_red_age_seconds": "The time since the first red run, while the scenario is red.",
+    "scenario_red_outside_checks": "1 if a task that serves no check failed in the latest red run, and otherwise 0.",
+    "scenario_notice": "1 for each kind of notice that the overview shows, and 0 for the others.",
     "check_state": "1, with the check's state in the latest run that judged it.",
     "check_age_seconds": "The time since a run judged the check.",
     "check_failing_age_seconds": "The time since the check first failed, while it is failing.",
@@ -48,6 +51,10 @@ def _of_scenario(scenario: Scenario, now: datetime.datetime) -> Iterator[_Sample
     for state in ("green", "red", "unknown"):
         yield "scenario_state", {"state": state}, scenario.state == state
     yield "scenario_overdue", {}, scenario.overdue_since is not None
+    kinds = {each.kind for each in scenario.notices}
+    yield "scenario_red_outside_checks", {}, scenario.is_red_beyond_its_checks or "task_failed" in kinds
+    for kind in get_args(NoticeKind):
+        yield "scenario_notice", {"kind": kind}, kind in kinds
     if scenario.last_full_run:
         yield "scenario_last_run_timestamp_seconds", {}, scenario.last_full_run.timestamp()
         yield "scenario_last_run_age_seconds", {}, _age(scenario.last_full_run, now)

@@ -36,7 +36,9 @@ _MIN_INTERRUPTIONS = 2
 STALE = datetime.timedelta(days=7)  # Where no schedule says when a run is due.
 TIME = "%Y-%m-%d %H:%M %Z"
 
-NoticeKind = Literal["overdue", "interrupted", "not_applicable", "unreadable", "future", "stale", "expired", "warning"]
+NoticeKind = Literal[
+    "overdue", "interrupted", "not_applicable", "unreadable", "future", "stale", "expired", "task_failed", "warning"
+]
 
 
 class Notice(BaseModel):
@@ -163,6 +165,8 @@ class _Reader:
         full = next((each for each in reversed(verdicts) if _is_full(each)), None)
         due, notices = self._overdue(full)
         notices += [*self._doubts(full), *_expiries(failing)]
+        others = self._entry(streak.reds[-1]).other_failures if streak.reds else []
+        notices += [Notice(kind="task_failed", text=f"Another task failed too. {each.headline}") for each in others]
         breakage = self._breakage(streak) or _breakage_by_expiry(failing)
         is_trusted = streak.last_green and full and not self._entry(full).problem
         is_green = is_trusted and not any(each.kind in ("overdue", "interrupted", "not_applicable") for each in notices)

@@ -10,7 +10,7 @@ from tests.support.service import plain
 
 NOTIFIER = {
     "classpath": "airflow.providers.slack.notifications.slack_webhook.SlackWebhookNotifier",
-    "kwargs": {"slack_webhook_conn_id": "slack", "text": "{{ nightrig.text }}"},
+    "kwargs": {"slack_webhook_conn_id": "slack", "text": "{{ nightrig.slack }}"},
 }
 SECRET_PATH = "/services/T0/B0/CANARYhook"
 _PACKAGES = ("apache-airflow-providers-slack==9.11.1", "slack-sdk==3.53.0")

@@ -6,7 +6,7 @@ import pytest
 
 from nightrig import storage
 from nightrig.cli import main
-from nightrig.reports import check_history, history, html, overdue, overview, store
+from nightrig.reports import check_history, history, html, judging, overdue, overview, prometheus, store
 from nightrig.reports.check_state import CheckStates
 from nightrig.reports.record import KnownFailure, Schedule, Status
 from tests.support.service.records import ago, keep, keep_format_1, made_up, platform
@@ -178,6 +178,15 @@ def test_clearing_an_old_run_changes_nothing_today_and_keeps_its_report(storage_
         (before.nights[1].verdict, 1),
     ]
     assert (folder / "attempts" / attempt.stamp / "report.html").read_text() == report
+
+
+def test_a_failed_check_hides_no_failure_outside_the_checks():
+    record = made_up("web", ago(0), {"W1": "failed"})
+    judging.add_error(record, "cleanup", "The namespace stays.", record.ended + 1)
+    store.save(record, store.folder("web", record.run_id, ago(0)))
+    shown = overview.load(["web"])
+    assert shown.notices == [(["web"], "Another task failed too. cleanup: The namespace stays.")]
+    assert 'nightrig_scenario_red_outside_checks{scenario="web"} 1' in prometheus.render(shown)
 
 
 def test_a_refused_run_has_a_report_and_no_entry(storage_folder):

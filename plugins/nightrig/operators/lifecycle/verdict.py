@@ -207,16 +207,17 @@ def _manifest_texts(results: Sequence[StepResult]) -> dict[str, str]:
     return {name: texts[name] for name, size in zip(texts, sizes, strict=True) if size <= _MAX_MANIFEST_TEXTS}
 
 
-def _schedule(run: Run) -> Schedule:
-    """Return the DAG's schedule, if it is a cron expression or an interval."""
+def _schedule(run: Run) -> Schedule | None:
+    """Return the DAG's schedule, or None if it has one that is neither a cron expression nor an interval."""
     timetable = run.dag.timetable
     delta, zone = getattr(timetable, "delta", None), getattr(timetable, "timezone", "UTC")
-    return Schedule(
+    schedule = Schedule(
         cron=getattr(timetable, "expression", ""),
         timezone=getattr(zone, "key", str(zone)),
         seconds=delta.total_seconds() if isinstance(delta, datetime.timedelta) else 0,
         is_of_profile=bool(run.site.schedule),
     )
+    return schedule if schedule.cron or schedule.seconds or not timetable.can_be_scheduled else None
 
 
 def _param_errors(run: Run) -> list[Step]:
