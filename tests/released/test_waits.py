@@ -59,5 +59,4 @@ def test_a_task_can_resume_with_an_event_from_before_the_upgrade():
     for case in filter(lambda each: each["event"], CASES):
         dag_id, task_id = case["task"].split("/")
         inspect.signature(surface.bundled_dags()[dag_id].get_task(task_id).resume).bind({}, event=[case["event"]])
-        stored, opened = json.loads(case["event"]), Outcome.model_validate_json(case["event"]).model_dump()
-        assert {key: opened.get(key) for key in stored} == stored
+        assert Outcome.model_validate_json(case["event"]).model_dump(exclude_unset=True) == json.loads(case["event"])

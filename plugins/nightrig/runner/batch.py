@@ -148,6 +148,7 @@ class Batch:
             self._console.show_left_out(dag_id, reason)
         if self.records:
             job_summary.append(self.records)
+        if any((self._out / each.dag_id / store.REPORT).exists() for each in self.records):
             index_page.export(self.records, self._left_out, self._out)
             self._console.show_index(self._out / index_page.NAME)
 

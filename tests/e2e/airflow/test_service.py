@@ -271,6 +271,7 @@ def test_every_page_reads_well_and_is_a_link_away(service, airflow):
         assert page.locator("body").inner_text() == "As stored"
 
 
+@pytest.mark.soak
 def test_a_report_tab_left_open_shows_each_result_when_it_comes(airflow):
     run_id = "odd:id+1~a"
     airflow.switch("tick", on=False)
