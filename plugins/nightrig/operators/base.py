@@ -212,7 +212,7 @@ class StepOperator(BaseOperator):
     def _subject(self, context: Any) -> str:
         index = context["ti"].map_index
         if isinstance(self.subject, dict) and _NOT_APPLICABLE in self.subject:
-            return ""
+            return f"#{index}"
         if index is not None and index >= 0:
             return str(self.subject or f"#{index}")
         return str(self.subject or scenario_spec.default_subject(self))

@@ -219,7 +219,11 @@ def _kubelet(*, has_cgroups: bool) -> dict[str, Any]:
         "cgroupDriver": "cgroupfs",
         "cgroupsPerQOS": has_cgroups,
         "enforceNodeAllocatable": ["pods"] if has_cgroups else [],
-        "featureGates": {"KubeletInUserNamespace": not linux.is_root()},
+        "featureGates": {
+            "KubeletInUserNamespace": not linux.is_root(),
+            # This kubelet can take a pod that is deleted as it starts for one to resize, and then panics.
+            "InPlacePodVerticalScaling": False,
+        },
         "failCgroupV1": False,
         "failSwapOn": False,
         "makeIPTablesUtilChains": False,
