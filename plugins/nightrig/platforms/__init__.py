@@ -48,6 +48,9 @@ class PlatformSpec:
     dependant_kinds: Sequence[str] = ()
     controllers: Mapping[str, str] = field(default_factory=dict)
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
+    # The params that `nightrig run --all` gives it on the sandbox, and the stand-in images that no add-on brings.
+    sandbox_params: Mapping[str, Any] = field(default_factory=dict)
+    sandbox_images: Sequence[str] = ()
 
     # The rest applies to every scenario, bundled or not.
     cluster_scoped_kinds: Sequence[str] = ()

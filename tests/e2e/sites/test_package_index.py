@@ -5,8 +5,7 @@ import json
 
 import pytest
 
-from nightrig.sandbox.addons.katib import pytorch_mnist
-from nightrig.sandbox.images import archive, base
+from nightrig.sandbox.images import archive, base, pytorch
 from nightrig.sandbox.images.archive import Image, Link
 from nightrig.search import packing
 from tests.support import certificates, clusters, site
@@ -34,9 +33,9 @@ def image_with(name, environment, holds):
 @pytest.fixture(scope="module")
 def certificate(sandbox, tmp_path_factory):
     """Loads the images."""
-    folder, stock, pytorch = tmp_path_factory.mktemp("images"), base.python_environment(), pytorch_mnist.ENVIRONMENT
+    folder, stock, torch = tmp_path_factory.mktemp("images"), base.python_environment(), pytorch.ENVIRONMENT
     versions = packing.versions([*packing.NUMERICAL, *packing.TOOLS, "scikit-optimize"])
-    for environment, wanted in ((stock, map("==".join, versions.items())), (pytorch, pytorch.wheels)):
+    for environment, wanted in ((stock, map("==".join, versions.items())), (torch, torch.wheels)):
         download = ["-m", "pip", "download", "--quiet", "--only-binary=:all:", "--dest", folder]
         plain.run(environment.path / "bin/python", *download, *wanted)
     certificate, key = certificates.self_signed(HOST)
@@ -45,7 +44,7 @@ def certificate(sandbox, tmp_path_factory):
     images = [
         Image((INDEX,), files=files, programs=stock.mounted / "bin", command=("python3", "/serve.py")),
         image_with(f"{MIRROR}/library/{packing.STOCK_IMAGE}", stock, lambda name: name.startswith("pip")),
-        image_with(TRAINER, pytorch, lambda name: not name.startswith("mlxtend")),
+        image_with(TRAINER, torch, lambda name: not name.startswith("mlxtend")),
     ]
     archive.write(folder / "images.tar", images, asyncio.run(base.layer()))
     sandbox.load(folder / "images.tar")
@@ -73,7 +72,7 @@ def run(sandbox, nightrig, index, tmp_path):
                 tmp_path,
                 namespace=namespace,
                 registry_mirror=MIRROR,
-                images={pytorch_mnist.image().names[0]: TRAINER},
+                images={pytorch.trial_image().names[0]: TRAINER},
                 package_index={"proxy": index[0], **package_index},
                 params={"parallel_search": {"workers": 1}},
                 timeout=1200,

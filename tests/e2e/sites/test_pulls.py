@@ -13,7 +13,7 @@ from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import EndReason, Wait
 from nightrig.platforms.katib.spec import INJECTION_LABEL
 from nightrig.sandbox.addons import mpi_operator
-from nightrig.sandbox.addons.katib import pytorch_mnist
+from nightrig.sandbox.images import pytorch
 from nightrig.sandbox.images.archive import Image
 from tests.support import clusters, registry
 from tests.support.breaking import faults
@@ -35,7 +35,7 @@ def cluster(sandbox):
 
 @pytest.fixture
 def serving(sandbox):
-    with registry.serving(sandbox, plain=Image(()), pytorch=pytorch_mnist.image(), mpi=mpi_operator._pi_image()):
+    with registry.serving(sandbox, plain=Image(()), pytorch=pytorch.trial_image(), mpi=mpi_operator._pi_image()):
         yield
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nightrig.kube.api.kinds import Kind
 from nightrig.sandbox.addons import Addon, Sample, Upstream
-from nightrig.sandbox.addons.katib import pytorch_mnist
+from nightrig.sandbox.images import pytorch
 
 _IMAGE = "quay.io/ibm/appwrapper"
 
@@ -15,8 +15,8 @@ ADDON = Addon(
     default_version="v1.2.3",
     programs={"manager": "cmd"},
     build_cost="2 GB of temporary files, about 4 minutes on two cores",
-    environments=(pytorch_mnist.ENVIRONMENT,),
-    images=lambda build: [build.image(_IMAGE, "/manager", user="65532:65532"), pytorch_mnist.image()],
+    environments=(pytorch.ENVIRONMENT,),
+    images=lambda build: [build.image(_IMAGE, "/manager", user="65532:65532"), pytorch.trial_image()],
     overlay=Path(__file__).parent,
     upstream=Upstream(
         "config/default",

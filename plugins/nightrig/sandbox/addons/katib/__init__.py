@@ -5,8 +5,7 @@ from pathlib import Path
 
 from nightrig.kube.api.kinds import Kind
 from nightrig.sandbox.addons import Addon, Build, Sample, Upstream
-from nightrig.sandbox.addons.katib import pytorch_mnist
-from nightrig.sandbox.images import base
+from nightrig.sandbox.images import base, pytorch
 from nightrig.sandbox.images.archive import Folder, Image
 from nightrig.sandbox.packages import conda
 
@@ -60,7 +59,7 @@ def _images(build: Build) -> list[Image]:
         entrypoint=("python3", "/app/suggestion.py"),
         user=_SUGGESTION_USER,
     )
-    return [*programs, postgres, suggestions, pytorch_mnist.image()]
+    return [*programs, postgres, suggestions, pytorch.trial_image()]
 
 
 ADDON = Addon(
@@ -75,7 +74,7 @@ ADDON = Addon(
         "goptuna-suggestion": "cmd/suggestion/goptuna/v1beta1",
     },
     build_cost="2 GB of temporary files, about 4 minutes on two cores",
-    environments=(_POSTGRES, OPTUNA, pytorch_mnist.ENVIRONMENT),
+    environments=(_POSTGRES, OPTUNA, pytorch.ENVIRONMENT),
     images=_images,
     overlay=_HERE,
     upstream=Upstream(
