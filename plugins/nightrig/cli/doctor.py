@@ -67,7 +67,7 @@ def _findings(sources: Sequence[Source], conf: Mapping[str, Any], args: argparse
     for source in sources:
         try:
             selection.require_valid_profiles([source])
-            runs += loader.previews(selection.with_connection(source, args), conf)
+            runs += loader.previews(selection.with_sandbox_params(selection.with_connection(source, args), args), conf)
         except SetupError as error:
             subject = f"cluster {source.profile.name}" if source.profile.place else source.dag_id
             if str(error) not in refused:

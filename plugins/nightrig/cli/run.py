@@ -7,15 +7,17 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from nightrig import platforms
 from nightrig.cli import selection
 from nightrig.cli.sandbox import add_addon_argument
 from nightrig.errors import SetupError
 from nightrig.kube.api import kubeconfig
 from nightrig.profiles.model import DEFAULT_CONNECTION
+from nightrig.reports import known_failures_file
 from nightrig.runner.batch import Batch
 from nightrig.runner.process import ChildProcess
 from nightrig.sandbox import AddonRequest, Sandbox, addons_serving, parse_addon, throwaway
-from nightrig.sandbox.addons.registry import merge_requests
+from nightrig.sandbox.addons.registry import in_stages, merge_requests
 
 _CONNECT_SECONDS = 5
 
@@ -51,7 +53,7 @@ def execute(args: argparse.Namespace) -> int:
     conf, addons = selection.parse_conf(args.conf), merge_requests(map(parse_addon, args.addons))
     selection.validate_cluster_arguments(sources, args)
     selection.require_valid_profiles(sources)
-    sources = [selection.with_connection(each, args) for each in sources]
+    sources = [selection.with_sandbox_params(selection.with_connection(each, args), args) for each in sources]
     if addons and not any(each.profile.settings.connection == DEFAULT_CONNECTION for each in sources):
         raise SetupError("--with installs nothing through a profile's connection. Add --kubeconfig FILE.")
     options = {"only": args.only, "failed": args.failed, "keeps_history": not args.no_history}
@@ -84,16 +86,28 @@ def _addons_for(children: Sequence[ChildProcess]) -> Sequence[AddonRequest]:
     return addons_serving(kind for child in children for plan in child.plans for kind in plan.kinds)
 
 
+def _images_for(child: ChildProcess) -> list[str]:
+    scenarios = {plan.dag_id.partition("__")[0] for plan in child.plans}
+    return [image for spec in platforms.specs() if spec.scenario in scenarios for image in spec.sandbox_images]
+
+
 @contextlib.contextmanager
 def _sandbox(chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]) -> Iterator[None]:
     """Start each scenario on the sandbox as soon as its own add-ons are there."""
     sandbox = Sandbox()
+    connection = {
+        "kube_config_path": str(sandbox.kubeconfig),
+        known_failures_file.CONNECTION_EXTRA: str(known_failures_file.of_sandbox(sandbox.kubeconfig)),
+    }
+    wanted = merge_requests([*chosen, *_addons_for(children)])
+    # One that integrates with others has webhooks for every pod and Job, so it must not start during any scenario.
+    for_all = wanted if in_stages(wanted)[1] else chosen
 
     def start(child: ChildProcess) -> None:
         problem = "The sandbox could not be prepared."
         try:
-            sandbox.install([*chosen, *_addons_for([child])])
-            child.start({"kube_config_path": str(sandbox.kubeconfig)})
+            sandbox.install([*for_all, *_addons_for([child])], images=_images_for(child))
+            child.start(connection)
             problem = ""
         except SetupError as error:
             problem = str(error)
@@ -101,7 +115,7 @@ def _sandbox(chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]) -
             if problem:
                 child.interrupt(problem)
 
-    with sandbox.borrowed(later=[] if sandbox.running else merge_requests([*chosen, *_addons_for(children)])):
+    with sandbox.borrowed(later=[] if sandbox.running else wanted):
         for child in children:
             threading.Thread(target=start, args=(child,), daemon=True).start()
         yield

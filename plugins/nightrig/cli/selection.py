@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from nightrig import paths
+from nightrig import paths, platforms
 from nightrig.errors import SetupError, did_you_mean
 from nightrig.profiles import reading
-from nightrig.profiles.model import DEFAULT_CONNECTION, DEFAULT_SCENARIOS, JANITOR, SWEEP, Profile
+from nightrig.profiles.model import DEFAULT_CONNECTION, DEFAULT_SCENARIOS, JANITOR, SCENARIOS, SWEEP, Profile
 from nightrig.runner.messages import Source
 from nightrig.settings import Settings
 
@@ -18,6 +18,7 @@ _RENAMED_CONNECTION = "nightrig_profile"  # Under `run`, the default name means 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="every bundled scenario, including the opt-in ones")
     parser.add_argument("--conf", default="{}", metavar="JSON", help="""params, such as '{"timeout": 60}'""")
     parser.add_argument("--profile", metavar="NAME", help="use this cluster's settings, scenarios and connection")
     parser.add_argument(
@@ -48,13 +49,13 @@ def sources(names: Sequence[str], args: argparse.Namespace) -> list[Source]:
     else:
         profiles = reading.read(args.profiles.expanduser().absolute()) if args.profiles else []
     found: list[Source] = []
-    for name in names:
+    for name in [*SCENARIOS, *names] if args.all else names:
         scenario, _, cluster = name.partition("__")
         if cluster and scenario in paths.dag_names() and not Path(name).is_file():
             found.append(Source(file=_file(scenario), profile=_profile(cluster, file)))
         else:
             found += [Source(file=_file(name), profile=each) for each in profiles or [Profile()]]
-    if not names:
+    if args.all or not names:
         for profile in profiles or [Profile()]:
             listed = [each for each in profile.settings.scenarios if each != JANITOR] if profiles else scenarios()
             found += [Source(file=_file(name), profile=profile) for name in listed]
@@ -94,6 +95,16 @@ def with_connection(source: Source, args: argparse.Namespace) -> Source:
         )
     settings = profile.settings.model_copy(update={"connection": connection})
     return Source(file=source.file, profile=profile.model_copy(update={"settings": settings}))
+
+
+def with_sandbox_params(source: Source, args: argparse.Namespace) -> Source:
+    """Under `--all` on the sandbox, add the params without which a scenario would be refused there."""
+    settings = source.profile.settings
+    spec = next((each for each in platforms.specs() if each.scenario == source.file.stem and each.sandbox_params), None)
+    if not (spec and args.all) or args.kubeconfig or settings.connection != DEFAULT_CONNECTION:
+        return source
+    of_profile = settings.params.get(spec.scenario, {})
+    return source.model_copy(update={"conf": {k: v for k, v in spec.sandbox_params.items() if k not in of_profile}})
 
 
 def parse_conf(text: str) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def _row(record: Record) -> str:
 
 
 def _problem(record: Record, step: Step) -> str:
-    known = [f"Known until {step.known.until}: {step.known.reason}"] if step.known else []
+    known = [f"Known {step.known.term}: {step.known.reason}"] if step.known else []
     parts = [shortened(_CONTROL.sub("", each), _PART_LENGTH) for each in (step.summary, *known, *step.explanation)]
     text = "\n".join([parts[0], *(each.replace("\n", "\n  ") for each in parts[1:])])
     fence = _backticks_around(text, at_least=3)

@@ -19,7 +19,7 @@ def render(record: Record) -> bytes:
         if check.status.is_problem:
             _explain(case, next(step for step in record.steps_of(check) if step.status is check.status))
         elif check.known:
-            message = f"known failure until {check.known.until}: {check.known.reason}"
+            message = f"known failure {check.known.term}: {check.known.reason}"
             ElementTree.SubElement(case, "skipped", message=message).text = check.summary
         elif check.status is not Status.PASSED:
             tag = not_run if check.status is Status.NOT_RUN and not check.is_blocked else "skipped"

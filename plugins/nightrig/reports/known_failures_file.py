@@ -1,6 +1,7 @@
-"""Read the list of known failures that `NIGHTRIG_KNOWN_FAILURES` names."""
+"""Read the lists of known failures: the one that `NIGHTRIG_KNOWN_FAILURES` names, and the sandbox's own."""
 
 import datetime
+from pathlib import Path
 from typing import Any
 
 from nightrig import yamlfile
@@ -8,17 +9,28 @@ from nightrig.errors import SetupError, did_you_mean
 from nightrig.reports.record import KnownFailure
 from nightrig.settings import Settings
 
+CONNECTION_EXTRA = "nightrig_known_failures"  # In the sandbox's connection, it names the sandbox's list.
+
 _FORM = "Write a list of {scenario, check, reason, until}, each with an optional subject."
 
 
 def read() -> list[KnownFailure]:
-    """Return the file's entries, or none if the setting is empty. One bad entry refuses the whole file."""
+    """Return the user's entries, or none if the setting is empty. One bad entry refuses the whole file."""
     if not (path := Settings().known_failures):
         return []
     try:
-        return [entry for document in yamlfile.read(path) for entry in _entries(document)]
+        return read_file(path)
     except SetupError as error:
         raise SetupError(f"NIGHTRIG_KNOWN_FAILURES: {error}") from None
+
+
+def read_file(path: Path) -> list[KnownFailure]:
+    return [entry for document in yamlfile.read(path) for entry in _entries(document)]
+
+
+def of_sandbox(kubeconfig: Path) -> Path:
+    """Return where a sandbox lists the failures of its add-ons."""
+    return kubeconfig.with_name("known-failures.json")
 
 
 def _entries(document: yamlfile.Document) -> list[KnownFailure]:

@@ -74,6 +74,11 @@ class KnownFailure(BaseModel):
     def name(self) -> str:
         return check_label(self.check, self.subject)
 
+    @property
+    def term(self) -> str:
+        """How long it lasts, in words that follow "known"."""
+        return "in these versions" if self.until == datetime.date.max else f"until {self.until}"
+
     def covers(self, check: str, subject: str) -> bool:
         return self.check.casefold() == check.casefold() and self.subject in ("", subject)
 

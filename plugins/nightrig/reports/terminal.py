@@ -109,7 +109,8 @@ def _slowdowns(scenario: Scenario) -> Iterator[str]:
 def _failure(failing: Failing) -> Iterator[str]:
     yield ": ".join(filter(None, [failing.name, failing.summary]))
     if known := failing.known:
-        yield f"  Known failure{', expired on' if failing.is_expired else ' until'} {known.until}: {known.reason}"
+        term = f", expired on {known.until}" if failing.is_expired else f" {known.term}"
+        yield f"  Known failure{term}: {known.reason}"
     if failing.likely:
         yield f"  Likely cause: {failing.likely}"
 

@@ -32,7 +32,10 @@ class Batch:
     ) -> None:
         """`options` are further fields of `RunRequest`."""
         self.records: list[Record] = []
-        self._requests = [RunRequest(**dict(each), conf=dict(conf), out=out.resolve(), **options) for each in sources]
+        self._requests = [
+            RunRequest(file=each.file, profile=each.profile, conf={**each.conf, **conf}, out=out.resolve(), **options)
+            for each in sources
+        ]
         self._left_out: dict[str, str] = {}
         self._is_refused = False
         self._conf = conf

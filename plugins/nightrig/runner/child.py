@@ -21,12 +21,13 @@ from airflow.sdk import DAG
 from nightrig.compat import execution, scheduling, shortcuts
 from nightrig.errors import SetupError
 from nightrig.profiles import choosing
+from nightrig.profiles.model import DEFAULT_CONNECTION
 from nightrig.reports import judging, known_failures, known_failures_file, store
 from nightrig.reports.record import Record, Status, Step
 from nightrig.runner import airflow_home, loading
 from nightrig.runner.interruption import Interruption
 from nightrig.runner.messages import Channel, ChildMessage, Plan, Progress, RunRequest
-from nightrig.runtime import scenario_spec
+from nightrig.runtime import connection, scenario_spec
 from nightrig.runtime.background import BackgroundWaits, is_background
 from nightrig.settings import Settings
 
@@ -95,7 +96,7 @@ class _File:
                 store.export(result, self._request.out / dag.dag_id)
                 self._send(ChildMessage(record=result))
                 return
-            steps.append(_marked_if_known(result, dag.dag_id))
+            steps.append(_marked_if_known(result, plan))
             check = judging.check_ended_by(steps[-1], steps, tasks, titles)
             problem = steps[-1] if result.status.is_problem else None
             if check or problem:
@@ -124,11 +125,12 @@ class _File:
             self._to_parent.flush()
 
 
-def _marked_if_known(step: Step, dag_id: str) -> Step:
+def _marked_if_known(step: Step, plan: Plan) -> Step:
     """Mark a known failure as the verdict will, so that the terminal does not first show it in red."""
     if step.status is Status.FAILED:
         with contextlib.suppress(SetupError):  # The verdict reports a bad file.
-            entries = known_failures.for_dag(known_failures_file.read(), dag_id)
+            of_cluster = connection.known_failures(DEFAULT_CONNECTION) if plan.uses_default_connection else []
+            entries = known_failures.for_dag([*known_failures_file.read(), *of_cluster], plan.dag_id)
             (step,) = known_failures.mark([step], entries, datetime.datetime.now(Settings().timezone).date())
     return step
 

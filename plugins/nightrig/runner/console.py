@@ -90,7 +90,7 @@ def _line(dag_id: str, check: Check) -> str:
 
 
 def _explanation(step: Step) -> str:
-    known = [f"Known until {step.known.until}: {step.known.reason}"] if step.known else []
+    known = [f"Known {step.known.term}: {step.known.reason}"] if step.known else []
     return _indented("\n".join([step.summary, *known, *(line.replace("\n", "\n  ") for line in step.explanation)]))
 
 

@@ -59,7 +59,7 @@ class Loader:
 
     def previews(self, source: Source, conf: Mapping[str, Any]) -> list[Run]:
         """Return a made-up run of each of the file's scenarios, for a command that only inspects them."""
-        return [Run(dag, "preview", resolved_params(dag, conf)) for dag in self.scenarios(source)]
+        return [Run(dag, "preview", resolved_params(dag, {**source.conf, **conf})) for dag in self.scenarios(source)]
 
     def _import_from(self, folder: Path) -> None:
         """Make the modules in `folder` importable, in place of those with their names beside an earlier file."""

@@ -16,6 +16,7 @@ class Source(BaseModel):
 
     file: Path
     profile: Profile = Profile()
+    conf: dict[str, Any] = {}  # Params for this file alone. Those of `--conf` win.
 
     @property
     def dag_id(self) -> str:
@@ -26,7 +27,6 @@ class Source(BaseModel):
 class RunRequest(Source):
     """The first message to a child."""
 
-    conf: dict[str, Any]
     out: Path
     only: list[str] = []
     failed: bool = False

@@ -12,6 +12,8 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from nightrig.errors import SetupError
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.api.endpoint import Connect, Endpoint
+from nightrig.reports import known_failures_file
+from nightrig.reports.record import KnownFailure
 
 _SOURCES = ("kube_config_path", "kube_config", "in_cluster")
 
@@ -24,6 +26,15 @@ def connector(conn_id: str) -> Connect:
             f"Airflow has no connection {conn_id!r}. Add one of type Kubernetes, or change kubernetes_conn_id."
         ) from None
     return functools.partial(_endpoint, conn_id, extras)
+
+
+def known_failures(conn_id: str) -> list[KnownFailure]:
+    """Return the known failures that come with a connection's cluster. Only the sandbox has any."""
+    try:
+        file = BaseHook.get_connection(conn_id).extra_dejson.get(known_failures_file.CONNECTION_EXTRA)
+    except AirflowNotFoundException:  # Preflight has said so.
+        return []
+    return known_failures_file.read_file(Path(file)) if file and Path(file).exists() else []
 
 
 async def async_connector(conn_id: str) -> Connect:

@@ -1,9 +1,10 @@
 """The `Sandbox` class: start, share and stop the local cluster."""
 
 import asyncio
+import json
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -12,6 +13,7 @@ from nightrig import disk, yamlfile
 from nightrig.errors import SetupError
 from nightrig.kube.api.kinds import POD
 from nightrig.kube.objects import Object
+from nightrig.reports import known_failures_file
 from nightrig.sandbox import machine, progress, tasks
 from nightrig.sandbox.addons import installing, registry
 from nightrig.sandbox.addons.registry import AddonRequest
@@ -85,11 +87,14 @@ class Sandbox:
                 self._runner.cancel_all()
                 self._runner.run(self._release(borrower))
 
-    def install(self, addons: Iterable[AddonRequest]) -> None:
-        """Install add-ons concurrently. One that is there is left as it is, unless another version is named."""
+    def install(self, addons: Iterable[AddonRequest], *, images: Collection[str] = ()) -> None:
+        """Install add-ons concurrently. One that is there is left as it is, unless another version is named.
+
+        `images` names the stand-in images that are needed besides those of the add-ons.
+        """
         requests = registry.merge_requests(addons)
         self._require_running()
-        self._runner.run(self._install(requests))
+        self._runner.run(self._install(requests, images))
 
     def down(self, *, purge: bool = False) -> None:
         """Stop the cluster. With `purge`, also delete its state folder, loaded images included."""
@@ -150,8 +155,12 @@ class Sandbox:
             process.kill(self._layout)
             raise
 
-    async def _install(self, requests: list[AddonRequest]) -> None:
+    async def _install(self, requests: list[AddonRequest], images: Collection[str] = ()) -> None:
         await process.run_while_alive(self._layout, installing.install_all(self._layout, requests))
+        if stand_ins := await base.download(images):
+            await ImageStore(self._layout).import_stand_ins(stand_ins)
+        entries = [each.model_dump(mode="json") for each in registry.known_failures(self.addons)]
+        disk.write(known_failures_file.of_sandbox(self.kubeconfig), json.dumps(entries).encode())
 
     async def _release(self, borrower: IO[bytes]) -> None:
         async with tasks.locked(self._layout.locks / "lifecycle"):

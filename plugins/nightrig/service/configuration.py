@@ -5,9 +5,11 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from nightrig import paths
 from nightrig.errors import SetupError
+from nightrig.reports import known_failures_file
 from nightrig.service.layout import HOST, USER, Launch, Layout
 from nightrig.settings import PREFIX
 
@@ -36,6 +38,8 @@ def environment(layout: Layout) -> dict[str, str]:
     settings |= _fixed(layout, launch)
     foreign = ("AIRFLOW__", "AIRFLOW_CONFIG", PREFIX, "PG")
     connection = {"kube_config_path": launch.kubeconfig, "cluster_context": launch.context}
+    if launch.on_sandbox:
+        connection[known_failures_file.CONNECTION_EXTRA] = str(known_failures_file.of_sandbox(Path(launch.kubeconfig)))
     return {
         **{key: value for key, value in os.environ.items() if not key.startswith(foreign)},
         "NIGHTRIG_DEPLOYMENT": hashlib.sha256(layout.secrets().signing.encode()).hexdigest()[:10],

@@ -18,7 +18,7 @@ from nightrig.profiles.model import Budget
 from nightrig.reports import budgets, judging, known_failures, known_failures_file
 from nightrig.reports.judging import Instance
 from nightrig.reports.record import KnownFailure, Platform, Record, Schedule, Status, Step
-from nightrig.runtime import clearing, scenario_spec, shared_storage
+from nightrig.runtime import clearing, connection, scenario_spec, shared_storage
 from nightrig.runtime.attempt import STEP_KEY, Attempt, StepResult, task_states
 from nightrig.runtime.boundary import Boundary
 from nightrig.runtime.run import Run
@@ -175,7 +175,8 @@ def _with_known_failures(
 ) -> tuple[list[Step], list[KnownFailure]]:
     """Return the steps as the known failures change them, and those entries. A bad file is an error of its own."""
     try:
-        if not (entries := known_failures.for_dag(known_failures_file.read(), run.dag.dag_id)):
+        of_cluster = connection.known_failures(run.conn_id) if run.uses_default_connection else []
+        if not (entries := known_failures.for_dag([*known_failures_file.read(), *of_cluster], run.dag.dag_id)):
             return steps, []
         today = _date(now)
     except SetupError as error:

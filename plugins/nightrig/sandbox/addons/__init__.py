@@ -48,6 +48,17 @@ class Upstream:
 
 
 @dataclass(frozen=True)
+class Incompatibility:
+    """Versions of add-ons that do not work together. With all of them on the sandbox, a check is a known failure."""
+
+    versions: Mapping[str, str]
+    scenario: str
+    check: str
+    subject: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Addon:
     """How to build an operator, install it and see that it is ready."""
 
@@ -76,6 +87,7 @@ class Addon:
     extra_permission: Path | None = None
     # Add-ons whose kinds it looks for as it starts. It is installed after them, and restarted if one comes later.
     integrates_with: tuple[str, ...] = ()
+    incompatibilities: tuple[Incompatibility, ...] = ()
     is_default: bool = False  # Whether `nightrig up` installs it unasked.
     position: int = 100  # Add-ons are listed and built in this order, and then by name.
 

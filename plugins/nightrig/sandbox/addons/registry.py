@@ -1,15 +1,17 @@
 """Find the add-ons, and parse users' requests for them."""
 
+import datetime
 import difflib
 import importlib
 import pkgutil
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 
 from nightrig.errors import SetupError
+from nightrig.reports.record import KnownFailure
 from nightrig.sandbox import addons
 from nightrig.sandbox.addons import Addon
 
@@ -89,6 +91,18 @@ def in_stages(requests: Sequence[AddonRequest]) -> tuple[list[AddonRequest], lis
     """Split requests into those to install first, and those that integrate with other add-ons."""
     late = [each for each in requests if find(each.name).integrates_with]
     return [each for each in requests if each not in late], late
+
+
+def known_failures(versions: Mapping[str, str]) -> list[KnownFailure]:
+    """Return the failures to expect from add-ons of these versions. They never expire."""
+    return [
+        KnownFailure(
+            scenario=each.scenario, check=each.check, subject=each.subject, reason=each.reason, until=datetime.date.max
+        )
+        for addon in ADDONS.values()
+        for each in addon.incompatibilities
+        if each.versions.items() <= versions.items()
+    ]
 
 
 def _parse_checkout(addon: Addon, text: str) -> Path:

@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+from collections.abc import Collection
 from importlib import metadata
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from nightrig.sandbox import tasks
-from nightrig.sandbox.images import archive
+from nightrig.sandbox.images import archive, pytorch
 from nightrig.sandbox.images.archive import Files, Folder, Image, Link
 from nightrig.sandbox.node import programs
 from nightrig.sandbox.packages import cache, conda, debian
@@ -100,7 +101,7 @@ def _files_of(tree: Path) -> dict[str, Path | Link]:
 
 
 def stock_images() -> list[Image]:
-    """Return the pause, busybox and Python images."""
+    """Return the pause, busybox and Python images, and PyTorch's if its packages have been downloaded."""
     return [
         Image(
             (PAUSE_NAME,),
@@ -114,7 +115,16 @@ def stock_images() -> list[Image]:
             command=("sh",),
         ),
         python_image(),
+        *([pytorch.runtime_image()] if pytorch.ENVIRONMENT.path.is_dir() else []),
     ]
+
+
+async def download(names: Collection[str]) -> list[Image]:
+    """Return those of the named images that are too large to download for every sandbox."""
+    if pytorch.RUNTIME_NAME not in names:
+        return []
+    await pytorch.ENVIRONMENT.ensure()
+    return [pytorch.runtime_image()]
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nightrig.kube.api.kinds import Kind
-from nightrig.sandbox.addons import Addon, Sample, Upstream
+from nightrig.sandbox.addons import Addon, Incompatibility, Sample, Upstream
 
 _IMAGE = "registry.k8s.io/kueue/kueue"
 _SAMPLE_POD = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]}
@@ -29,6 +29,15 @@ ADDON = Addon(
     ),
     namespace="kueue-system",
     lease="c1f6bfd2.kueue.x-k8s.io",
+    incompatibilities=(
+        Incompatibility(
+            {"kueue": "v0.17.8", "trainer": "v2.0.0"},
+            scenario="kueue_admission",
+            check="Q8",
+            subject="TrainJob",
+            reason="Kueue v0.17.8 admits a TrainJob of Trainer v2.0.0, and never starts it.",
+        ),
+    ),
     sample=Sample(Kind("batch/v1", "Job", "jobs"), {"template": {"spec": _SAMPLE_POD}}),
     certificate_secret="kueue-webhook-server-cert",
     integrates_with=("mpi-operator", "appwrapper"),
