@@ -2,9 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from rich.console import Console
+from pydantic import BaseModel
+from rich.console import Console, RenderableType
 
 from nightrig import storage
 from nightrig.errors import SetupError, did_you_mean
@@ -44,13 +45,8 @@ def execute(args: argparse.Namespace) -> int:
     if args.prometheus:
         sys.stdout.buffer.write(prometheus.render(loaded).encode(errors="replace"))  # UTF-8 in any locale.
         return 0
-    if args.json:
-        print(loaded.model_dump_json(indent=1))
-        return 0
-    console = Console(highlight=False, soft_wrap=True)
-    for line in terminal.lines(loaded):
-        console.print(line)
-    if not loaded.scenarios:
+    _print(loaded, terminal.lines(loaded), as_json=args.json)
+    if not (loaded.scenarios or args.json):
         print(f"There are none in {storage.shown()}. Start one with `nightrig run`, or set NIGHTRIG_STORAGE.")
     return 0
 
@@ -65,13 +61,17 @@ def _compare(args: argparse.Namespace, stored: Sequence[str]) -> int:
     before = _find(dag_ids[:1] or stored, first)
     after = _find(dag_ids[-1:] or ([before.dag_id] if comparison.find(before.dag_id, second) else stored), second)
     compared = comparison.compare(before, after)
-    if args.json:
-        print(compared.model_dump_json(indent=1))
-        return 0
-    console = Console(highlight=False, soft_wrap=True)
-    for line in terminal.comparison_lines(compared):
-        console.print(line)
+    _print(compared, terminal.comparison_lines(compared), as_json=args.json)
     return 0
+
+
+def _print(model: BaseModel, lines: Iterable[RenderableType], *, as_json: bool) -> None:
+    if as_json:
+        print(model.model_dump_json(indent=1))
+        return
+    console = Console(highlight=False, soft_wrap=True)
+    for line in lines:
+        console.print(line)
 
 
 def _find(dag_ids: Sequence[str], name: str) -> Verdict:
