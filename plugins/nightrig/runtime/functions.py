@@ -17,7 +17,7 @@ from nightrig.runtime.run import Mode, Run
 
 _log = logging.getLogger(__name__)
 
-_BUILT_IN_ARGUMENTS = ("params", "namespace", "suffix", "get", "served")
+_BUILT_IN_ARGUMENTS = ("params", "namespace", "suffix", "get", "served", "missing_rules", "profile_labels")
 
 
 def call(
@@ -30,6 +30,8 @@ def call(
         "suffix": lambda: run.owner.suffix,
         "get": lambda: _getter(run),
         "served": lambda: run.served,
+        "missing_rules": lambda: run.missing_rules,
+        "profile_labels": lambda: dict(run.site.labels),
         **lazy,
     }
     validate(function, [*args, *lazy], skip=len(first))
@@ -73,7 +75,7 @@ def can_call_before_the_run(function: Callable[..., Any], run: Run, args: Collec
     """Return whether a function needs nothing from other tasks, nor from a cluster that cannot be asked."""
     unavailable = list(args)
     if mode is not Mode.ONLINE:
-        unavailable += ["get", "served"] if run.assumed_apis is None else ["get"]
+        unavailable += ["get", "served", "missing_rules"] if run.assumed_apis is None else ["get"]
     return not injection.requested(function, unavailable)
 
 

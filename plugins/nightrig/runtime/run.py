@@ -144,6 +144,13 @@ class Run:
         """Return the preferred apiVersion of a kind, or None if the cluster does not serve it."""
         return self.cluster.kinds.version_of(kind) if self.assumed_apis is None else self.assumed_apis.get(kind)
 
+    def missing_rules(self, verb: str, *kinds: str) -> list[str]:
+        """Return the RBAC rules that the connection lacks for this verb on these kinds. A preview lacks none."""
+        if self.assumed_apis is not None:
+            return []
+        wanted = [access.Permission(self.cluster.kinds.named(each), "", self.namespace, verb) for each in kinds]
+        return access.missing(self.cluster, wanted)
+
     @property
     def named_namespace(self) -> str:
         """The existing namespace that the params or else the profile name, or an empty string."""
