@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from nightrig import disk
+from nightrig import disk, yamlfile
 from nightrig.errors import SetupError
 from nightrig.kube.manifests import kubectl_yaml
 from nightrig.kube.objects import Object
@@ -20,6 +20,8 @@ from nightrig.sandbox.packages import cache, golang
 
 # Deleting these would take users' own objects with them.
 _KEPT_KINDS = ("CustomResourceDefinition", "Namespace")
+_KUSTOMIZATION = "kustomization.yaml"
+_REPAIRS = {"path": "repairs.yaml"}  # The patch that corrects upstream's faults, if the overlay has one.
 
 
 async def find_source(request: registry.AddonRequest) -> golang.Source:
@@ -31,18 +33,28 @@ async def find_source(request: registry.AddonRequest) -> golang.Source:
 
 async def prepare(addon: Addon, source: golang.Source) -> tuple[Build, list[Object]]:
     """Download and build all that the add-on needs, and return its programs and its objects. It needs no cluster."""
+    return await build(addon, source), await render(addon, source)
+
+
+async def build(addon: Addon, source: golang.Source) -> Build:
     folder, *_ = await tasks.gather(
         golang.build(source, addon.programs, addon.build_cost),
         programs.KUBERNETES.ensure(),
         *(environment.ensure() for environment in addon.environments),
     )
-    return Build(source.version, folder), await _render(addon, source)
+    return Build(source.version, folder)
 
 
-async def _render(addon: Addon, source: golang.Source) -> list[Object]:
+async def render(addon: Addon, source: golang.Source, *, as_shipped: bool = False) -> list[Object]:
+    """Return the add-on's objects for the sandbox. `as_shipped` leaves out our repairs and the extra permission."""
     overlay = {file.name: file.read_text().replace("${tag}", source.version) for file in addon.overlay.glob("*.yaml")}
+    if as_shipped:
+        kustomization = yamlfile.parse(overlay[_KUSTOMIZATION], _KUSTOMIZATION)[0].value
+        patches = [each for each in kustomization.get("patches", []) if each != _REPAIRS]
+        overlay[_KUSTOMIZATION] = json.dumps({**kustomization, "patches": patches})
+    extras = [] if as_shipped else addon.extra_objects(source.version)
 
-    async def build(draft: Path) -> None:
+    async def fill(draft: Path) -> None:
         for name, text in overlay.items():
             (draft / name).write_text(text)
         (draft / "upstream").symlink_to(source.folder)
@@ -51,9 +63,9 @@ async def _render(addon: Addon, source: golang.Source) -> list[Object]:
             rendered = await tasks.run(programs.kubectl(), "kustomize", "--load-restrictor=LoadRestrictionsNone", draft)
         (draft / "upstream").unlink()
         objects = [each.value for each in kubectl_yaml.parse(rendered, addon.name)]
-        (draft / "objects.json").write_text(json.dumps([*objects, *addon.extra_objects(source.version)]))
+        (draft / "objects.json").write_text(json.dumps([*objects, *extras]))
 
-    folder = await cache.ensure(cache.entry(f"manifests/{addon.name}-{source.version}", overlay), build)
+    folder = await cache.ensure(cache.entry(f"manifests/{addon.name}-{source.version}", overlay), fill)
     return list(json.loads((folder / "objects.json").read_text()))
 
 
@@ -87,7 +99,7 @@ async def _install(layout: Layout, request: registry.AddonRequest) -> bool:
 
     if is_present():
         return False
-    build, objects = await prepare(addon, source)
+    built, objects = await prepare(addon, source)
     async with tasks.locked(layout.locks / f"addon-{addon.name}"):
         if is_present():
             return False
@@ -100,7 +112,7 @@ async def _install(layout: Layout, request: registry.AddonRequest) -> bool:
             if applied.exists():  # Another version, or an attempt that failed.
                 await _remove(kubectl, addon, json.loads(applied.read_text()))
             disk.write(applied, json.dumps(objects).encode())
-            await ImageStore(layout).import_stand_ins(addon.images(build))
+            await ImageStore(layout).import_stand_ins(addon.images(built))
             await kubectl.apply(objects)
             await Readiness(probes, addon, objects).wait(tasks.timeout())
             layout.new_kinds.touch()

@@ -1,11 +1,3 @@
-# With this label the controller's webhook guards the controller's own pod, which then can never be replaced.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: kubeflow
-  labels:
-    katib.kubeflow.org/metrics-collector-injection: null
----
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -24,7 +16,6 @@ spec:
             periodSeconds: 1
             timeoutSeconds: 5
 ---
-# Upstream has no readiness probe here, and the program listens only 5 s after it starts.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -39,11 +30,6 @@ spec:
             requests: {cpu: 30m}
           livenessProbe:
             timeoutSeconds: 10
-          readinessProbe:
-            tcpSocket:
-              port: 6789
-            periodSeconds: 1
-            timeoutSeconds: 5
 ---
 apiVersion: apps/v1
 kind: Deployment

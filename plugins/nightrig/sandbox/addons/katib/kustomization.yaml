@@ -19,6 +19,7 @@ configMapGenerator:
       disableNameSuffixHash: true
 patches:
   - path: changes.yaml
+  - path: repairs.yaml
   # The UI needs a web build.
   - target:
       name: katib-ui
