@@ -5,6 +5,8 @@ It only creates objects, and never changes one that was there. Nothing here need
 
 import asyncio
 import shlex
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,7 +55,7 @@ def install(path: Path, context: str, requests: Sequence[registry.AddonRequest])
     """Install add-ons and wait until they work. If any of them is refused, none is installed."""
     kubectl = shlex.join(["kubectl", "--kubeconfig", str(path), *(["--context", context] if context else [])])
     try:
-        asyncio.run(_install(kubeconfig.open_cluster(path, context), requests, kubectl))
+        asyncio.run(_install(kubeconfig.open_cluster(path, context), registry.merge_requests(requests), kubectl))
     except ApiError as error:
         raise SetupError(f"--with cannot tell what the cluster has. {error.explained()}") from None
     except OSError as error:
@@ -64,6 +66,7 @@ async def _install(cluster: Cluster, requests: Sequence[registry.AddonRequest], 
     seconds = tasks.timeout(_TIMEOUT_SECONDS)
     prepared = await tasks.gather(*(_prepare(each, kubectl) for each in requests))
     wanted = dict(zip(requests, prepared, strict=True))
+    requests = [each for each in requests if not (each.is_implied and _has_any_version(cluster, wanted[each]))]
     missing = [each for each in requests if not _is_installed(cluster, wanted[each])]
     for each in missing:
         _require_permissions(cluster, wanted[each])
@@ -132,6 +135,14 @@ def _create(cluster: Cluster, wanted: Installation, bodies: Sequence[Object]) ->
                 raise SetupError(f"the cluster refuses {objects.title(body)}: {error}") from None
 
 
+def _has_any_version(cluster: Cluster, wanted: Installation) -> bool:
+    """Return whether the cluster has the add-on, from anyone. An installation of ours counts once it is complete."""
+    crd = _get_live(cluster, wanted.first_crd)
+    if not crd or objects.is_terminating(crd):
+        return False
+    return not _version(crd) or bool(objects.get_in(crd, "metadata", "annotations", _READY))
+
+
 def _is_installed(cluster: Cluster, wanted: Installation) -> bool:
     """Return False if the cluster has none of the add-on, or part of this installation. Raise for any other copy."""
     crd = _get_live(cluster, wanted.first_crd)
@@ -180,7 +191,10 @@ async def _render(addon: Addon, source: golang.Source) -> list[Object]:
     path = source.folder / addon.upstream.manifests
     if not path.exists():
         raise _layout_error(addon, source, f"there is no {addon.upstream.manifests}")
-    found = [each.body for each in manifests.load(await _kustomize(addon, path) if path.is_dir() else path)]
+    with tempfile.TemporaryDirectory() as scratch:
+        if addon.upstream.left_out:
+            path = _copy_without(addon.upstream.left_out, source.folder, Path(scratch)) / addon.upstream.manifests
+        found = [each.body for each in manifests.load(await _kustomize(addon, path) if path.is_dir() else path)]
     for kind in ("CustomResourceDefinition", "Deployment"):
         if not any(each["kind"] == kind for each in found):
             raise _layout_error(addon, source, f"{addon.upstream.manifests} has no {kind}")
@@ -190,6 +204,15 @@ async def _render(addon: Addon, source: golang.Source) -> list[Object]:
             if objects.split_image(container["image"])[0] in untagged:
                 container["image"] = f"{addon.upstream.image}:{source.version}"
     return [*found, *addon.extra_objects(source.version)]
+
+
+def _copy_without(kustomization: str, module: Path, copy: Path) -> Path:
+    """Copy the module's manifests, with this kustomization emptied, and return the copy."""
+    top = Path(kustomization).parts[0]
+    shutil.copytree(module / top, copy / top)
+    (copy / kustomization).mkdir(parents=True, exist_ok=True)
+    (copy / kustomization / "kustomization.yaml").write_text("resources: []\n")
+    return copy
 
 
 def _containers(found: Sequence[Object]) -> list[Object]:

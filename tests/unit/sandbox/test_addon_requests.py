@@ -69,6 +69,28 @@ def test_a_version_wins_over_a_bare_name(order):
     assert registry.merge_requests([parse_addon("mpi-operator"), pinned][::order]) == [pinned]
 
 
+def test_an_addon_brings_those_that_it_requires_unless_they_are_named():
+    merged = registry.merge_requests([parse_addon("trainer")])
+    assert [(each.name, each.is_implied) for each in merged] == [("trainer", False), ("jobset", True)]
+    assert [each.is_implied for each in registry.merge_requests(merged)] == [False, True]
+    named = [parse_addon("trainer"), parse_addon("jobset@v0.10.1")]
+    assert registry.merge_requests([*merged, *named]) == named
+
+
+def test_an_addon_is_installed_after_those_that_it_requires_or_integrates_with():
+    def stages(*names):
+        requests = registry.merge_requests(map(parse_addon, names))
+        return [[each.name for each in stage] for stage in registry.in_stages(requests)]
+
+    assert stages("trainer", "katib") == [["katib", "jobset"], ["trainer"]]
+    assert stages("kueue", "appwrapper") == [["appwrapper"], ["kueue"]]
+    assert stages() == []
+
+
+def test_a_modules_major_version_is_not_taken_for_its_name():
+    assert golang.release("example.com/team/trainer/v2", "v2.0.0").folder.name.startswith("trainer-v2.0.0-")
+
+
 def test_two_versions_of_one_addon_are_refused():
     with pytest.raises(SetupError, match="only one of"):
         registry.merge_requests([parse_addon("mpi-operator@v0.6.0"), parse_addon("mpi-operator@v0.8.2")])

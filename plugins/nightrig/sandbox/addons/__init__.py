@@ -45,6 +45,7 @@ class Upstream:
     is_tagged_on_release: bool = False  # The module's manifests say `latest`, and releasing puts the version there.
     conflicting_kinds: tuple[str, ...] = ()  # Those of another generation of the operator, which does the same work.
     staging_image: str = ""  # What the module's manifests name in place of `image`, if anything.
+    left_out: str = ""  # Within the module: a kustomization with which `manifests` installs a required add-on.
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Addon:
     kinds: tuple[str, ...]
     module: str
     default_version: str
-    programs: Mapping[str, str]  # Each program's package within the module.
+    programs: Mapping[str, str]  # Each program's package within the module; `.` for its root.
     build_cost: str
     environments: tuple[conda.Environment, ...]
     images: Callable[[Build], list[Image]]  # The operator's own images, and stand-ins for its workloads' images.
@@ -85,6 +86,8 @@ class Addon:
     unused_deployments: tuple[str, ...] = ()
     # Grants what the default version's own role lacks. Any other version, and a checkout, is tested as it is.
     extra_permission: Path | None = None
+    # Add-ons that it cannot work without. Asking for it brings them too, and it is installed after them.
+    requires: tuple[str, ...] = ()
     # Add-ons whose kinds it looks for as it starts. It is installed after them, and restarted if one comes later.
     integrates_with: tuple[str, ...] = ()
     incompatibilities: tuple[Incompatibility, ...] = ()

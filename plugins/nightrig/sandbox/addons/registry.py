@@ -2,11 +2,12 @@
 
 import datetime
 import difflib
+import graphlib
 import importlib
 import pkgutil
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 
@@ -35,6 +36,7 @@ class AddonRequest:
     name: str
     version: str | None = None
     checkout: Path | None = None
+    is_implied: bool = field(default=False, compare=False)  # Nobody named it, but another add-on requires it.
 
     def __str__(self) -> str:
         if self.checkout:
@@ -75,7 +77,7 @@ def find(name: str) -> Addon:
 
 
 def merge_requests(requests: Iterable[AddonRequest]) -> list[AddonRequest]:
-    """Merge requests for the same add-on. A version or a checkout wins over a bare name."""
+    """Merge requests for the same add-on, and add the required ones. A version or a checkout wins over a bare name."""
     chosen: dict[str, AddonRequest] = {}
     for request in requests:
         bare = AddonRequest(find(request.name).name)
@@ -84,13 +86,24 @@ def merge_requests(requests: Iterable[AddonRequest]) -> list[AddonRequest]:
             chosen[request.name] = request
         elif request not in (bare, earlier):
             raise SetupError(f"a cluster can run only one of {earlier} and {request}. Ask for one of them.")
-    return list(chosen.values())
+    merged = list(chosen.values())
+    for request in merged:  # The list grows, so a requirement's own requirements are added too.
+        absent = [name for name in find(request.name).requires if all(each.name != name for each in merged)]
+        merged += [AddonRequest(name, is_implied=True) for name in absent]
+    return merged
 
 
-def in_stages(requests: Sequence[AddonRequest]) -> tuple[list[AddonRequest], list[AddonRequest]]:
-    """Split requests into those to install first, and those that integrate with other add-ons."""
-    late = [each for each in requests if find(each.name).integrates_with]
-    return [each for each in requests if each not in late], late
+def in_stages(requests: Sequence[AddonRequest]) -> list[list[AddonRequest]]:
+    """Group requests into stages, so that each add-on comes after those that it requires or integrates with."""
+    names = {each.name for each in requests}
+    earlier = {name: names.intersection([*find(name).requires, *find(name).integrates_with]) for name in names}
+    sorter = graphlib.TopologicalSorter(earlier)
+    sorter.prepare()
+    stages = []
+    while ready := sorter.get_ready():
+        stages.append([each for each in requests if each.name in ready])
+        sorter.done(*ready)
+    return stages
 
 
 def known_failures(versions: Mapping[str, str]) -> list[KnownFailure]:

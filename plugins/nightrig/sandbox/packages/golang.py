@@ -4,6 +4,8 @@ import asyncio
 import hashlib
 import json
 import os
+import posixpath
+import re
 import shutil
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -100,7 +102,8 @@ async def _compile(source: Source, package: str, program: Path, workspace: Path,
             return
         # `go install` names a program after its folder, and several of Katib's are called v1beta1.
         output = program.with_name("installed")
-        await _go(workspace, "install", *flags, f"{source.module}/{package}@{source.version}", output=output)
+        import_path = posixpath.normpath(f"{source.module}/{package}")  # The package `.` is the module itself.
+        await _go(workspace, "install", *flags, f"{import_path}@{source.version}", output=output)
         if not dry_run:
             (built,) = output.iterdir()
             built.rename(program)
@@ -132,4 +135,5 @@ async def _go(workspace: Path, *arguments: str, cwd: Path | None = None, output:
 
 
 def _short(module: str) -> str:
-    return module.rpartition("/")[2]
+    """Return the project's name. From its second major version on, a module's path ends in that version."""
+    return re.sub(r"/v\d+$", "", module).rpartition("/")[2]

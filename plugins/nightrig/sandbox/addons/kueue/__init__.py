@@ -40,5 +40,5 @@ ADDON = Addon(
     ),
     sample=Sample(Kind("batch/v1", "Job", "jobs"), {"template": {"spec": _SAMPLE_POD}}),
     certificate_secret="kueue-webhook-server-cert",
-    integrates_with=("mpi-operator", "appwrapper"),
+    integrates_with=("mpi-operator", "appwrapper", "jobset", "trainer"),
 )
