@@ -1,4 +1,4 @@
-# Every built-in policy on made-up data, so that it runs offline. It says nothing about a real cluster.
+# The paper's policies and LeastWaste on made-up data, so that it runs offline. It says nothing about a real cluster.
 nodes: synthetic:nodes
 traces: [synthetic:mixed, synthetic:sharing]
 policies: [Random, DotProd, GpuClustering, GpuPacking, BestFit, FGD, LeastWaste]

@@ -18,6 +18,10 @@ MAX_CPU_MILLI = 10**8
 MAX_MEMORY_MIB = 2**32
 MAX_NAME_LENGTH = 63 + 1 + 253  # A captured pod is called namespace/name.
 
+# What kube-scheduler's scores count for a container with no request.
+DEFAULT_CPU_MILLI = 100
+DEFAULT_MEMORY_MIB = 200
+
 Labels = tuple[tuple[str, str], ...]
 
 
@@ -53,6 +57,7 @@ class Pod(NamedTuple):
     deleted: datetime | None = None
     unscheduled: bool = False  # It had failed when a snapshot was taken, and is not tried again.
     labels: Labels = ()
+    scored_as: tuple[int, float] | None = None  # `nonzero_requests`, where the other fields do not imply them.
 
     @property
     def key(self) -> str:
@@ -60,13 +65,19 @@ class Pod(NamedTuple):
 
     @property
     def needs(self) -> tuple[object, ...]:
-        """The fields that decide where the pod may go: those from `cpu_milli` to `containers_without_cpu`."""
-        return self[1:10]
+        """The fields that decide where the pod may go: `cpu_milli` to `containers_without_cpu`, and `scored_as`."""
+        return (*self[1:10], self.scored_as) if self.scored_as else self[1:10]
 
     @property
     def scored_cpu(self) -> int:
         """The CPU that scores count: as in Kubernetes, 100m for a container with no request. Filters count none."""
-        return self.cpu_milli + 100 * self.containers_without_cpu
+        return self.cpu_milli + DEFAULT_CPU_MILLI * self.containers_without_cpu
+
+    @property
+    def nonzero_requests(self) -> tuple[int, float]:
+        """The milli-CPU and MiB that kube-scheduler's scores count. A 0 is taken for a missing request."""
+        memory = self.memory_mib + DEFAULT_MEMORY_MIB * self.containers_without_cpu
+        return self.scored_as or (self.scored_cpu or DEFAULT_CPU_MILLI, memory or DEFAULT_MEMORY_MIB)
 
 
 def check_name(name: str) -> None:

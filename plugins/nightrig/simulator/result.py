@@ -1,12 +1,13 @@
 """The result of a run: its phases, its pods and the paper's curves."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from nightrig.simulator.engine import fragmentation, records
+from nightrig.simulator.engine import fragmentation, records, shortages
 from nightrig.simulator.engine.records import DELETED, FAILURES, PLACED, Array
 from nightrig.simulator.engine.scheduler import Batch
 from nightrig.simulator.model import WHOLE_GPU, Node, Pod
@@ -114,7 +115,7 @@ class Result:
                 "status": {PLACED: "placed", DELETED: "deleted"}.get(outcome, "failed"),
                 "node": nodes[rank].name if outcome >= PLACED else None,
                 "gpu_index": records.device_list(devices),
-                "reason": FAILURES[outcome] if outcome < PLACED else None,
+                "reason": self._reasons.get(position),
                 "evicted": position in evicted,
             }
             for position, (pod, (_, outcome, rank, devices)) in enumerate(
@@ -130,17 +131,34 @@ class Result:
     @property
     def failures(self) -> dict[str, int]:
         """How many pods failed for each reason."""
+        return dict(Counter(self._reasons.values()))
+
+    @property
+    def failures_by_filter(self) -> dict[str, int]:
+        """How many pods failed at each filter, taking the last that any node reached. It costs less than `failures`."""
         counts = np.bincount(self._placements["outcome"], minlength=len(FAILURES)).tolist()
         return {reason: count for reason, count in zip(FAILURES, counts, strict=False) if count}
 
     @property
     def unscheduled(self) -> int:
-        return sum(self.failures.values())
+        return sum(self.failures_by_filter.values())
 
     @property
     def load(self) -> float:
         """The GPU demand that arrived, in percent of the cluster."""
         return 100 * int(self.first.samples["arrived"].max(initial=0)) / (WHOLE_GPU * self.gpus or 1)
+
+    @cached_property
+    def _reasons(self) -> dict[int, str]:
+        """Why each failed pod failed, by its position in `_placements`."""
+        untried = np.flatnonzero(self._placements["outcome"] == records.FAILED_BEFORE).tolist()
+        reasons, start = dict.fromkeys(untried, FAILURES[records.FAILED_BEFORE]), 0
+        for queue in self.queues:
+            for step in self.steps:
+                if isinstance(step, Batch) and step.queue is queue:
+                    reasons |= {start + position: reason for position, reason in shortages.reasons(step).items()}
+            start += len(queue.sources)
+        return reasons
 
     @property
     def _placements(self) -> Array:

@@ -59,6 +59,23 @@ class Host:
             and pod.node_name in ("", self.node.name)
         )
 
+    def accepts(self, pod):
+        return (
+            accessible(pod.gpu_spec, self.node.model)
+            and all(self.node.all_labels.get(key) == value for key, value in pod.node_selector)
+            and pod.node_name in ("", self.node.name)
+        )
+
+    def lacks(self, pod):
+        roomy = [i for i in pod.gpu_index or range(len(self.g)) if i < len(self.g) and self.g[i] >= pod.gpu_milli]
+        short = {
+            "GPUs": len(roomy) < pod.num_gpu,
+            "CPU": self.cf < pod.cpu_milli,
+            "memory": sum(other.memory_mib for other in self.pods) + pod.memory_mib > self.node.memory_mib,
+            "limit": len(self.pods) >= self.node.max_pods,
+        }
+        return {name for name in short if short[name]}
+
 
 def minus(g, devices, milli):
     return [free - milli * (i in devices) for i, free in enumerate(g)]
@@ -235,7 +252,31 @@ def least_waste(host, pod, run):
     return 50 + math.floor((waste(host.cf, host.g) - after - cost) / 10.5 + 0.5), devices
 
 
+def percent_used(host, pod, resource, free):
+    pods = [*host.pods, pod]
+    capacity, used = {
+        "cpu": (host.node.cpu_milli, sum(each.scored_cpu or 100 for each in pods)),
+        "memory": (
+            host.node.memory_mib,
+            sum(each.memory_mib + 200 * each.containers_without_cpu or 200 for each in pods),
+        ),
+        "gpu": (1000 * host.node.gpu, sum(map(demand, pods))),
+    }[resource]
+    return int(100 * (max(0, capacity - used) if free else min(used, capacity)) // capacity)
+
+
+def least_allocated(host, pod, run):
+    return (percent_used(host, pod, "cpu", True) + percent_used(host, pod, "memory", True)) // 2, None
+
+
+def most_allocated(host, pod, run):
+    counted = ["cpu", "memory"] + ["gpu"] * 3 * bool(pod.num_gpu)
+    return sum(percent_used(host, pod, resource, False) for resource in counted) // len(counted), None
+
+
 SCORES = {
+    "LeastAllocated": least_allocated,
+    "MostAllocated": most_allocated,
     "FGD": fgd,
     "LeastWaste": least_waste,
     "DotProd": dot_product,
@@ -251,6 +292,7 @@ class Run:
     def __init__(self, nodes: list[Node], pods: list[Pod], settings: Settings):
         self.settings, self.stream = settings, Stream(settings.seed)
         self.placed, self.failed, self.evicted, self.reports = {}, [], [], []
+        self.lacking = {}
         pods = sorted(pods, key=lambda pod: pod.name)
         self.typical = typical_pods(pods, settings)
         self.stream.raw()
@@ -312,11 +354,18 @@ class Run:
         if not feasible:
             self.stream.raw()
             self.failed.append(pod.name)
+            self.lacking[pod.name] = self.short_resources(pod._replace(gpu_index=forced))
             return
         host = feasible[0] if len(feasible) == 1 else self.best(feasible, pod)
         devices = sorted(forced) or self.devices(host, pod)
         host.add(pod, devices)
         self.placed[pod.name] = (host, devices)
+
+    def short_resources(self, pod):
+        """The words that a failed pod's reason must have. Nodes that have its GPUs free speak for the others."""
+        lacks = [host.lacks(pod) for host in self.hosts if host.accepts(pod) and (host.g or not pod.num_gpu)]
+        with_gpus = [each for each in lacks if "GPUs" not in each]
+        return set().union(*(with_gpus or lacks), *(each & {"GPUs"} for each in lacks))
 
     def best(self, feasible, pod):
         totals = [0] * len(feasible)

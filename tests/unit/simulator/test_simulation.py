@@ -45,14 +45,31 @@ def test_paths_and_lists_give_the_same_tables(trace):
         (Pod("p", 1, 1, 4, 1000), "no node has the GPUs free"),
         (Pod("p", 9000, 1, 1, 500), "too little CPU"),
         (Pod("p", 1, 9000, 1, 500), "too little memory"),
-        (Pod("p", 1, 1, 1, 500), "pod limit reached"),
+        (Pod("p", 9000, 9000, 1, 500), "too little CPU and memory"),
+        (Pod("p", 9000, 1, 4, 1000), "no node has the GPUs free; also too little CPU"),
         (Pod("p", 1, 1, unscheduled=True), "marked unscheduled in the input"),
     ],
 )
 def test_a_failed_pod_says_why(policy, pod, reason):
-    nodes = [NODE._replace(max_pods=0), Node("without-gpus", 64_000, 2**20)]
+    nodes = [NODE, Node("without-gpus", 64_000, 2**20)]
     (row,) = simulate(nodes, [pod], Settings(weights={policy: 1})).pods.to_pylist()
     assert (row["status"], row["node"], row["reason"]) == ("failed", None, reason)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ([{"max_pods": 0}], "pod limit reached"),
+        ([{"cpu_milli": 1}, {"memory_mib": 1}], "too little CPU on some nodes, too little memory on some"),
+        ([{"memory_mib": 1}, {"cpu_milli": 1, "memory_mib": 1}], "too little memory, and too little CPU on some nodes"),
+        ([{"gpu": 1}, {"cpu_milli": 1}], "too few free GPUs on some nodes; among the rest, too little CPU"),
+        ([{"gpu": 1}, {"gpu": 1, "cpu_milli": 1}], "no node has the GPUs free; also too little CPU on some nodes"),
+    ],
+)
+def test_the_reason_tells_what_every_node_lacks_from_what_some_lack(changes, reason):
+    nodes = [NODE._replace(name=f"node-{number}", **change) for number, change in enumerate(changes)]
+    assert simulate(nodes, [Pod("p", 2000, 2000, 2, 1000)], FGD).failures == {reason: 1}
 
 
 @pytest.mark.slow

@@ -54,7 +54,7 @@ class Cluster:
         states = np.zeros(len(self.nodes), records.NODE)
         states["index"] = np.arange(len(states))
         states["cpu"] = states["cpu_free"] = [node.cpu_milli for node in self.nodes]
-        states["memory_free"] = [round(node.memory_mib * MIB) for node in self.nodes]
+        states["memory"] = states["memory_free"] = [round(node.memory_mib * MIB) for node in self.nodes]
         states["pods_free"] = [node.max_pods for node in self.nodes]
         states["model"] = [self.models.index(node.model) for node in self.nodes]
         states["gpus"] = states["idle"] = [node.gpu for node in self.nodes]
@@ -97,6 +97,7 @@ class Workload:
                 selector = self._selections.setdefault(frozenset(matching), len(self._selections))
         kind = pod.num_gpu if pod.gpu_milli == WHOLE_GPU else records.SHARED if pod.num_gpu else records.CPU_ONLY
         forced = sum(1 << device for device in pod.gpu_index)
+        nonzero_cpu, nonzero_memory = pod.nonzero_requests
         return (
             pod.scored_cpu,
             pod.cpu_milli,
@@ -109,6 +110,8 @@ class Workload:
             (forced + 2**63) % 2**64 - 2**63,
             selector,
             only_node,
+            nonzero_cpu,
+            round(nonzero_memory * MIB),
         )
 
 

@@ -76,6 +76,8 @@ def add_pod(node: NodeState, pod: Request, devices: int, count: int) -> None:
     node.cpu_free -= count * pod.cpu_taken
     node.memory_free -= count * pod.memory
     node.pods_free -= count
+    node.nonzero_cpu += count * pod.nonzero_cpu
+    node.nonzero_memory += count * pod.nonzero_memory
     if pod.gpus == 0:
         return
     node.gpu_free -= count * pod.demand

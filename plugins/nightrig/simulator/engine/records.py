@@ -50,6 +50,9 @@ NODE = np.dtype(
         ("gpu_pods", "i4"),
         ("devices", "i2", (MAX_GPUS,)),  # What is free on each.
         ("hosted", "u2", (MAX_GPUS + 1,)),  # Pods of each kind.
+        ("memory", "i8"),
+        ("nonzero_cpu", "i8"),  # This and the next are summed over its pods.
+        ("nonzero_memory", "i8"),
     ],
     align=True,
 )
@@ -67,6 +70,8 @@ REQUEST = np.dtype(
         ("forced", "i8"),  # A bit for each device that it must take.
         ("selector", "i8"),  # Its row of selected nodes. Row 0 selects all.
         ("only_node", "i8"),  # The index of the one node that it may use, or NO_NODE.
+        ("nonzero_cpu", "i8"),  # This and the next are `Pod.nonzero_requests`.
+        ("nonzero_memory", "i8"),
     ]
 )
 

@@ -20,6 +20,8 @@ class Batch(NamedTuple):
     events: Array
     placements: Array
     samples: Array
+    nodes_before: Array
+    requests: Array
 
 
 class Scheduler:
@@ -55,8 +57,9 @@ class Scheduler:
             fit_counts=scoreboard.new_fit_counts(len(self.nodes), len(requests), self._rules),
         )
         samples = np.zeros(len(events) + 1, records.SAMPLE)
+        before = self.nodes.take(np.arange(len(self.nodes)))  # Faster than `copy`, which goes field by field.
         _event_loop(state, events, queue.placements, samples)
-        return Batch(queue, events, queue.placements.copy(), samples[1:])
+        return Batch(queue, events, queue.placements.copy(), samples[1:], before, requests)
 
 
 class _LoopState(NamedTuple):

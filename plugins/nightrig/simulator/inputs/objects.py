@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AliasChoices, Field, model_validator
@@ -9,7 +10,7 @@ from pydantic import AfterValidator, AliasChoices, Field, model_validator
 from nightrig.simulator import model
 from nightrig.simulator.inputs.csv_traces import gpu_fields
 from nightrig.simulator.inputs.validation import Count, Flag, Milli, Model, Place, Quantity, Text, Time, validate
-from nightrig.simulator.model import MIB, WHOLE_GPU, Node, Pod
+from nightrig.simulator.model import DEFAULT_CPU_MILLI, DEFAULT_MEMORY_MIB, MIB, WHOLE_GPU, Node, Pod
 
 GPU_COUNT = "alibabacloud.com/gpu-count"
 GPU_MILLI = "alibabacloud.com/gpu-milli"
@@ -87,6 +88,16 @@ class _Spec(Model):
     overhead: _Amounts = _Amounts()
     node_name: Text = ""
     volumes: tuple[Model, ...] = ()
+
+    @property
+    def all_containers(self) -> tuple[_Container, ...]:
+        return self.init_containers + self.containers
+
+    @property
+    def ends_first(self) -> tuple[bool, ...]:
+        """For each of `all_containers`, whether it ends before the next one starts."""
+        ending = tuple(container.extra.get("restartPolicy") != "Always" for container in self.init_containers)
+        return ending + (False,) * len(self.containers)
 
 
 class _Annotations(Model):
@@ -196,7 +207,8 @@ def from_template(template: Template, place: Place, owner: Model, owner_place: P
         model.check_pod(found)
     if found.created and found.deleted and found.deleted < found.created:
         raise locate(DELETED).error("the pod is deleted before it is created; correct one of the times")
-    return found
+    scored = (_total(spec, "cpu", DEFAULT_CPU_MILLI), _total(spec, "memory", DEFAULT_MEMORY_MIB * MIB) / MIB)
+    return found if scored == found.nonzero_requests else found._replace(scored_as=scored)
 
 
 def _name(metadata: Model, place: Place, key: str = "name", default: str = "") -> str:
@@ -206,17 +218,24 @@ def _name(metadata: Model, place: Place, key: str = "name", default: str = "") -
     return name
 
 
-def _total(spec: _Spec, resource: str) -> int:
-    """Return a pod's request. Init containers run one at a time, each beside the sidecars that started before it."""
-    sidecars = start_up = 0
-    for container in spec.init_containers:
-        asked = container.resources.request(resource) or 0
-        start_up = max(start_up, sidecars + asked)
-        sidecars += asked * (container.extra.get("restartPolicy") == "Always")
-    running = sidecars + sum(container.resources.request(resource) or 0 for container in spec.containers)
-    of_containers = max(start_up, running)
-    of_pod = getattr(spec.resources.requests, resource) if of_containers else spec.resources.request(resource)
+def _total(spec: _Spec, resource: str, default: int = 0) -> int:
+    """Return a pod's request, with `default` for each container that has none."""
+    stated = [container.resources.request(resource) for container in spec.all_containers]
+    of_containers = peak(spec.ends_first, [default if amount is None else amount for amount in stated])
+    of_pod = getattr(spec.resources.requests, resource) if any(stated) else spec.resources.request(resource)
     return (of_containers if of_pod is None else of_pod) + (getattr(spec.overhead, resource) or 0)
+
+
+def peak(ends_first: Sequence[bool], amounts: Sequence[int]) -> int:
+    """Return the most that containers need at once, given in the order in which they start.
+
+    An init container ends before the next one starts, unless it is a sidecar.
+    """
+    running = most = 0
+    for ends, amount in zip(ends_first, amounts, strict=True):
+        most = max(most, running + amount)
+        running += 0 if ends else amount
+    return most
 
 
 def _device_numbers(text: str, place: Place) -> tuple[int, ...]:

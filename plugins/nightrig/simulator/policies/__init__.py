@@ -47,4 +47,14 @@ POLICIES = {
         "least_waste:score",
         chooses_device=True,
     ),
+    "LeastAllocated": Policy(
+        "LeastAllocatedScore",
+        "the node with the most CPU and memory free, as Kubernetes does by default",
+        "stock:least_allocated",
+    ),
+    "MostAllocated": Policy(
+        "MostAllocatedScore",
+        "the node with the most GPU, CPU and memory taken, as Kubernetes can be set to do",
+        "stock:most_allocated",
+    ),
 }

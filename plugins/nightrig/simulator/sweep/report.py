@@ -1,5 +1,6 @@
 """A sweep's report: the ranking with confidence intervals, why pods failed, and each trace's curves."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 from nightrig.reports import html
 from nightrig.reports.exhibits import Exhibit, Link, Links, Mark, Plot, Series, Table, Text
 from nightrig.simulator.engine.records import FAILURES, Array
+from nightrig.simulator.policies import kube_scheduler
 from nightrig.simulator.sweep import layout, tables
 from nightrig.simulator.sweep.definition import Case, Sweep, format_seeds, name_seeds
 from nightrig.simulator.sweep.ranking import PolicyResult, rank
@@ -17,7 +19,8 @@ from nightrig.simulator.sweep.runs import KINDS, Outcome
 Results = Mapping[Case, Outcome]
 _REASONS_NOTE = (
     "Mean pods per run. The reason is the furthest that any node got through the filters for model, GPUs, CPU and "
-    "memory, so 'too little CPU' means that the GPUs were there. Above 100% load some pods must fail."
+    "memory, so 'too little CPU' means that the GPUs were there. More than that one resource may be short: "
+    "`nightrig simulate` names them all. Above 100% load some pods must fail."
 )
 _TABLE_CONTENTS = (
     "GPUs allocated, for each run and load",
@@ -56,7 +59,7 @@ def excerpt(sweep: Sweep, results: Results) -> list[Exhibit]:
     order, compared = _compared(sweep, results)
     workload, runs = next(iter(_by_workload(sweep, compared).items()))
     allocation, _ = _plots(workload, runs, order)
-    return [*_synthetic_notice(sweep), *headline_tables(sweep, results), allocation]
+    return [*_synthetic_notice(sweep), *headline_tables(sweep, results), *deployment(sweep, results), allocation]
 
 
 def _compared(sweep: Sweep, results: Results) -> tuple[list[str], Results]:
@@ -71,7 +74,8 @@ def _exhibits(sweep: Sweep, results: Results) -> list[Exhibit]:
     by_trace = _by_workload(sweep, compared)
     plots = [_plots(workload, runs, order) for workload, runs in by_trace.items()]
     downloads = Links(title="Download the tables", links=table_links("."))
-    shown: list[Exhibit] = [*_synthetic_notice(sweep), *headline_tables(sweep, results), downloads, *plots[0]]
+    shown: list[Exhibit] = [*_synthetic_notice(sweep), *headline_tables(sweep, results), *deployment(sweep, results)]
+    shown += [downloads, *plots[0]]
     if len(by_trace) > 1:
         shown.append(_traces_table(sweep, by_trace, order))
     shown.append(_failures_table("Why pods failed", FAILURES, "failed_by_reason", compared, order, _REASONS_NOTE))
@@ -91,6 +95,33 @@ def headline_tables(sweep: Sweep, results: Results) -> list[Table]:
     everyone = _rank_results(sweep, results)
     comparisons = [_comparison_table(each, everyone) for each in everyone if sweep.policies[each.policy].file]
     return [_ranking_table(sweep, everyone, results), *(table for table in comparisons if table.rows)]
+
+
+def deployment(sweep: Sweep, results: Results) -> list[Text]:
+    """Return what it takes to run the best policy on a cluster: a scheduler's configuration, or a plugin."""
+    ranked = [each for each in _rank_results(sweep, results) if each.is_ranked]
+    if not ranked:
+        return []
+    configurations = {
+        each.policy: kube_scheduler.configuration(sweep.policies[each.policy].settings) for each in ranked
+    }
+    best, stock = ranked[0], next((each for each in ranked if configurations[each.policy]), None)
+    if stock and math.isclose(stock.allocation.mean, best.allocation.mean):
+        text = (
+            f"{stock.policy} {'ranks first' if stock is best else 'ties for first'}, and a stock kube-scheduler can "
+            "run it: merge the configuration below into the file of its --config. It turns off the default scores for "
+            "balance, images and spreading, which the simulator leaves out. It does not share GPUs by itself."
+        )
+        return [
+            Text(title=f"Running {stock.policy}", text=text),
+            Text(title="KubeSchedulerConfiguration", text=configurations[stock.policy] or "", verbatim=True),
+        ]
+    text = f"{best.policy} ranks first, but it needs a scheduler plugin, which nightrig does not ship. "
+    if stock:
+        text += f"The best here that needs none is {stock.policy}, {best.lead_over(stock)} points behind."
+    else:
+        text += "Add the policies LeastAllocated and MostAllocated to compare it with a stock kube-scheduler."
+    return [Text(title=f"Running {best.policy}", text=text)]
 
 
 def _ranking_table(sweep: Sweep, everyone: Sequence[PolicyResult], results: Results) -> Table:

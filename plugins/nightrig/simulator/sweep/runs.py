@@ -113,7 +113,7 @@ def _outcome(result: Result) -> Outcome:
     capacity = WHOLE_GPU * result.gpus
     allocated = 100 * (capacity - int(result.first.samples["gpu_free"].min(initial=capacity))) / capacity
     by_kind = dict(zip(KINDS, counts, strict=True))
-    return Outcome(result.gpus, len(placements), allocated, values, result.failures, by_kind)
+    return Outcome(result.gpus, len(placements), allocated, values, result.failures_by_filter, by_kind)
 
 
 def _content_digest(workload: Workload) -> str:

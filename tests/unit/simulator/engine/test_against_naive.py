@@ -88,6 +88,9 @@ def assert_as_naive(nodes, pods, settings):
     }
     assert [pod.name for pod in result.evicted] == expected.evicted
     assert result.unscheduled == len(expected.failed)
+    for row in rows:
+        if lacking := expected.lacking.get(row["name"]):
+            assert {word for word in ("GPUs", "CPU", "memory", "limit") if word in row["reason"]} == lacking
     samples = result.first.samples
     assert samples["arrived"].tolist() == [arrived for arrived, _, _ in expected.reports]
     assert (1000 * result.gpus - samples["gpu_free"]).tolist() == [used for _, used, _ in expected.reports]

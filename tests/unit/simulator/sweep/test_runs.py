@@ -120,3 +120,19 @@ def test_a_sweep_with_one_seed_and_no_tuning_has_a_report(sweep):
     page = Path("out/report.html").read_text()
     assert "full load" in page
     assert "±" not in page
+
+
+@pytest.mark.parametrize(
+    ("policies", "expected"),
+    [
+        ("MostAllocated, LeastAllocated", "Allocated ranks first, and a stock kube-scheduler can run it"),
+        ("{name: mine, args: -LeastAllocated 5}", "type: LeastAllocated"),
+        ("FGD, LeastAllocated", "which nightrig does not ship. The best here that needs none is LeastAllocated"),
+        ("{name: mix, args: -MostAllocated 1 -BestFit 1}", "mix ranks first, but it needs a scheduler plugin"),
+    ],
+)
+def test_the_terminal_and_the_report_say_how_to_run_the_winner(cli, trace, policies, expected):
+    Path("sweep.yaml").write_text(SWEEP.replace("FGD, BestFit", policies))
+    for text in (cli("sweep", "sweep.yaml", "--out", "out").out, Path("out/report.html").read_text()):
+        assert expected in text
+        assert ("kind: KubeSchedulerConfiguration" in text) != ("needs a scheduler plugin" in text)

@@ -4,7 +4,7 @@ traces:
   - synthetic:mixed  # More than the cluster holds, so tuning drops pods.
   - timed.yaml
 policies:
-  - Random, DotProd, GpuClustering, GpuPacking, BestFit, FGD, LeastWaste
+  - Random, DotProd, GpuClustering, GpuPacking, BestFit, FGD, LeastWaste, LeastAllocated, MostAllocated
   - {name: share, args: -DotProd 1 -dimext share -norm node}
   - {name: divide, args: -DotProd 1 -dimext divide -norm pod}
   - {name: extend, args: -DotProd 1 -dimext extend}
