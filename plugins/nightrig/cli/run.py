@@ -101,7 +101,7 @@ def _sandbox(chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]) -
     }
     wanted = merge_requests([*chosen, *_addons_for(children)])
     # One that integrates with others has webhooks for every pod and Job, so it must not start during any scenario.
-    for_all = wanted if in_stages(wanted)[1] else chosen
+    for_all = wanted if in_stages(wanted)[1:] else chosen
 
     def start(child: ChildProcess) -> None:
         problem = "The sandbox could not be prepared."
