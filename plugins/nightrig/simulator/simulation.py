@@ -40,6 +40,8 @@ def simulate(
         return Workload(given, cluster)
 
     workload = prepare(pods)
+    if isinstance(pods, str | os.PathLike):
+        inputs.warn_about_times(Path(pods))
     replacement, last = (None if given is None else prepare(given) for given in (new_workload, apps))
     run = Run(workload, scoring.context_for(workload, settings), settings)
     run.inflate("ScheduleInflation")

@@ -25,6 +25,7 @@ class Experiment:
     def read(self) -> tuple[list[Node], list[Pod], list[Pod] | None, list[Pod] | None]:
         """Return the nodes, the pods, the new workload and the apps' pods."""
         nodes, pods = inputs.read_cluster(Path(self.cluster))
+        inputs.warn_about_times(Path(self.cluster))
         new_workload = inputs.read_pods(self._locate(self.new_workload), nodes) if self.new_workload else None
         apps = [
             pod._replace(labels=(*pod.labels, ("simon/app-name", name)))

@@ -1,5 +1,7 @@
 """Read nodes and pods from CSV traces or Kubernetes YAML."""
 
+import logging
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +13,8 @@ from nightrig.simulator.model import Node, Pod
 _Item = TypeVar("_Item")
 _NODE_LISTS = ("nodes.csv", "openb_node_list_gpu_node.csv", "*node*.csv")
 _POD_LISTS = ("pods.csv", "*pod*.csv")
+_TIME_COLUMNS = ("creation_time", "scheduled_time", "deletion_time", "duration")
+_log = logging.getLogger(__name__)
 
 
 def read_nodes(path: Path) -> list[Node]:
@@ -33,6 +37,19 @@ def read_cluster(path: Path) -> tuple[list[Node], list[Pod]]:
         return _require_any(found.nodes, path, "Node"), found.pods(found.nodes)
     pods = read_pods(path, [])
     return csv_traces.read_nodes(_find(path if path.is_dir() else path.parent, _NODE_LISTS)), pods
+
+
+def warn_about_times(path: Path) -> None:
+    """Warn if the pods at this path are a CSV trace with times, which a simulation ignores."""
+    if _is_yaml(path):
+        return
+    file = _find(path, _POD_LISTS) if path.is_dir() else path
+    if columns := csv_traces.filled_columns(file, _TIME_COLUMNS):
+        _log.warning(
+            "%s: its times (%s) are ignored: pods never leave and nothing waits, so the load can be far above the "
+            "real one. To see how long jobs wait, use `nightrig replay --nodes FILE --jobs %s --out DIR`",
+            *(file, ", ".join(columns), shlex.quote(str(file))),
+        )
 
 
 def check_exists(path: Path) -> None:

@@ -41,6 +41,12 @@ def read_pods(path: Path) -> list[Pod]:
     return [Pod(name, *fields) for name, fields in _parse_rows(path, rows, _pod_fields, model.MAX_PODS)]
 
 
+def filled_columns(path: Path, columns: Sequence[str]) -> list[str]:
+    """Return those of a pod list's optional columns that have a value in its first thousand rows."""
+    rows = [cells for _, cells in itertools.islice(_rows(path, POD_COLUMNS[:-1], columns), 1000)]
+    return [name for index, name in enumerate(columns, -len(columns)) if any(_text(cells[index]) for cells in rows)]
+
+
 def render(nodes: Iterable[Node], pods: Iterable[Pod]) -> dict[str, bytes]:
     """Return nodes.csv and pods.csv. Their columns are the first fields of `Node` and `Pod`."""
     return {

@@ -100,10 +100,12 @@ def kind_of(manifest: Any, place: Place) -> str:
 
 
 def list_items(manifest: Any, place: Place) -> Iterator[tuple[Any, Place]]:
-    """Yield the items of one of `LISTS`, each with its kind, which an API server leaves out."""
+    """Yield the items of a list, each with its kind and version, which an API server leaves out."""
     listed = validate(_List, manifest, place.at)
+    kind = listed.kind.removesuffix("List")
+    implied = {"kind": kind, "apiVersion": listed.extra.get("apiVersion") if kind else None}
     for index, item in enumerate(listed.items):
-        yield {"kind": listed.kind.removesuffix("List"), **(item or {})}, place.at("items", index)
+        yield implied | (item or {}), place.at("items", index)
 
 
 def files(folder: Path) -> list[Path]:

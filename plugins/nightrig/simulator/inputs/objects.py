@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AliasChoices, Field, model_validator
@@ -19,9 +19,10 @@ GPU_INDEX = "alibabacloud.com/gpu-index"
 CREATED = "alibabacloud.com/creation-time"
 DELETED = "alibabacloud.com/deletion-time"
 UNSCHEDULED = "simon/pod-unscheduled"
+NVIDIA_GPU = "nvidia.com/gpu"
+NVIDIA_MODEL = "nvidia.com/gpu.product"
+MODEL_LABELS = (GPU_MODEL, NVIDIA_MODEL, "cloud.google.com/gke-accelerator")
 
-_NVIDIA_GPU = "nvidia.com/gpu"
-_MODEL_LABELS = (GPU_MODEL, "nvidia.com/gpu.product", "cloud.google.com/gke-accelerator")
 _UNMODELLED_SPEC = (
     "affinity",
     "priorityClassName",
@@ -47,11 +48,11 @@ _Gpus = Annotated[Milli, AfterValidator(_whole_gpus)]
 class _Amounts(Model):
     cpu: Milli | None = None
     memory: Quantity | None = None
-    gpus: _Gpus | None = Field(default=None, validation_alias=_NVIDIA_GPU)
+    gpus: _Gpus | None = Field(default=None, validation_alias=NVIDIA_GPU)
 
 
 class _NodeSize(_Amounts):
-    gpus: _Gpus = Field(default=0, validation_alias=AliasChoices(GPU_COUNT, _NVIDIA_GPU))
+    gpus: _Gpus = Field(default=0, validation_alias=AliasChoices(GPU_COUNT, NVIDIA_GPU))
     pods: Quantity = Node._field_defaults["max_pods"]
 
 
@@ -120,13 +121,18 @@ class Template(Model):
 class Unmodelled:
     """Collects what the input has and the simulator does not model, to warn once about each thing."""
 
-    def __init__(self) -> None:
+    def __init__(self, modelled: Collection[str] = ()) -> None:
+        self._modelled = modelled  # Further resources that the caller takes care of.
         self._first: dict[str, Place] = {}
         self._counts = Counter[str]()
 
     def add(self, what: str, place: Place) -> None:
-        self._first.setdefault(what, place)
-        self._counts[what] += 1
+        self.note(f"{what} is not modelled, and has no effect on runs", place)
+
+    def note(self, message: str, place: Place) -> None:
+        """Add a warning in the caller's own words."""
+        self._first.setdefault(message, place)
+        self._counts[message] += 1
 
     def add_spec(self, template: Template, place: Place) -> None:
         """Add what Kubernetes would take into account in this node's or pod's spec."""
@@ -141,12 +147,13 @@ class Unmodelled:
                 if any(port.extra.get("hostPort") or spec.extra.get("hostNetwork") for port in container.ports):
                     self.add("hostPort", place.at(key, index, "ports"))
                 for name in container.resources.requests.extra | container.resources.limits.extra:
-                    self.add(f"the resource {name}", place.at(key, index, "resources"))
+                    if name not in self._modelled:
+                        self.add(f"the resource {name}", place.at(key, index, "resources"))
 
     def warn(self) -> None:
-        for what, count in sorted(self._counts.items()):
+        for message, count in sorted(self._counts.items()):
             others = f" (and {count - 1:,} more)" if count > 1 else ""
-            _log.warning("%s%s: %s is not modelled, and has no effect on runs", self._first[what], others, what)
+            _log.warning("%s%s: %s", self._first[message], others, message)
 
 
 def node(value: Any, place: Place, unmodelled: Unmodelled) -> Node:
@@ -159,7 +166,7 @@ def node(value: Any, place: Place, unmodelled: Unmodelled) -> Node:
     if size.cpu is None or size.memory is None:
         raise size_place.error("the node's size is missing; give cpu and memory under status.allocatable")
     name = _name(manifest.metadata, place)
-    gpu_model = next(filter(None, map(dict(labels).get, _MODEL_LABELS)), "")
+    gpu_model = next(filter(None, map(dict(labels).get, MODEL_LABELS)), "")
     found = Node(name, size.cpu, size.memory / MIB, size.gpus, gpu_model, size.pods, labels)
     with size_place.in_errors():
         model.check_node(found)

@@ -163,3 +163,16 @@ def test_an_apps_pods_are_scheduled_last(cli, trace):
     )
     plain, with_app = as_json(cli, "-f", "trace"), as_json(cli, "-f", "trace", "-a", "app")
     assert with_app == plain | {"unscheduled": plain["unscheduled"] + 3}
+
+
+@pytest.mark.slow
+def test_it_says_when_it_ignores_times_and_gives_the_same_result(cli, trace, caplog):
+    plain = as_json(cli, "-f", "trace")
+    assert not caplog.records
+    header, *rows = (trace / "pods.csv").read_text().splitlines()
+    (trace / "pods.csv").write_text(
+        "\n".join([f"{header},Creation_Time,deletion_time", *(f"{row},5," for row in rows)])
+    )
+    assert as_json(cli, "-f", "trace") == plain
+    (warning,) = caplog.messages
+    assert re.search(r"trace/pods.csv: its times \(creation_time\) are ignored.* `nightrig replay ", warning)

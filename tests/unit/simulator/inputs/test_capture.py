@@ -207,7 +207,8 @@ def test_a_live_cluster_gives_what_its_saved_output_gives(sandbox, namespace, cl
         Path(f"saved.{form}").write_text(sandbox.kubectl("get", "nodes,pods", "-A", "-o", form))
     node_names = sandbox.kubectl("get", "nodes", "-o", "jsonpath={.items[*].metadata.name}").split()
     for folder, source in sources.items():
-        cli("traces", "capture", *source, "--out", folder)
+        printed = cli("traces", "capture", *source, "--out", folder).out
+        assert ("has no Kueue" if folder == "live" else "has no ClusterQueue") in printed
         nodes, pods = inputs.read_cluster(Path(folder))
         assert [each.name for each in nodes if each.cpu_milli and each.memory_mib] == node_names
         assert [each for each in pods if each.name.startswith(namespace)] == [
@@ -222,3 +223,85 @@ def test_credentials_that_may_not_list_are_explained(sandbox, namespace, cli):
     Path("limited").write_text(yaml.safe_dump(config))
     error = cli("traces", "capture", "--kubeconfig", "limited", expect=2).err
     assert re.search("limited: cannot list nodes: .*; use credentials that may list nodes", error)
+
+
+def test_an_odd_node_or_pod_is_left_out_with_a_warning(capture, caplog):
+    odd = [
+        node("huge", cpu="1", memory="1Gi", **{"nvidia.com/gpu": "96"}),
+        node("sizeless"),
+        pod("on-huge", container(1), nodeName="huge"),
+        pod("lots", container(cpu="lots")),
+    ]
+    capture(LIST | {"items": [*odd, *OBJECTS]})
+    assert captured() == TRACE
+    for warning in ("Node 'huge': gpu is 96", "Node 'sizeless': the node's size", "Pod 'team/lots': cpu is 'lots'"):
+        assert warning in caplog.text
+
+
+GPU, SHARED, NVIDIA = "nvidia.com/gpu", "nvidia.com/gpu.shared", "nvidia.com/"
+
+
+def gpu_node(name, room, labels=None, hami=None):
+    made = node(
+        name, {NVIDIA + key: str(value) for key, value in (labels or {}).items()}, cpu="64", memory="256Gi", **room
+    )
+    made["metadata"]["annotations"] = {"hami.io/node-nvidia-register": hami} if hami else {}
+    return made
+
+
+def asking(**amounts):
+    return {"name": "main", "resources": {"limits": {NVIDIA + key: str(value) for key, value in amounts.items()}}}
+
+
+SLICED = gpu_node("n", {GPU: "96"}, {"gpu.count": 8, "gpu.replicas": 12, "gpu.product": "T4-SHARED"})
+RENAMED = gpu_node("n", {GPU: "0", SHARED: "8"}, {"gpu.count": 2, "gpu.replicas": 4, "gpu.product": "L4"})
+HAMI_CARD = "GPU-0,10,24576,100,NVIDIA-NVIDIA A10,0,true:"
+HAMI = gpu_node("n", {GPU: "80"}, hami=HAMI_CARD * 8)
+HAMI_JSON = [{"count": 10, "devmem": 16000, "devcore": 100, "type": "Tesla T4", "health": ok} for ok in (True, False)]
+
+
+@pytest.mark.parametrize(
+    ("host", "containers", "cards", "share"),
+    [
+        (SLICED, [asking(gpu=1)], (8, "T4-SHARED"), (1, 83)),
+        (SLICED, [asking(gpu=2), asking(gpu=1)], (8, "T4-SHARED"), (1, 249)),
+        (SLICED, [asking(gpu=24)], (8, "T4-SHARED"), (2, 1000)),
+        (RENAMED, [asking(**{"gpu.shared": 1})], (2, "L4"), (1, 250)),
+        (gpu_node("n", {GPU: "8"}, {"gpu.count": 2, "gpu.replicas": 1}), [asking(gpu=1)], (2, ""), (1, 250)),
+        (gpu_node("n", {GPU: "4"}, {"gpu.count": 4, "gpu.replicas": 4}), [asking(gpu=1)], (4, ""), (1, 1000)),
+        (HAMI, [asking(gpu=1, gpumem=6000, gpucores=25)], (8, "NVIDIA-A10"), (1, 250)),
+        (HAMI, [asking(gpumem=12288, gpucores=25)], (8, "NVIDIA-A10"), (1, 500)),
+        (HAMI, [asking(gpu=1, gpumem=100)], (8, "NVIDIA-A10"), (1, 100)),
+        (HAMI, [asking(gpu=1, **{"gpumem-percentage": 30})], (8, "NVIDIA-A10"), (1, 300)),
+        (HAMI, [asking(gpu=2, gpucores=10)], (8, "NVIDIA-A10"), (2, 1000)),
+        (gpu_node("n", {GPU: "10"}, hami=json.dumps(HAMI_JSON)), [asking(gpumem="4k")], (1, "Tesla-T4"), (1, 250)),
+        (gpu_node("n", {GPU: "2"}, hami=HAMI_CARD * 2), [asking(gpu=1)], (2, ""), (1, 1000)),
+    ],
+)
+def test_shared_gpus_are_counted_in_cards(capture, caplog, host, containers, cards, share):
+    capture(LIST | {"items": [pod("running", *containers, nodeName="n"), pod("pending", *containers), host]})
+    (found,), pods = captured()
+    assert (found[3:5], [each[3:5] for each in pods]) == (cards, [share, share])
+    assert not caplog.records
+
+
+def test_in_a_mixed_cluster_a_pod_is_measured_against_the_nodes_that_it_can_use(capture, caplog):
+    nodes = [OBJECTS[0], SLICED, RENAMED | {"metadata": RENAMED["metadata"] | {"name": "renamed"}}]
+    pods = [
+        pod("a", asking(gpu=1), nodeName="big"),
+        pod("b", asking(gpu=1), nodeSelector={NVIDIA + "gpu.product": "T4-SHARED"}),
+        pod("c", asking(**{"gpu.shared": 1})),
+        pod("d", asking(gpu=1)),
+        pod("daemon", asking(gpu=1), nodeName="n", metadata={"ownerReferences": [{"kind": "DaemonSet"}]}),
+    ]
+    assert "GPUs:  14," in capture(LIST | {"items": nodes + pods}).out
+    whole = (1000, "A100|T4-SHARED")
+    assert [each[4:6] for each in captured()[1]] == [whole, (83, "T4-SHARED"), (250, "L4"), whole]
+    assert "Pod 'team/d': it has no node, and its share of a card depends on the node" in caplog.text
+
+
+@pytest.mark.parametrize("host", [gpu_node("n", {SHARED: "8"}), gpu_node("n", {GPU: "20"}, hami="GPU-0,ten")])
+def test_a_shared_node_whose_cards_are_unknown_is_left_out(capture, caplog, host):
+    capture(LIST | {"items": [host, *OBJECTS]})
+    assert captured() == TRACE
+    assert "saved: Node 'n': " in caplog.text
