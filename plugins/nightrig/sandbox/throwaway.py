@@ -26,11 +26,12 @@ from nightrig.sandbox.addons.readiness import Readiness
 from nightrig.sandbox.api import MERGE_PATCH, Probes
 from nightrig.sandbox.packages import golang, goproxy
 
+TIMEOUT_SECONDS = 600  # Images are pulled, perhaps over a slow connection.
+
 _ADDON_LABEL = "nightrig.io/addon"
 _READY = "nightrig.io/addon-ready"
 _VERSION = "nightrig.io/addon-version"
 _ORDER = {"CustomResourceDefinition": -2, "Namespace": -1, "Deployment": 1}
-_TIMEOUT_SECONDS = 600  # Images are pulled, perhaps over a slow connection.
 _MAX_LISTED = 6
 _DROP_WITH = "To test what is there, drop --with."
 _ON = "cluster"
@@ -51,9 +52,21 @@ class Installation:
         return self.objects[0]
 
 
+@dataclass(frozen=True)
+class ExistingParts:
+    """What a cluster already has of an add-on."""
+
+    names: Sequence[str]
+    our_version: str  # Empty unless nightrig installed them.
+
+    def __str__(self) -> str:
+        more = len(self.names) - _MAX_LISTED
+        return ", ".join(self.names[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
 def install(path: Path, context: str, requests: Sequence[registry.AddonRequest]) -> None:
     """Install add-ons and wait until they work. If any of them is refused, none is installed."""
-    kubectl = shlex.join(["kubectl", "--kubeconfig", str(path), *(["--context", context] if context else [])])
+    kubectl = kubectl_for(path, context)
     try:
         asyncio.run(_install(kubeconfig.open_cluster(path, context), registry.merge_requests(requests), kubectl))
     except ApiError as error:
@@ -62,14 +75,36 @@ def install(path: Path, context: str, requests: Sequence[registry.AddonRequest])
         raise SetupError(f"--with cannot go on: {error}\nNIGHTRIG_CACHE chooses the folder that it writes.") from None
 
 
+def kubectl_for(path: Path, context: str) -> str:
+    return shlex.join(["kubectl", "--kubeconfig", str(path), *(["--context", context] if context else [])])
+
+
+def removal_command(kubectl: str, addon: Addon, found: Sequence[Object]) -> str:
+    kinds = ",".join(sorted({each["kind"].lower() for each in found}))
+    return f"{kubectl} delete {kinds} --all-namespaces -l {_ADDON_LABEL}={addon.name}"
+
+
+def in_order(found: Sequence[Object]) -> list[Object]:
+    """Return the objects in the order in which to create them."""
+    return sorted(found, key=lambda each: _ORDER.get(each["kind"], 0))
+
+
+def marked(obj: Object, addon: Addon, version: str) -> Object:
+    """Return the object with the label and the annotation that say that nightrig installed it."""
+    metadata = obj["metadata"]
+    labels = {**(metadata.get("labels") or {}), _ADDON_LABEL: addon.name}
+    annotations = {**(metadata.get("annotations") or {}), _VERSION: version}
+    return {**obj, "metadata": {**metadata, "labels": labels, "annotations": annotations}}
+
+
 async def _install(cluster: Cluster, requests: Sequence[registry.AddonRequest], kubectl: str) -> None:
-    seconds = tasks.timeout(_TIMEOUT_SECONDS)
+    seconds = tasks.timeout(TIMEOUT_SECONDS)
     prepared = await tasks.gather(*(_prepare(each, kubectl) for each in requests))
     wanted = dict(zip(requests, prepared, strict=True))
     requests = [each for each in requests if not (each.is_implied and _has_any_version(cluster, wanted[each]))]
     missing = [each for each in requests if not _is_installed(cluster, wanted[each])]
     for each in missing:
-        _require_permissions(cluster, wanted[each])
+        require_permissions(cluster, wanted[each].addon, wanted[each].objects, ["create"])
     for each in requests:
         _announce(wanted[each], is_missing=each in missing)
     for stage in registry.in_stages(missing):
@@ -79,24 +114,24 @@ async def _install(cluster: Cluster, requests: Sequence[registry.AddonRequest], 
 async def _prepare(request: registry.AddonRequest, kubectl: str) -> Installation:
     addon, source = registry.find(request.name), await installing.find_source(request)
     await goproxy.download(source)
-    ordered = sorted(await _render(addon, source), key=lambda each: _ORDER.get(each["kind"], 0))
-    kinds = ",".join(sorted({each["kind"].lower() for each in ordered}))
-    removal_command = f"{kubectl} delete {kinds} --all-namespaces -l {_ADDON_LABEL}={addon.name}"
-    return Installation(addon, source.version, ordered, removal_command)
+    ordered = in_order([*await render(addon, source), *addon.extra_objects(source.version)])
+    return Installation(addon, source.version, ordered, removal_command(kubectl, addon, ordered))
 
 
-def _require_permissions(cluster: Cluster, wanted: Installation) -> None:
-    needed = [Permission(cluster.kinds.of(each), "", objects.namespace(each), "create") for each in wanted.objects]
+def require_permissions(cluster: Cluster, addon: Addon, wanted: Sequence[Object], verbs: Sequence[str]) -> None:
+    needed = [
+        Permission(cluster.kinds.of(each), "", objects.namespace(each), verb) for each in wanted for verb in verbs
+    ]
     if rules := access.missing(cluster, needed):
         raise SetupError(
-            f"installing {wanted.addon.name} takes a cluster's administrator, and this user lacks {rules[0]}. "
+            f"installing {addon.name} takes a cluster's administrator, and this user lacks {rules[0]}. "
             "Use the kubeconfig that kind or minikube wrote."
         )
 
 
 def _announce(wanted: Installation, *, is_missing: bool) -> None:
     name = f"{wanted.addon.name} {wanted.version}"
-    images = ", ".join(container["image"] for container in _containers(wanted.objects))
+    images = ", ".join(container["image"] for container in containers(wanted.objects))
     message = f"{name} comes with the images {images}" if is_missing else f"{name} is there from an earlier run"
     progress.say(message, on=_ON)
     if extras := wanted.addon.extra_objects(wanted.version):
@@ -123,10 +158,7 @@ async def _start(cluster: Cluster, wanted: Installation, seconds: int) -> None:
 
 
 def _create(cluster: Cluster, wanted: Installation, bodies: Sequence[Object]) -> None:
-    for body in bodies:
-        metadata = body["metadata"]
-        metadata["labels"] = {**(metadata.get("labels") or {}), _ADDON_LABEL: wanted.addon.name}
-        metadata["annotations"] = {**(metadata.get("annotations") or {}), _VERSION: wanted.version}
+    for body in (marked(each, wanted.addon, wanted.version) for each in bodies):
         path = cluster.kinds.of(body).path(objects.namespace(body))
         try:
             cluster.client.request("POST", path, query={"fieldManager": "nightrig"}, body=body)
@@ -148,21 +180,23 @@ def _is_installed(cluster: Cluster, wanted: Installation) -> bool:
     crd = _get_live(cluster, wanted.first_crd)
     if crd and _version(crd) == wanted.version and not objects.is_terminating(crd):
         return bool(objects.get_in(crd, "metadata", "annotations", _READY))
-    # A namespace may be shared, and is used as it is.
-    found = [each for obj in wanted.objects if obj["kind"] != "Namespace" and (each := _get_live(cluster, obj))]
-    names = list(dict.fromkeys([*map(_title, found), *_other_copies(cluster, wanted.addon)]))
-    if not names:
+    parts = existing_parts(cluster, wanted.addon, wanted.objects)
+    if not parts.names:
         return False
-    listed = ", ".join(names[:_MAX_LISTED])
-    if len(names) > _MAX_LISTED:
-        listed += f" and {len(names) - _MAX_LISTED} more"
-    refusal = f"--with overwrites nothing, and this cluster already has {wanted.addon.name}, or parts of it: {listed}."
-    if found and all(map(_version, found)):
+    refusal = f"--with overwrites nothing, and this cluster already has {wanted.addon.name}, or parts of it: {parts}."
+    if parts.our_version:
         raise SetupError(
-            f"{refusal}\nnightrig installed them, as {_version(found[0])}. {_DROP_WITH} To install {wanted.version}, "
+            f"{refusal}\nnightrig installed them, as {parts.our_version}. {_DROP_WITH} To install {wanted.version}, "
             f"make a new cluster, or first remove them and their custom objects:\n{wanted.removal_command}"
         )
     raise SetupError(f"{refusal}\n{_DROP_WITH} To install {wanted.version}, make a new cluster.")
+
+
+def existing_parts(cluster: Cluster, addon: Addon, wanted: Sequence[Object]) -> ExistingParts:
+    # A namespace may be shared, and is used as it is.
+    found = [each for obj in wanted if obj["kind"] != "Namespace" and (each := _get_live(cluster, obj))]
+    names = list(dict.fromkeys([*map(_title, found), *_other_copies(cluster, addon)]))
+    return ExistingParts(names, _version(found[0]) if found and all(map(_version, found)) else "")
 
 
 def _other_copies(cluster: Cluster, addon: Addon) -> Iterator[str]:
@@ -170,7 +204,7 @@ def _other_copies(cluster: Cluster, addon: Addon) -> Iterator[str]:
     yield from (f"the kind {name}" for name in addon.upstream.conflicting_kinds if cluster.kinds.served(name))
     program = addon.upstream.image.rpartition("/")[2]
     for each in cluster.iter_objects(Target(DEPLOYMENT)):
-        if program in (objects.split_image(one["image"])[0].rpartition("/")[2] for one in _containers([each])):
+        if program in (objects.split_image(one["image"])[0].rpartition("/")[2] for one in containers([each])):
             yield _title(each)
 
 
@@ -186,7 +220,7 @@ def _title(obj: Object) -> str:
     return objects.title(obj) + (f" in {objects.namespace(obj)}" if objects.namespace(obj) else "")
 
 
-async def _render(addon: Addon, source: golang.Source) -> list[Object]:
+async def render(addon: Addon, source: golang.Source) -> list[Object]:
     """Return the add-on's objects as its makers wrote them, with the release's image."""
     path = source.folder / addon.upstream.manifests
     if not path.exists():
@@ -200,10 +234,10 @@ async def _render(addon: Addon, source: golang.Source) -> list[Object]:
             raise _layout_error(addon, source, f"{addon.upstream.manifests} has no {kind}")
     if addon.upstream.is_tagged_on_release and not source.is_checkout:
         untagged = [objects.split_image(each)[0] for each in (addon.upstream.image, addon.upstream.staging_image)]
-        for container in _containers(found):
+        for container in containers(found):
             if objects.split_image(container["image"])[0] in untagged:
                 container["image"] = f"{addon.upstream.image}:{source.version}"
-    return [*found, *addon.extra_objects(source.version)]
+    return found
 
 
 def _copy_without(kustomization: str, module: Path, copy: Path) -> Path:
@@ -215,7 +249,7 @@ def _copy_without(kustomization: str, module: Path, copy: Path) -> Path:
     return copy
 
 
-def _containers(found: Sequence[Object]) -> list[Object]:
+def containers(found: Sequence[Object]) -> list[Object]:
     return [one for each in found for one in objects.get_in(each, "spec", "template", "spec", "containers") or []]
 
 
