@@ -16,6 +16,7 @@ _COMMANDS = {
     "doctor": "say what each scenario lacks on this machine or on a cluster, and how to get it",
     "manifests": "print what a run would submit, and the images to mirror",
     "katib": "test one Katib Experiment on the current cluster, as Katib's own e2e script does",
+    "rehearse-upgrade": "upgrade an operator in the middle of real work, roll it back, and report what changed",
     "up": "start Airflow with its UI and the nightly schedules, and leave them running",
     "down": "stop Airflow and the sandbox, and keep the history",
     "history": "show what is red, since when, what changed, and what is flaky",
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if arguments[:1] == [name]:  # Import only the chosen command, for a quick start.
-            command = importlib.import_module(f"{__name__}.{name}")
+            command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
             command.configure(subparser)
             subparser.set_defaults(_execute=command.execute)
     args = parser.parse_args(arguments)
