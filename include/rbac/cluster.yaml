@@ -60,10 +60,16 @@ rules:
   # == Kueue ==
   # A job's Workload says why the job is held.
   - {apiGroups: ["kueue.x-k8s.io"], resources: [workloads], verbs: [get, list, watch]}
-  # Preflight looks for the profile's queue.
-  - {apiGroups: ["kueue.x-k8s.io"], resources: [localqueues], verbs: [get, list]}
-  # A new namespace waits for that queue.
-  - {apiGroups: ["kueue.x-k8s.io"], resources: [localqueues], verbs: [watch]}
+  # A run looks for the profile's queue, and waits for it.
+  - {apiGroups: ["kueue.x-k8s.io"], resources: [localqueues], verbs: [get, list, watch]}
+  # kueue_admission makes its own queues. This reaches yours too; without it, the scenario uses the profile's queue.
+  - {apiGroups: ["kueue.x-k8s.io"], resources: [clusterqueues, localqueues, resourceflavors, workloadpriorityclasses], verbs: [create, get, list, watch, patch, delete]}
+  # The jobs of kueue_admission.
+  - {apiGroups: ["batch"], resources: [jobs], verbs: [create, get, list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create, get, list, watch, patch, delete]}
+  - {apiGroups: ["kubeflow.org"], resources: [mpijobs], verbs: [create, get, list, watch, patch, delete]}
+  - {apiGroups: ["workload.codeflare.dev"], resources: [appwrappers], verbs: [create, get, list, watch, patch, delete]}
+  - {apiGroups: ["trainer.kubeflow.org"], resources: [trainingruntimes, trainjobs], verbs: [create, get, list, watch, patch, delete]}
 
   # == The MPI operator ==
   - {apiGroups: ["kubeflow.org"], resources: [mpijobs], verbs: [create, get, list, watch, patch, delete]}

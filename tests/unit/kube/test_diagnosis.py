@@ -208,3 +208,13 @@ def test_a_webhook_is_named_only_if_it_has_a_rule_for_that_status(group, resourc
     mutator = {"kind": "MutatingWebhookConfiguration", "metadata": {"name": "gloss"}, "webhooks": hooks}
     causes = admission.status_mutators(JOB, Kind("x.io/v1", "Thing", "things"), [mutator])
     assert ["mutating webhook gloss" in each for each in causes] == [True] * count
+
+
+def test_not_found_is_a_cause_only_if_it_lasts_is_about_no_object_and_concerns_ours():
+    def line(error, name="job"):
+        return f'{{"level":"error","msg":"Starting","thing":"ours/{name}","error":"{error}"}}'
+
+    assert causes_from_log(*[line("patch not found")] * 5) == ["op logged: Starting: patch not found"]
+    assert causes_from_log(*[line("patch not found")] * 2) == []
+    assert causes_from_log(*[line("patch not found", "other")] * 5) == []
+    assert causes_from_log(*[line(r"pods \"a\" not found")] * 5) == []

@@ -93,12 +93,14 @@ def _stalls(
     """Return the causes that are not errors. They are reported only if there is no error."""
     if not evidence.objects or "to be gone" in failure:  # That something has not started does not keep it from going.
         return []
-    suspended = deduplicate(found for each in evidence.objects for found in states.suspended(each, rules))
+    suspended = deduplicate(
+        found for each in evidence.objects for found in states.suspended(each, evidence.objects, rules)
+    )
     if failure and "timed out" not in failure.lower():  # Only a timeout shows that waiting is not normal.
         return suspended
     all_pods = [each for each in evidence.objects if each["kind"] == "Pod"]
     return [
-        *deduplicate(found for each in evidence.objects for found in states.ignored(each)),
+        *deduplicate(found for each in evidence.objects for found in states.ignored(each, rules)),
         *suspended,
         *deduplicate(found for pod in all_pods for found in pods.stalls(pod, evidence)),
         *(cause for each in evidence.controllers for cause in controllers.logged_waiting(each, namespace, names)),

@@ -1,5 +1,6 @@
 """Causes found in a controller's Deployment, pods and log."""
 
+import collections
 import contextlib
 import json
 import re
@@ -16,6 +17,7 @@ from nightrig.kube.objects import Object
 _REFUSAL = re.compile(r"is forbidden|denied (the )?request|failed calling webhook")  # Some log these at the info level.
 _ERROR_LINE = re.compile(r'^[EF]\d{4} |"level":"(?:error|fatal)"|level=(?:error|fatal)|\bERROR\b|^panic:')
 _ROUTINE = re.compile(r"the object has been modified|already exists(?! and is not managed)|not found")
+_MISSING_OBJECT = re.compile(r'" not found')  # As the API server words it.
 _LOG_PREFIX = re.compile(r"^[EFWI]\d{4} [\d:.]+ +\d+ \S+\] ")
 _KLOG_ERROR = re.compile(r'"([^"]*)" err="((?:[^"\\]|\\.)*)"')
 _WAITING = re.compile(r"requeue|retrying|waiting for", re.IGNORECASE)
@@ -34,7 +36,7 @@ def not_running(controller: Controller) -> Iterator[str]:
 def logged_errors(controller: Controller, namespace: str, names: Sequence[str]) -> Iterator[str]:
     """Yield the latest errors about our objects or, if there are none, those that stop all of its work."""
     errors = list(filter(_is_error, _lines(controller)))
-    ours = _about(errors, namespace, names)
+    ours = [*_lasting_absences(_about(_lines(controller), namespace, names)), *_about(errors, namespace, names)]
     own_namespace = f'in the namespace "{controller.place.partition("/")[0]}"'  # Where it takes its lease.
     general = [
         line
@@ -48,6 +50,12 @@ def logged_errors(controller: Controller, namespace: str, names: Sequence[str]) 
         )  # Each caller logs an error again, with a prefix.
     for line in list(distinct.values())[:2]:
         yield f"{controller.name} logged: {line}"
+
+
+def logged_with(controller: Controller, text: str, namespace: str, name: str) -> Iterator[str]:
+    """Yield the latest line about an object that has this text."""
+    for line in _about([each for each in _lines(controller) if text in each], namespace, [name])[-1:]:
+        yield f"{controller.name} logged: {_readable(line)}"
 
 
 def lost_events(controller: Controller, namespace: str) -> Iterator[str]:
@@ -80,6 +88,14 @@ def _is_error(line: str) -> bool:
     if _REFUSAL.search(line):
         return "is being terminated" not in line
     return bool(_ERROR_LINE.search(line)) and not _ROUTINE.search(line)
+
+
+def _lasting_absences(lines: Sequence[str]) -> list[str]:
+    """Return the errors that keep saying "not found" of something other than an object, which a cache may lag on."""
+    absences = [each for each in lines if "not found" in each and _ERROR_LINE.search(each)]
+    worded = {each: _readable(each) for each in absences if not _MISSING_OBJECT.search(each)}
+    counts = collections.Counter(worded[each] for each in absences if each in worded)
+    return [line for line, text in worded.items() if counts[text] >= _REPEATS]
 
 
 def _readable(line: str) -> str:

@@ -24,11 +24,13 @@ class PlatformRules(NamedTuple):
     """What a platform adds to the diagnosis. Each rule is given objects of any kind, and of any platform."""
 
     errors: Callable[[Object], Iterable[Finding]] = lambda obj: ()
-    why_suspended: Callable[[Object], str] = lambda obj: ""
+    # Takes a suspended job, and all the objects of the evidence.
+    why_suspended: Callable[[Object, Sequence[Object]], str] = lambda obj, related: ""
     # Takes the evidence and the failure's message. Returns what is wrong with the output of jobs that did not crash.
     bad_output: Callable[[Evidence, str], Iterable[Finding]] = lambda evidence, failure: ()
     # Takes the object that a check failed on, the evidence and the check's subject. Returns exhibits for the report.
     exhibits: Callable[[Object, Evidence, str], Iterable[Any]] = lambda obj, evidence, subject: ()
+    kinds_without_status: Sequence[str] = ()  # Each as `Kind.group`. That one has no status is no sign of neglect.
 
 
 def deduplicate(findings: Iterable[Finding]) -> list[str]:

@@ -36,8 +36,10 @@ def warnings(evidence: Evidence, explained: Collection[str]) -> Iterator[Finding
     # A probe often fails while a healthy pod starts.
     ranked = sorted(latest.values(), key=lambda e: ("forbidden" not in e.message, e.reason == "Unhealthy", -e.time))
     starting = {objects.title(each) for each in evidence.objects if each["kind"] == "Pod" and not _has_started(each)}
+    admitted = {objects.title(each) for each in evidence.objects if objects.is_true(each, "QuotaReserved")}
     for event in ranked:
         is_over = event.reason in _WHILE_STARTING and event.subject.startswith("Pod/") and event.subject not in starting
+        is_over |= event.reason == "Pending" and event.subject in admitted
         is_repeat = event.reason.partition("/")[0] in _REPEATS_THE_STATUS and event.subject in explained
         if not (is_over or is_repeat or _ROUTINE_WARNING.search(event.message)):
             text = f"Warning {event.reason} on {event.subject}: {event.message}"
@@ -72,17 +74,19 @@ def bad_conditions(obj: Object, warned: Sequence[Finding], failure: str) -> Iter
             yield Finding(title, (kind, normalize(why, title)), text)
 
 
-def ignored(obj: Object) -> Iterator[Finding]:
+def ignored(obj: Object, rules: Sequence[PlatformRules]) -> Iterator[Finding]:
+    if any(objects.group_kind(obj) in each.kinds_without_status for each in rules):
+        return
     title = objects.title(obj)
     custom = "." in obj["apiVersion"] and ".k8s.io/" not in obj["apiVersion"]
     if (custom or obj["kind"] == "Job") and not obj.get("status"):
         yield Finding(title, ("ignored",), f"{title} has no status: no controller has acted on it.")
 
 
-def suspended(obj: Object, rules: Sequence[PlatformRules]) -> Iterator[Finding]:
+def suspended(obj: Object, related: Sequence[Object], rules: Sequence[PlatformRules]) -> Iterator[Finding]:
     if obj.get("status") and _run_setting(obj, "suspend"):
         title = objects.title(obj)
-        reason = next(filter(None, (each.why_suspended(obj) for each in rules)), "")
+        reason = next(filter(None, (each.why_suspended(obj, related) for each in rules)), "")
         why = f": {reason}" if reason else ", so nothing of it runs"
         yield Finding(title, ("suspended", reason), f"{title} has suspend set in its spec{why}.")
 

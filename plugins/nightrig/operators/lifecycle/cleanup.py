@@ -130,6 +130,7 @@ def _unlisted_kinds(run: Run) -> str:
 def _how_to_inspect(run: Run) -> Text:
     """Return kubectl commands. They select by label, since a later run may reuse the names."""
     kubectl, everything = f"kubectl --namespace {shlex.quote(run.namespace)}", run.cluster.list_all(run.namespace)
+    everything += Stage.CLUSTER_SCOPED.select(run.cluster.list_all("", run.owner.selector))
     made = [each for each in everything if run.owner.marked(each) and not objects.owners(each)]
     ours = f"{','.join(sorted({objects.group_kind(each).lower() for each in made}))} --selector {run.owner.selector}"
     commands = [f"{kubectl} get pods", f"{kubectl} events"]

@@ -1,1 +1,1 @@
-"""Kueue. It has no scenario and submits nothing, but a profile can put every scenario's jobs in its queue."""
+"""Kueue: its own scenario, and the queue into which a profile can put every scenario's jobs."""
