@@ -92,7 +92,10 @@ def dead_api_service(sandbox):
 
 @contextlib.contextmanager
 def kueue(sandbox):
-    """The add-on, removed afterwards so that the other tests meet a cluster without it."""
+    """The add-on. Unless it was there, it is removed afterwards, so that other tests meet a cluster without it."""
+    if "kueue" in sandbox.addons:
+        yield
+        return
     sandbox.install([parse_addon("kueue")])
     try:
         yield

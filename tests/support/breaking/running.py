@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 from nightrig import platforms
+from nightrig.platforms.kueue.spec import SPEC as KUEUE
 from nightrig.sandbox import parse_addon
 from nightrig.sandbox.tasks import CommandFailed
-from tests.support import clusters
+from tests.support import clusters, production
 from tests.support.commands import Command, Result
 
 _AT_ONCE = 3
@@ -37,6 +38,7 @@ class Run:
     alone: bool = False  # Its fault reaches every run of this scenario.
     own_namespace: bool = False
     in_ci: bool = False
+    addons: tuple[str, ...] = ()  # For a run of Kueue's: the operators to install before it.
 
 
 @dataclass
@@ -62,7 +64,18 @@ def alone(name, dag_id, red, fault, *, files=None, in_ci=False, **conf):
 
 
 def perform_all(runs, sandbox, nightrig):
-    """By name, a future of each run's ending. The operators know nothing of each other, so each has a lane."""
+    """By name, a future of each run's ending. Kueue's come last: it needs the other operators, and sees every pod."""
+    queued = [each for each in runs if each.dag_id == KUEUE.scenario]
+    endings = _perform_in_lanes([each for each in runs if each not in queued], sandbox, nightrig)
+    if queued:
+        sandbox.install([parse_addon(name) for each in queued for name in each.addons])
+        with production.kueue(sandbox):
+            endings |= _perform_in_lanes(queued, sandbox, nightrig)
+    return endings
+
+
+def _perform_in_lanes(runs, sandbox, nightrig):
+    """The operators know nothing of each other, so each has a lane."""
     endings = {}
 
     def lane(dag_id):
