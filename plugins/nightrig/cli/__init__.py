@@ -23,6 +23,7 @@ _COMMANDS = {
     "airflow": "run Airflow's own command against the running service",
     "sandbox": "start, stop and inspect the local cluster",
     "simulate": "run one GPU-scheduling simulation",
+    "replay": "replay jobs through Kueue's queues, and report how long they wait and why",
     "sweep": "simulate traces x policies x seeds, and report",
     "traces": "get traces for the simulator",
 }

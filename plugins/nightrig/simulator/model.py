@@ -80,6 +80,22 @@ class Pod(NamedTuple):
         return self.scored_as or (self.scored_cpu or DEFAULT_CPU_MILLI, memory or DEFAULT_MEMORY_MIB)
 
 
+class Job(NamedTuple):
+    """Equal pods that start and end together. Times are in seconds; `creation_time` may be a date."""
+
+    name: str
+    cpu_milli: int
+    memory_mib: int
+    num_gpu: int = 0
+    gpu_milli: int = 0
+    gpu_spec: str = ""
+    creation_time: float | datetime = 0
+    duration: float = 0
+    replicas: int = 1
+    queue: str = ""
+    priority: int | str = 0
+
+
 def check_name(name: str) -> None:
     if not isinstance(name, str) or not name:
         raise SetupError("the name is empty; give one")

@@ -17,14 +17,15 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.core import cgutils, codegen, compiler, registry
+from numba.core.typing import templates
+from numba.extending import intrinsic, lower_builtin, register_jitable
 
 from nightrig.settings import Settings
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SIMULATOR = Path(__file__).resolve().parent.parent
-_COMPILED_SOURCES = ("engine/*.py", "policies/*.py", "model.py", "settings.py")
+_COMPILED_SOURCES = ("engine/*.py", "policies/*.py", "queueing/engine/*.py", "model.py", "settings.py")
 _numba: Any = numba  # Its type hints are incomplete.
 
 # Compiled code allocates nothing, so it can do without reference counts, which cost more than most scores.
@@ -55,6 +56,50 @@ def helper(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """Let compiled code call a function, and inline it there."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def linked(function: _Function) -> _Function:
+    """Let compiled code call a function, with all integer arguments 64 bits wide, and optimize it only in its `entry`.
+
+    Numba optimizes a `helper` together with all that it calls, so a deep chain of them takes long to compile.
+    """
+    types, target = _numba.types, cast(Any, registry.cpu_target)
+
+    @functools.cache
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        flags = cast(Any, compiler).Flags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.error_model = _OPTIONS["_nrt"], _OPTIONS["error_model"]
+        library = cast(Any, _Unoptimized)(target.target_context.codegen(), function.__name__)
+        contexts = (target.typing_context, target.target_context)
+        return cast(Any, compiler).compile_extra(*contexts, function, arguments, None, flags, {}, library=library)
+
+    def infer(_template: Any, arguments: Any, _keywords: Any) -> Any:
+        widened = (numba.int64 if isinstance(each, types.Integer) else types.unliteral(each) for each in arguments)
+        return compiled(tuple(widened)).signature
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = compiled(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, arguments)
+
+    template = type("Template", (templates.AbstractTemplate,), {"key": staticmethod(function), "generic": infer})
+    cast(Any, templates).infer_global(function, types.Function(template))
+    cast(Any, lower_builtin)(function, types.VarArg(types.Any))(generate)
+    return function
+
+
+class _Unoptimized(codegen.JITCodeLibrary):
+    """Code that is only ever linked into other code."""
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 def signature_of(result: object, *arguments: object) -> Any:

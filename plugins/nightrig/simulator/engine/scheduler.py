@@ -44,11 +44,19 @@ class Scheduler:
             requests["forced"] = 0
         uses = np.bincount(queue.placements["request"][events[events >= 0]], minlength=len(requests))
         uses[requests["only_node"] != NO_NODE] = 0
-        state = _LoopState(
+        state = self.loop_state(requests, queue.workload.selected, uses)
+        samples = np.zeros(len(events) + 1, records.SAMPLE)
+        before = self.nodes.take(np.arange(len(self.nodes)))  # Faster than `copy`, which goes field by field.
+        _event_loop(state, events, queue.placements, samples)
+        return Batch(queue, events, queue.placements.copy(), samples[1:], before, requests)
+
+    def loop_state(self, requests: Array, selected: Array, uses: Array) -> "LoopState":
+        """Return what `schedule` works on, for requests that will each come up `uses[request]` times."""
+        return LoopState(
             nodes=self.nodes,
             rank_of=self._rank_of,
             requests=requests,
-            selected=queue.workload.selected,
+            selected=selected,
             unusable=fragmentation.unusable_by_model(self.context.shapes, len(self._cluster.models)),
             context=self.context,
             rules=self._rules,
@@ -56,13 +64,9 @@ class Scheduler:
             board=scoreboard.new_scoreboard(len(self.nodes), uses, self._rules),
             fit_counts=scoreboard.new_fit_counts(len(self.nodes), len(requests), self._rules),
         )
-        samples = np.zeros(len(events) + 1, records.SAMPLE)
-        before = self.nodes.take(np.arange(len(self.nodes)))  # Faster than `copy`, which goes field by field.
-        _event_loop(state, events, queue.placements, samples)
-        return Batch(queue, events, queue.placements.copy(), samples[1:], before, requests)
 
 
-class _LoopState(NamedTuple):
+class LoopState(NamedTuple):
     nodes: Array  # In the order of their ranks.
     rank_of: Array  # By the node's index.
     requests: Array
@@ -76,10 +80,10 @@ class _LoopState(NamedTuple):
 
 
 @entry
-def _event_loop(state: _LoopState, events: Array, placements: Array, samples: Array) -> None:
+def _event_loop(state: LoopState, events: Array, placements: Array, samples: Array) -> None:
     """Create the pod `placements[i]` for an event `i`, and delete it for `~i`. `samples[0]` is the state before."""
     for rank in range(len(state.nodes)):
-        _refresh(state, rank)
+        refresh(state, rank)
         _add_to_sample(samples[0], state.nodes[rank], state, 1)
     for step in range(len(events)):
         samples[step + 1] = samples[step]
@@ -88,18 +92,19 @@ def _event_loop(state: _LoopState, events: Array, placements: Array, samples: Ar
         pod = state.requests[placement.request]
         if creating:
             sample.arrived += pod.demand
-            _schedule(state, pod, placement)
+            schedule(state, pod, placement)
         if placement.outcome == PLACED:
             node = state.nodes[placement.node]
             _add_to_sample(sample, node, state, -1)
             nodes.add_pod(node, pod, placement.devices, 1 if creating else -1)
-            _refresh(state, placement.node)
+            refresh(state, placement.node)
             _add_to_sample(sample, node, state, 1)
             placement.outcome = PLACED if creating else records.DELETED
 
 
 @inlined
-def _refresh(state: _LoopState, rank: int) -> None:
+def refresh(state: LoopState, rank: int) -> None:
+    """Take note of a node that has changed. Every node needs this once before the first pod."""
     node = state.nodes[rank]
     node.fragmentation = fragmentation.from_table(node, state.context, fragmentation.UNCHANGED)
     scoreboard.mark_changed(state.board, rank)
@@ -107,7 +112,8 @@ def _refresh(state: _LoopState, rank: int) -> None:
 
 
 @inlined
-def _schedule(state: _LoopState, pod: Request, placement: Record) -> None:
+def schedule(state: LoopState, pod: Request, placement: Record) -> None:
+    """Fill in the placement's outcome, node and devices. The node stays as it is."""
     rng.below(state.stream, 100)  # The paper's simulator spends one draw on each attempt, and one on each failure.
     if pod.only_node != NO_NODE:
         placement.node = state.rank_of[pod.only_node]
@@ -126,7 +132,7 @@ def _schedule(state: _LoopState, pod: Request, placement: Record) -> None:
 
 
 @inlined
-def _choose_devices(state: _LoopState, node: NodeState, pod: Request) -> int:
+def _choose_devices(state: LoopState, node: NodeState, pod: Request) -> int:
     if pod.forced:
         return int(pod.forced)
     if pod.kind != SHARED:
@@ -142,7 +148,7 @@ def _choose_devices(state: _LoopState, node: NodeState, pod: Request) -> int:
 
 
 @inlined
-def _add_to_sample(sample: Record, node: NodeState, state: _LoopState, sign: int) -> None:
+def _add_to_sample(sample: Record, node: NodeState, state: LoopState, sign: int) -> None:
     used = node.cpu_free < node.cpu or node.idle < node.gpus
     sample.used_nodes += sign * used
     sample.used_nodes_gpus += sign * used * node.gpus

@@ -32,19 +32,19 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 
 
 def read_nodes(path: Path) -> list[Node]:
-    rows = _rows(path, NODE_COLUMNS, ())
+    rows = read_rows(path, NODE_COLUMNS, ())
     return [Node(name, *fields) for name, fields in _parse_rows(path, rows, _node_fields, model.MAX_NODES)]
 
 
 def read_pods(path: Path) -> list[Pod]:
-    rows = _rows(path, POD_COLUMNS[:-1], POD_COLUMNS[-1:])
-    return [Pod(name, *fields) for name, fields in _parse_rows(path, rows, _pod_fields, model.MAX_PODS)]
+    rows = read_rows(path, POD_COLUMNS[:-1], POD_COLUMNS[-1:])
+    return [Pod(name, *fields) for name, fields in _parse_rows(path, rows, pod_fields, model.MAX_PODS)]
 
 
 def filled_columns(path: Path, columns: Sequence[str]) -> list[str]:
     """Return those of a pod list's optional columns that have a value in its first thousand rows."""
-    rows = [cells for _, cells in itertools.islice(_rows(path, POD_COLUMNS[:-1], columns), 1000)]
-    return [name for index, name in enumerate(columns, -len(columns)) if any(_text(cells[index]) for cells in rows)]
+    rows = [cells for _, cells in itertools.islice(read_rows(path, POD_COLUMNS[:-1], columns), 1000)]
+    return [name for index, name in enumerate(columns, -len(columns)) if any(cell_text(cells[index]) for cells in rows)]
 
 
 def render(nodes: Iterable[Node], pods: Iterable[Pod]) -> dict[str, bytes]:
@@ -63,18 +63,22 @@ def _parse_rows(
     for line, cells in rows:
         name = cells[0].strip()
         try:
-            model.check_name(name)
+            check_name(name)
             if line_of.setdefault(name, line) != line:
                 raise SetupError(f"the name {name!r} is already on line {line_of[name]}; rename or remove one")
             if len(line_of) > most:
                 raise SetupError(f"more than {most:,} rows; keep fewer")
-            if name in _TOTALS:
-                raise SetupError(f"{name!r} looks like a spreadsheet's row of totals; remove it, or rename it")
             yield name, parse(*cells[1:])
         except (SetupError, ValueError) as error:
             raise SetupError(f"{path}:{line}: {error}") from None
     if not line_of:
         raise SetupError(f"{path}: no rows under the header; add some")
+
+
+def check_name(name: str) -> None:
+    model.check_name(name)
+    if name in _TOTALS:
+        raise SetupError(f"{name!r} looks like a spreadsheet's row of totals; remove it, or rename it")
 
 
 def _node_fields(cpu: str, memory: str, gpus: str, gpu_model: str) -> tuple[int, int, int, str]:
@@ -84,9 +88,9 @@ def _node_fields(cpu: str, memory: str, gpus: str, gpu_model: str) -> tuple[int,
     return fields
 
 
-def _pod_fields(cpu: str, memory: str, gpus: str, milli: str, spec: str) -> tuple[int, int, int, int, str]:
+def pod_fields(cpu: str, memory: str, gpus: str, milli: str, spec: str) -> tuple[int, int, int, int, str]:
     count = parse_count(gpus, "num_gpu")
-    share = parse_count(milli, "gpu_milli") if count or _text(milli) else 0
+    share = parse_count(milli, "gpu_milli") if count or cell_text(milli) else 0
     fields = (parse_count(cpu, "cpu_milli"), parse_count(memory, "memory_mib"), *gpu_fields(count, share, spec))
     model.check_pod(Pod("", *fields))
     return fields
@@ -101,13 +105,14 @@ def gpu_fields(count: int, milli: int, spec: str) -> tuple[int, int, str]:
 
 def _model(cell: str) -> str:
     """Return a model's name. pandas turns a column of models such as 2080 and 3090, with gaps, into floats."""
-    name = _text(cell)
+    name = cell_text(cell)
     return name.removesuffix(".0") if name.removesuffix(".0").isdigit() else name
 
 
-def _rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
+def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Yield each row's line number and its cells for these columns. An absent optional column gives empty cells."""
-    lines = io.StringIO(read_text(path, MAX_BYTES), newline="")
+    # StringIO would keep four bytes for each character.
+    lines = io.TextIOWrapper(io.BytesIO(read_text(path, MAX_BYTES).encode()), encoding="utf-8", newline="")
     head = list(itertools.islice(lines, _HEADER_WITHIN))
     skipped, separator, header = _find_header(path, head, required)
     width, positions = len(header), []
@@ -134,7 +139,7 @@ def _rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Itera
         raise SetupError(f"{path}:{line + 1}: {error}; look for a quote that is never closed") from None
 
 
-def _text(cell: str) -> str:
+def cell_text(cell: str) -> str:
     """Return a cell without its spaces, or nothing if it holds a tool's word for a missing value."""
     cell = cell.strip()
     return "" if cell.lower() in _EMPTY else cell
@@ -142,21 +147,26 @@ def _text(cell: str) -> str:
 
 def parse_count(cell: str, name: str = "") -> int:
     """Return a whole number that is not negative, however it is spelled, unless the spelling has two readings."""
-    spelled = cell.strip().removeprefix("'")
-    if not spelled:
+    if not cell.strip().removeprefix("'"):
         raise ValueError(f"{name} is empty; give a whole number, or 0 for none")
+    value = parse_number(cell, name, "a whole number with no unit")
+    if value < 0 or value != int(value):
+        problem = "negative" if value < 0 else "a fraction"
+        raise ValueError(f"{name} is {cell.strip()}, which is {problem}; give a whole number, 0 or more")
+    return int(value)
+
+
+def parse_number(cell: str, name: str, wanted: str) -> Decimal:
+    """Return a number with any separators, unless it has two readings. `wanted` ends the message for other text."""
+    spelled = cell.strip().removeprefix("'")
     if grouped := _GROUPED.fullmatch(spelled):
         if grouped["mark"] in ",." and not (grouped["more"] or grouped["tail"]):
             raise ValueError(f"{name} is {spelled}, which can be read two ways; write it with digits only")
         spelled = spelled.replace(grouped["mark"], "")
     spelled = spelled.replace(",", ".")
     if len(spelled) > 40 or not _NUMBER.fullmatch(spelled):
-        raise ValueError(f"{name} is {cell.strip()!r:.40}, not a number; give a whole number with no unit")
-    value = Decimal(spelled)
-    if value < 0 or value != int(value):
-        problem = "negative" if value < 0 else "a fraction"
-        raise ValueError(f"{name} is {cell.strip()}, which is {problem}; give a whole number, 0 or more")
-    return int(value)
+        raise ValueError(f"{name} is {cell.strip()!r:.40}, not a number; give {wanted}")
+    return Decimal(spelled)
 
 
 def _find_header(path: Path, lines: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str]]:

@@ -3,6 +3,8 @@
 import math
 import types
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +37,16 @@ class CustomPolicy:
             self._scorer = _engine_scorer(_compile(self._file))
 
     def run(self, workload: Workload, context: Context, settings: Settings) -> Result:
+        with self.applied(context) as (own_context, rules):
+            return Run(workload, own_context, settings, rules).result
+
+    @contextmanager
+    def applied(self, context: Context) -> Iterator[tuple[Context, scoring.Scoring]]:
+        """Yield the context and the scoring for one run, and afterwards raise an error if the policy failed in it."""
         context = context._replace(fault=np.zeros(1, records.FAULT))
-        result = Run(workload, context, settings, scoring.for_scorer(self._scorer.address)).result
+        yield context, scoring.for_scorer(self._scorer.address)
         if context.fault["happened"][0]:
             raise self._runtime_error(context)
-        return result
 
     def _runtime_error(self, context: Context) -> SetupError:
         """Return the error for the placement that failed. Compiled code has no traceback, so repeat it in Python."""
