@@ -138,5 +138,7 @@ def test_on_a_throwaway_cluster_a_version_that_never_leads_fails_and_all_is_remo
     found = data(tmp_path)
     assert (result.code, found["regressions"]) == (1, ["upgrade"])
     assert {"rollback", "new_work"}.isdisjoint(not_passed(found))
+    assert "No new pod holds a Lease" in result.output
+    assert "name the same images" in result.output
     assert "The old version's roles grant get on leases.coordination.k8s.io" in result.output
     assert bare.kubectl("get", KINDS, "-oname") == before

@@ -98,7 +98,8 @@ class ThrowawayCluster:
         tasks.timeout()
         kubeconfig.check_connection(self._cluster.with_retry_seconds(_CONNECT_SECONDS))
         sources = [self._runner.run(_fetch(each)) for each in requests]
-        found = [_release(addon, each, self._runner.run(throwaway.render(addon, each))) for each in sources]
+        rendered = {each: self._runner.run(throwaway.render(addon, each)) for each in set(sources)}
+        found = [_release(addon, each, rendered[each]) for each in sources]
         everything = [obj for each in found for obj in each.objects]
         try:
             self._refuse_any_copy(everything)
@@ -112,6 +113,12 @@ class ThrowawayCluster:
     def start(self, releases: Sequence[Release], notes: list[str]) -> Iterator[Running]:
         """`notes` gets what is left on the cluster."""
         addon, run = self._addon, self._runner.run
+        old, new = releases
+        if old.source != new.source and old.images == new.images:
+            notes.append(
+                "Both versions' manifests name the same images, so only the manifests were compared. "
+                "Load an image of the checkout into the cluster, and name it in its manifests."
+            )
         if addon.requires:
             throwaway.install(
                 self._path, self._context, [AddonRequest(each, is_implied=True) for each in addon.requires]

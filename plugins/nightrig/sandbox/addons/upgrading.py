@@ -47,7 +47,8 @@ class InPlace:
             await self._delete(pruned)
             await handover.wait(self._seconds)
         except SetupError as error:
-            raise CheckFailed(str(error), last_seen=handover.state) from None
+            timeout, _, warnings = str(error).partition("\n")
+            raise CheckFailed(f"{handover.state}\n{timeout}".strip(), last_seen=warnings) from None
         return handover.state + (f" Removed {', '.join(map(objects.title, pruned))}." if pruned else "")
 
     async def remove(self) -> None:
@@ -139,6 +140,12 @@ class _Handover(Readiness):
             super()._fail_if_unpullable(pod)
         except SetupError as error:  # It says nothing about the version.
             raise Inconclusive(str(error)) from None
+
+    async def _fail_if_crashing(self, pods: Sequence[Object]) -> None:
+        try:
+            await super()._fail_if_crashing(pods)
+        except SetupError as error:
+            raise CheckFailed(str(error)) from None
 
     async def _leaders(self, pods: Sequence[Object]) -> list[Object]:
         """Return the pods that hold a lease. A holder's identity is its host name, `_` and a random part."""
