@@ -13,7 +13,10 @@ def serving(kubeconfig, items=()):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.reply({"metadata": {"resourceVersion": "8"}, "items": list(items)})
+            if self.path in ("/api", "/apis"):  # A search asks whether this is OpenShift.
+                self.reply({"kind": "APIGroupDiscoveryList", "items": []})
+            else:
+                self.reply({"metadata": {"resourceVersion": "8"}, "items": list(items)})
 
         def do_POST(self):
             posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
