@@ -75,6 +75,7 @@ def test_a_saved_search_loads_with_its_results(release, tmp_path):
     local = search.search.fit(X, y)
     assert_same_results(search, local)
     assert (search.predict(X) == local.predict(X)).all()
+    assert (search.score(X, y), list(search.classes_)) == (local.score(X, y), [0, 1, 2])
 
 
 def test_a_profile_means_what_it_meant(release):

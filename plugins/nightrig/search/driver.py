@@ -1,39 +1,31 @@
 """`ParallelSearch`. Modules that need scikit-learn are imported on first use, so that parsing a DAG stays quick."""
 
-import contextlib
 import copy
 import logging
 import math
 import os
-import pickle
 import secrets
 import time
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 from nightrig.errors import SetupError
-from nightrig.kube.api.errors import ApiError
 from nightrig.kube.objects import Object
-from nightrig.search import job, options, packing
-from nightrig.search.job import SearchFailed
-from nightrig.search.namespace import JOB, Namespace, open_cluster
-from nightrig.search.pod.folder import CANCELLED, ESTIMATOR, INPUTS, OUTPUTS, RESULTS, SUMMARY, Folder
+from nightrig.search import job, launching, options, packing, waiting
+from nightrig.search.fitted import FittedSearch
+from nightrig.search.namespace import Namespace, open_cluster, translate_api_errors
 from nightrig.search.storage import SEARCH, Fit, Location
+from nightrig.search.tracking import WAS_CANCELLED, Tracker
 
 _log = logging.getLogger(__name__)
-
-_SHORTEST_PAUSE = 0.5
-_LONGEST_PAUSE = 10
-_SECONDS_BETWEEN_DIAGNOSES = 20
 
 _Path = str | os.PathLike[str]
 
 
-class ParallelSearch:
-    """Run a `GridSearchCV`, `RandomizedSearchCV` or `BayesSearchCV` on a Kubernetes cluster.
+class ParallelSearch(FittedSearch):
+    """Run a grid, random, halving or Bayesian search on a Kubernetes cluster.
 
     >>> search = ParallelSearch(GridSearchCV(SVC(), {"C": [1, 10]}), kubeconfig="~/.kube/config")
     >>> search.fit(X, y).wait().best_params_
@@ -87,7 +79,7 @@ class ParallelSearch:
             node_selector=node_selector or {},
         )
         self._kubeconfig, self._context, self._storage_options = kubeconfig, context, dict(storage_options or {})
-        self._fit: Fit | None = None
+        self._fit = None
 
     @classmethod
     def load(
@@ -112,12 +104,13 @@ class ParallelSearch:
 
     @property
     def job_name(self) -> str | None:
-        return self._fit.name if self._fit else None
+        return self._fit.fit.job_name if self._fit else None
 
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         """Upload the work, save the search, start the Job and return. `X` and `y` may be URLs."""
-        with _translate_api_errors():
-            self._fit = job.launch(self.search, X, y, fit_params, self._options, self._location)
+        with translate_api_errors():
+            fit = launching.launch(self.search, X, y, fit_params, self._options, self._location)
+        self._fit = Tracker(self.search, self._location, self._options, fit)
         for cached in ("_summary", "_estimator"):
             vars(self).pop(cached, None)
         return self
@@ -127,53 +120,46 @@ class ParallelSearch:
         from nightrig.search import planning
 
         if self._fit is None:
-            with _translate_api_errors():
+            with translate_api_errors():
                 earlier = self._location.prepare(self._options.pod_image)
                 if earlier and earlier.fit:
                     raise SetupError(f"{self.uri} holds a search that was fitted. Load it, or use another task_name.")
                 self._location.save(planning.pack(self.search, packing.Packer()), self._options, None)
         return self.uri
 
+    def resume(self, **changes: Any) -> Self:
+        """Continue a search that was cancelled or has failed, and return. No finished candidate is evaluated again.
+
+        :param changes: the constructor's options for the workers, such as `workers=8` or `limits={"memory": "8Gi"}`.
+        """
+        tracker = self._started
+        tracker.require_resumable()
+        changed = options.for_resume(tracker.options, changes, self.uri)
+        with translate_api_errors():
+            tracker.fit = launching.resume(tracker.fit, changed, self._location)
+        self._options = tracker.options = changed
+        return self
+
     def done(self) -> bool:
         """Return whether the results are there. Raise `SearchFailed` if they never will be, unless it was cancelled."""
-        if self._fit is None or "_summary" in vars(self):
-            return self._fit is not None
-        with self._folder() as folder:
-            if not (files := folder.names()) >= OUTPUTS:
-                found = self._location.namespace.get(JOB, self._fit.name)
-                if found and not job.has_ended(found):
-                    return False
-                files = folder.names()  # The outputs may have come since.
-                if INPUTS not in files:
-                    raise SearchFailed(f"This fit is no longer at {self.uri}: it was deleted, or replaced by another.")
-                if not (files >= OUTPUTS or CANCELLED in files):
-                    raise job.failure(self._location.namespace, self._fit, found, folder)
-            return files >= OUTPUTS
+        return self._fit is not None and ("_summary" in vars(self) or self._fit.done())
 
     def progress(self) -> tuple[int, int]:
         """Return how many candidates have been evaluated, and how many there are."""
-        with self._folder() as folder:
-            return len((folder / RESULTS).numbers()), self._started.candidates
+        return self._started.progress()
+
+    def partial_results(self) -> dict[str, Any]:
+        """Return the candidates that are finished, in the shape of `cv_results_` and ranked among themselves."""
+        tracker = self._started
+        if tracker.has_outputs():
+            return self.cv_results_
+        tracker.download_results(math.inf)
+        return tracker.partial.table()
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
         """Block until it is done. After a `TimeoutError` or Ctrl-C the search goes on."""
-        fit, began = self._started, time.monotonic()
-        deadline, diagnosed = math.inf if timeout is None else began + timeout, began
-        with _translate_api_errors(), _progress_bar(self) if progress else contextlib.nullcontext() as update:
-            while not self._is_done_unless_cancelled():
-                now, namespace = time.monotonic(), self._location.namespace
-                if now >= deadline:
-                    done, total = self.progress()
-                    state = f"{self.task_name} has done {done} of {total} candidates after {timeout:g} s, and goes on."
-                    raise TimeoutError("\n".join([state, *job.start_problems(namespace, fit)]))
-                diagnosis_is_due = now - diagnosed > _SECONDS_BETWEEN_DIAGNOSES
-                if diagnosis_is_due:
-                    job.check_image(namespace, fit)
-                    diagnosed = now
-                if update:
-                    update(job.start_problems(namespace, fit) if diagnosis_is_due else [])
-                # Storage cannot be watched. Poll less and less often, to add about a fiftieth to any search's time.
-                time.sleep(min(max(_SHORTEST_PAUSE, (now - began) / 50), _LONGEST_PAUSE, deadline - now))
+        with translate_api_errors():
+            waiting.wait(self._started, timeout, progress)
         return self
 
     def result(self, download: bool = False) -> Any:
@@ -181,79 +167,25 @@ class ParallelSearch:
         if not self.done():
             _log.warning("%s", self._unfinished_message())
             return None
-        fitted = copy.copy(self._summary["search"])
-        if download and fitted.refit:
-            fitted.best_estimator_ = self._estimator
-        return fitted
+        return self.best_search_ if download else copy.copy(self._summary["search"])
 
     def cancel(self) -> None:
         """Delete the Job and its pods, and keep the files. A search that is done stays done."""
         if self._fit:
-            try:
-                with self._folder() as folder:
-                    if INPUTS in folder.names():
-                        folder.write(CANCELLED, b"")
-            finally:  # Broken storage is no reason to let the workers go on.
-                with _translate_api_errors():
-                    job.remove(self._location.namespace, self._fit.name)
+            self._fit.cancel()
 
     def cancelled(self) -> bool:
-        if self._fit is None:
-            return False
-        with self._folder() as folder:
-            return CANCELLED in (files := folder.names()) and not files >= OUTPUTS
+        return self._fit is not None and self._fit.cancelled()
 
     def delete(self) -> None:
         """Cancel the search and remove its files from the storage."""
         self.cancel()
         folder = self._location.folder
-        with _translate_api_errors(), self._location.translate_errors("delete"):
+        with translate_api_errors(), self._location.translate_errors("delete"):
             record = self._location.read_record()
-            if record and record.fit == self._fit:  # Otherwise a later fit has taken the name.
+            ours = self._fit.fit.name if self._fit else None
+            if record and (record.fit.name if record.fit else None) == ours:  # Or a later fit has taken the name.
                 folder.remove()
-
-    @property
-    def cv_results_(self) -> dict[str, Any]:
-        return dict(self._fitted_attribute("cv_results_"))
-
-    @property
-    def best_index_(self) -> int:
-        return int(self._fitted_attribute("best_index_"))
-
-    @property
-    def best_params_(self) -> dict[str, Any]:
-        return dict(self._fitted_attribute("best_params_"))
-
-    @property
-    def best_score_(self) -> float:
-        return float(self._fitted_attribute("best_score_"))
-
-    @property
-    def best_estimator_(self) -> Any:
-        if not self._fitted_attribute("refit"):
-            _raise_no_such_result("The search has refit=False, so there is no estimator to predict with. Set refit.")
-        return self._estimator
-
-    @property
-    def best_search_(self) -> Any:
-        """The search as a local `fit` would have left it."""
-        self._fitted_attribute("cv_results_")
-        return self.result(download=True)
-
-    @property
-    def workers_(self) -> list[dict[str, Any]]:
-        """For each `worker`, its `nodes`, and the `candidates` that it evaluated in so many `seconds`."""
-        self._fitted_attribute("cv_results_")
-        return list(self._summary["workers"])
-
-    def predict(self, X: Any) -> Any:
-        return self.best_estimator_.predict(X)
-
-    def predict_proba(self, X: Any) -> Any:
-        return self.best_estimator_.predict_proba(X)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        return self.best_estimator_.predict_log_proba(X)
 
     def __repr__(self) -> str:
         return f"ParallelSearch({type(self.search).__name__}, task_name={self.task_name!r})"
@@ -263,56 +195,11 @@ class ParallelSearch:
         namespace = Namespace(open_cluster(self._kubeconfig, self._context), self._options.namespace)
         return Location.of(self._options, namespace, self._storage_options)
 
-    @property
-    def _started(self) -> Fit:
-        if self._fit is None:
-            self._raise_not_fitted()
-        return self._fit
-
-    @contextlib.contextmanager
-    def _folder(self) -> Iterator[Folder]:
-        name = self._started.name
-        with _translate_api_errors(), self._location.translate_errors("use"):
-            yield self._location.folder / name
-
-    @cached_property
-    def _summary(self) -> Any:
-        summary = self._unpickle(SUMMARY)
-        for text in summary["warnings"]:
-            warnings.warn(f"From the cluster: {text}", stacklevel=2)
-        return summary
-
-    @cached_property
-    def _estimator(self) -> Any:
-        return self._unpickle(ESTIMATOR)
-
-    def _unpickle(self, name: str) -> Any:
-        with self._folder() as folder:
-            return _unpickled(folder.read(name), self.uri)
-
-    def _is_done_unless_cancelled(self) -> bool:
-        if self.cancelled():
-            raise SearchFailed(f"{self.task_name} was cancelled. Call fit to start it anew.")
-        return self.done()
-
-    def _fitted_attribute(self, name: str) -> Any:
-        if not self.done():
-            self._raise_not_fitted()
-        if not hasattr(self._summary["search"], name):
-            why = "is a function" if callable(self._summary["search"].refit) else "names no metric to rank by"
-            _raise_no_such_result(f"The search has no {name}, since its refit= {why}. See cv_results_.")
-        return getattr(self._summary["search"], name)
-
-    def _raise_not_fitted(self) -> NoReturn:
-        from nightrig.search.errors import NotFittedError
-
-        raise NotFittedError(self._unfinished_message())
-
     def _unfinished_message(self) -> str:
         if self._fit is None:
             return f"{self.task_name} has not been fitted. Call fit first."
         finished, total = self.progress()
-        state = "was cancelled. Call fit to start it anew" if self.cancelled() else "is still running. Call wait first"
+        state = WAS_CANCELLED if self.cancelled() else "is still running. Call wait first"
         return f"{self.task_name} has done {finished} of {total} candidates, and {state}."
 
 
@@ -346,61 +233,16 @@ def create_in(namespace: Namespace, search: Any, **given: Any) -> ParallelSearch
 def load_from(namespace: Namespace, uri: str, storage_options: Mapping[str, Any] | None = None) -> ParallelSearch:
     """Return a saved search on a cluster that is already open. Its record says which namespace it runs in."""
     location = Location(uri, namespace, dict(storage_options or {}))
-    with _translate_api_errors(), location.translate_errors("read"):
+    with translate_api_errors(), location.translate_errors("read"):
         record = location.read_record()
         if record is None:
             raise SetupError(f"No search is saved at {uri}. Give the `uri` of one that was fitted or persisted.")
         if record.python != packing.PYTHON:
             raise SetupError(f"{uri} was saved by Python {record.python}. Load it with that version.")
-        search = _unpickled(location.folder.read(SEARCH), uri)
+        search = packing.loads(location.folder.read(SEARCH), uri)
     found = ParallelSearch(search)
-    found._options, found._fit = record.options, record.fit
+    found._options = record.options
     found._location = replace(location, namespace=replace(namespace, name=record.options.namespace))
+    if record.fit:
+        found._fit = Tracker(search, found._location, record.options, record.fit)
     return found
-
-
-@contextlib.contextmanager
-def _progress_bar(search: ParallelSearch) -> Iterator[Callable[[list[str]], None]]:
-    """Yield a function that redraws the bar, and prints those of the given problems that are new."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    columns = (search.task_name, BarColumn(), MofNCompleteColumn(), "candidates", TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), auto_refresh=False, redirect_stdout=False) as bar:
-        task, printed = bar.add_task(search.task_name, total=None), set[str]()
-
-        def update(problems: list[str]) -> None:
-            for problem in problems:
-                if problem not in printed:
-                    bar.console.print(problem, markup=False, highlight=False)
-            printed.update(problems)
-            finished, total = search.progress()
-            bar.update(task, completed=finished, total=total, refresh=True)
-
-        yield update
-        update([])
-
-
-def _raise_no_such_result(message: str) -> NoReturn:
-    from nightrig.search.errors import NoSuchResult
-
-    raise NoSuchResult(message)
-
-
-def _unpickled(content: bytes, uri: str) -> Any:
-    try:
-        return pickle.loads(content)
-    except Exception as error:
-        raise SetupError(
-            f"Cannot load the search at {uri}: {error!r}. Use the packages and versions that it was fitted with."
-        ) from error
-
-
-@contextlib.contextmanager
-def _translate_api_errors() -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if error.transient and error.status != 401:  # Unchanged, so that an Airflow task tries again.
-            raise
-        raise SetupError(str(error.explained())) from None

@@ -10,4 +10,4 @@ class NotFittedError(SetupError, exceptions.NotFittedError):  # type: ignore[mis
 
 
 class NoSuchResult(SetupError, AttributeError):
-    """The search's `refit` leaves it without this attribute."""
+    """The search's kind, its estimator or its `refit` leaves it without this attribute."""

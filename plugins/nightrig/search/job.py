@@ -1,26 +1,24 @@
-"""The Job of one fit: its launch, manifests, failures and removal."""
+"""The Job of one fit: its manifests, failures and removal."""
 
 import functools
 import json
-import os
 import re
 import secrets
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
-from nightrig.errors import NightrigError, SetupError
+from nightrig.errors import NightrigError
 from nightrig.kube import evidence, objects
-from nightrig.kube.api.kinds import POD, SECRET, Target
+from nightrig.kube.api.kinds import POD, Target
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import described_as
 from nightrig.kube.writes import deleting
 from nightrig.search import packing, permissions
-from nightrig.search.namespace import CLAIM, CONFIG_MAP, JOB, Namespace, bundled_manifests, pod_sources, poll
+from nightrig.search.namespace import CONFIG_MAP, JOB, Namespace, bundled_manifests, pod_sources, poll
 from nightrig.search.options import Options
-from nightrig.search.pod.folder import DATA_SUFFIXES, FAILURES, INPUTS, Folder, read_data
+from nightrig.search.pod.folder import FAILURES, Folder
 from nightrig.search.pod.start import STOPPED
-from nightrig.search.storage import Fit, Location, package_for
+from nightrig.search.storage import Fit, Location
 
 LABEL = "nightrig.io/search"
 URI_ANNOTATION = "nightrig.io/search-uri"
@@ -32,40 +30,6 @@ _STOP_SECONDS = 30  # A pod on a lost node never stops.
 
 class SearchFailed(NightrigError):
     """The search cannot finish: a worker kept failing or cannot pull its image, or the Job was deleted or cancelled."""
-
-
-def launch(search: Any, X: Any, y: Any, fit_params: dict[str, Any], options: Options, location: Location) -> Fit:
-    """Start a fit. All input is validated before anything is changed."""
-    from nightrig.search import planning  # Importing scikit-learn takes time.
-
-    namespace = location.namespace
-    X, y = _validate_data(X, "X", options), _validate_data(y, "y", options)
-
-    def read(name: str, url: str) -> Any:
-        with location.translate_errors("read", url):
-            return read_data(url, location.options_for(url), is_target=name == "y")
-
-    workers = options.workers or namespace.count_schedulable_nodes(options.node_selector)
-    plan = planning.plan(search, X, y, fit_params, workers, read)
-    fit = Fit(name=new_name(options.task_name), candidates=plan.candidates, workers=plan.workers)
-    back_ends = filter(None, (package_for(each) for each in (location.uri, X, y) if isinstance(each, str)))
-    config_map, job = manifests(options, fit, location, {*plan.packages, *options.packages}, set(back_ends))
-    namespace.create(job, dry_run=True)
-    if options.secret:
-        namespace.require(SECRET, options.secret)
-    for claim in options.volumes.values():
-        namespace.require(CLAIM, claim)
-    earlier = location.prepare(options.pod_image)
-    with location.translate_errors("write to"):
-        _upload(plan.inputs, location.folder / fit.name, options, namespace, job)
-        if earlier and earlier.fit:
-            remove(Namespace(namespace.cluster, earlier.options.namespace), earlier.fit.name)
-            (location.folder / earlier.fit.name).remove()
-    # The record comes first: a driver that dies now must not leave a Job that no record names.
-    location.save(planning.pack(search, packing.Packer()), options, fit)
-    namespace.create(config_map)
-    namespace.create(job)
-    return fit
 
 
 def new_name(task_name: str) -> str:
@@ -87,15 +51,16 @@ def manifests(
         "majors": packing.required_majors(exact),
         "folder": f"{root}/{options.task_name}/{fit.name}",
         "workers": fit.workers,
+        "resumes": fit.resumes,
         "scratch": "/search/scratch",
         "secret": SECRET_FOLDER,
         "termination_log": "/dev/termination-log",
     }
-    metadata = {"name": fit.name, "labels": {LABEL: fit.name}, "annotations": {URI_ANNOTATION: location.uri}}
+    metadata = {"name": fit.job_name, "labels": {LABEL: fit.job_name}, "annotations": {URI_ANNOTATION: location.uri}}
     files = {**pod_sources("*.py"), "settings.json": json.dumps(settings, indent=2)}
     (job,) = bundled_manifests("job.yaml")
     job["spec"].update(completions=fit.workers, parallelism=fit.workers)
-    job["spec"]["template"]["metadata"]["labels"][LABEL] = fit.name
+    job["spec"]["template"]["metadata"]["labels"][LABEL] = fit.job_name
     pod = job["spec"]["template"]["spec"]
     _set_image_and_resources(pod, options, fit)
     _set_storage(pod, options, location)
@@ -112,12 +77,14 @@ def failure(namespace: Namespace, fit: Fit, job: Object | None, folder: Folder) 
     """Return the error for a Job that is gone, or has ended, without leaving its outputs."""
     if job is None:
         return SearchFailed(
-            f"Job {fit.name} is not in namespace {namespace.name}: it was deleted before the search ended."
+            f"Job {fit.job_name} is not in namespace {namespace.name}: it was deleted before the search ended."
         )
     failed = objects.condition(job, "Failed")
     if not failed:
-        return SearchFailed(f"Job {fit.name} is complete, but its outputs are not in the storage. Were they removed?")
-    lines = [f"Job {fit.name} failed ({failed.get('reason')})."]
+        return SearchFailed(
+            f"Job {fit.job_name} is complete, but its outputs are not in the storage. Were they removed?"
+        )
+    lines = [f"Job {fit.job_name} failed ({failed.get('reason')})."]
     explained_codes = {None, 0, STOPPED}
     index = re.match(r"\d+", job["status"].get("failedIndexes", ""))
     if index and index[0] in (folder / FAILURES).names():
@@ -125,12 +92,14 @@ def failure(namespace: Namespace, fit: Fit, job: Object | None, folder: Folder) 
         explained_codes.add(1)
     if crashed := [pod for pod in _pods(namespace, fit) if _exit_code(pod) not in explained_codes]:
         lines += namespace.likely_causes(crashed[:1])[:1]
-    return SearchFailed("\n".join(lines))
+    error = SearchFailed("\n".join(lines))
+    error.add_note('The finished candidates are kept. To go on, call resume, such as resume(limits={"memory": "8Gi"}).')
+    return error
 
 
 def start_problems(namespace: Namespace, fit: Fit) -> list[str]:
     """Return what keeps workers from starting. The Job does not fail for it, since it may be temporary."""
-    job = namespace.get(JOB, fit.name)
+    job = namespace.get(JOB, fit.job_name)
     if job is None or has_ended(job):
         return []
     pods = _pods(namespace, fit)
@@ -138,14 +107,13 @@ def start_problems(namespace: Namespace, fit: Fit) -> list[str]:
     return namespace.likely_causes([job, *pending[:_PODS_DIAGNOSED]]) if pending or not pods else []
 
 
-def check_image(namespace: Namespace, fit: Fit) -> None:
-    """Raise `SearchFailed` if no worker can pull its image. A single running worker could finish the search."""
+def pull_failure(namespace: Namespace, fit: Fit) -> SearchFailed | None:
+    """Return the error if no worker can pull its image. A single running worker could finish the search."""
     pods = _pods(namespace, fit)
-    if pods and all(map(namespace.pull_has_failed, pods)):
-        fix = "Correct image= or its pull secret, and call fit again."
-        raise SearchFailed(
-            "\n".join([f"No worker of Job {fit.name} can pull its image. {fix}", *namespace.likely_causes(pods[:1])])
-        )
+    if not (pods and all(map(namespace.pull_has_failed, pods))):
+        return None
+    problem = f"No worker of Job {fit.job_name} can pull its image. Correct image= or its pull secret, and call resume."
+    return SearchFailed("\n".join([problem, *namespace.likely_causes(pods[:1])]))
 
 
 def remove(namespace: Namespace, name: str) -> None:
@@ -158,38 +126,14 @@ def remove(namespace: Namespace, name: str) -> None:
     poll(lambda: not any(list_running()), seconds=_STOP_SECONDS, interval=0.25)
 
 
-def _upload(inputs: bytes, folder: Folder, options: Options, namespace: Namespace, job: Object) -> None:
-    """Store the inputs. With shared volumes, also give the Job's pods the groups that they need there."""
-    user = namespace.prepared(job)["spec"]["template"]["spec"]["securityContext"].get("runAsUser")
-    mounts = [Path(each) for each in options.volumes]
-    shared = Path(folder.path) if (options.storage or "").startswith("/") else None
-    if shared:
-        permissions.create_fit_folder(folder, inputs, max(filter(shared.is_relative_to, mounts)), user)
-    else:
-        folder.write(INPUTS, inputs)
-    if groups := permissions.supplemental_groups(mounts, shared, user):
-        job["spec"]["template"]["spec"]["securityContext"]["supplementalGroups"] = groups
-
-
-def _validate_data(value: Any, name: str, options: Options) -> Any:
-    if not isinstance(value, str | os.PathLike):
-        return value
-    url = options.reachable(os.fspath(value), name)
-    if not url.endswith(DATA_SUFFIXES):
-        raise SetupError(
-            f"{name} is {url}, whose format is unknown. Give a file that ends in {', '.join(DATA_SUFFIXES)}."
-        )
-    return url
-
-
 def _set_image_and_resources(pod: dict[str, Any], options: Options, fit: Fit) -> None:
     from kubernetes.utils import parse_quantity
 
     container = pod["containers"][0]
     container["image"] = options.pod_image
-    pod["volumes"][0]["configMap"]["name"] = fit.name
+    pod["volumes"][0]["configMap"]["name"] = fit.job_name
     pod["nodeSelector"] = options.node_selector
-    pod["topologySpreadConstraints"][0]["labelSelector"]["matchLabels"] = {LABEL: fit.name}
+    pod["topologySpreadConstraints"][0]["labelSelector"]["matchLabels"] = {LABEL: fit.job_name}
     requests, limits = container["resources"]["requests"], container["resources"]["limits"]
     for name in list(limits):
         request, limit = options.requests.get(name, requests[name]), options.limits.get(name, limits[name])
@@ -219,7 +163,7 @@ def _set_storage(pod: dict[str, Any], options: Options, location: Location) -> N
 
 def _pods(namespace: Namespace, fit: Fit) -> list[Object]:
     """Return the Job's pods, the newest first."""
-    pods = namespace.pods(f"{LABEL}={fit.name}")
+    pods = namespace.pods(f"{LABEL}={fit.job_name}")
     return sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
 
 

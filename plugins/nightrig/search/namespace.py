@@ -1,9 +1,10 @@
 """The namespace in which a search runs: its objects, its pods' image pulls, and the cluster's nodes."""
 
+import contextlib
 import os
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -132,6 +133,16 @@ class Namespace:
         with ignore_status(403):
             return list(self.cluster.iter_objects(about_pod))
         return None
+
+
+@contextlib.contextmanager
+def translate_api_errors() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.transient and error.status != 401:  # Unchanged, so that an Airflow task tries again.
+            raise
+        raise SetupError(str(error.explained())) from None
 
 
 def poll(look: Callable[[], _Result], *, seconds: float, interval: float) -> _Result | None:

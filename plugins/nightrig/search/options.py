@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
 from nightrig import paths
-from nightrig.errors import SetupError
+from nightrig.errors import SetupError, did_you_mean
 from nightrig.search.packing import STOCK_IMAGE
 
 PACKAGE_OF_SCHEME = MappingProxyType({"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"})
@@ -72,6 +72,25 @@ def validate(**given: Any) -> Options:
     if options.storage is None:
         return options
     return options.model_copy(update={"storage": options.reachable(options.storage, "storage=")})
+
+
+def for_resume(options: Options, given: Mapping[str, Any], uri: str) -> Options:
+    """Return the options with the given ones in their place. `requests` and `limits` change resource by resource."""
+    values = options.model_dump()
+    for name, value in given.items():
+        if name in ("kubeconfig", "context", "storage_options"):
+            raise SetupError(f"resume takes no {name}=. Give it to ParallelSearch.load, and resume what that returns.")
+        if name not in values:
+            raise SetupError(f"resume has no option {name}=.{did_you_mean(name, values)} It takes ParallelSearch's.")
+        if name in ("requests", "limits") and isinstance(value, Mapping):
+            value = {resource: amount for resource, amount in {**values[name], **value}.items() if amount is not None}
+        values[name] = {} if value is None and isinstance(values[name], dict) else value
+    changed = validate(**values)
+    was_moved = f"{changed.storage}/{changed.task_name}" == uri
+    for name in ("task_name", "namespace", *(() if was_moved else ("storage",))):
+        if getattr(changed, name) != getattr(options, name):
+            raise SetupError(f"resume cannot change {name}=. Leave it out, or fit a new ParallelSearch.")
+    return changed
 
 
 def options_from_params(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import pickle
 import sys
 import types
 from collections.abc import Collection, Iterable
@@ -77,6 +78,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         elif is_source and top not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(module)
             self._registrations.callback(cloudpickle.unregister_pickle_by_value, module)
+
+
+def loads(content: bytes, uri: str) -> Any:
+    """Load a pickle of the search at `uri`."""
+    try:
+        return pickle.loads(content)
+    except Exception as error:
+        raise SetupError(
+            f"Cannot load the search at {uri}: {error!r}. Use the packages and versions that it was fitted with."
+        ) from error
 
 
 def versions(names: Iterable[str]) -> dict[str, str]:

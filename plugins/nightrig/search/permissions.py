@@ -9,7 +9,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from nightrig.search.pod.folder import CLAIMS, FAILURES, INPUTS, RESULTS, Folder
+from nightrig.search.pod.folder import CLAIMS, FAILURES, INPUTS, RESULTS, Folder, job_folder
 
 _TRAVERSE = stat.S_IXGRP | stat.S_IXOTH
 _READ = stat.S_IRGRP | stat.S_IROTH
@@ -21,16 +21,21 @@ def worker_user() -> int:
     return (os.getuid() if hasattr(os, "getuid") else 0) or _USER_IN_PLACE_OF_ROOT
 
 
-def create_fit_folder(fit: Folder, inputs: bytes, mount: Path, user: int | None) -> None:
-    """Create the folder, with its inputs, for workers that run as `user`; None if the cluster chooses the user."""
+def write_inputs(fit: Folder, inputs: bytes) -> None:
+    """Create the fit's folder, with inputs that the workers can reach and read."""
     path = Path(fit.path)
     new_parents = {path.parent, *(each for each in path.parents if not each.exists())}
     fit.write(INPUTS, inputs)
     for parent in new_parents:  # The driver's umask may be 077.
         _add_mode(parent, _TRAVERSE)
     _add_mode(path / INPUTS, _READ)
+
+
+def create_folders(fit: Folder, resumes: int, mount: Path, user: int | None) -> None:
+    """Create the folders that a Job's workers write to. They run as `user`; None if the cluster chooses the user."""
+    path, own = Path(fit.path), Path(job_folder(fit, resumes).path)
     # If the workers made the subfolders, a driver with another user could not delete them.
-    for folder in (path, path / CLAIMS, path / RESULTS, path / FAILURES):
+    for folder in (path, path / RESULTS, own, own / CLAIMS, own / FAILURES):
         folder.mkdir(exist_ok=True)
         if user is not None:
             with contextlib.suppress(OSError):  # Only root may, and not on an NFS export with root_squash.

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sklearn
@@ -14,8 +14,11 @@ from sklearn.utils import check_random_state, indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from nightrig.errors import SetupError
-from nightrig.search.packing import Packer
-from nightrig.search.pod.fitting import Candidate, Problem
+from nightrig.search.packing import NUMERICAL, Packer, versions
+from nightrig.search.pod.fitting import HALVING, Candidate, Problem
+from nightrig.search.storage import Requirements
+
+_Read = Callable[[str, str], Any]
 
 
 class NotASearch(SetupError, TypeError):
@@ -27,15 +30,16 @@ class Plan:
     inputs: bytes
     candidates: int
     workers: int
-    packages: frozenset[str]
+    requirements: Requirements
 
 
 def validate_kind(search: object) -> None:
-    """Accept only the three supported classes. A subclass may choose its candidates in another way."""
-    if type(search) not in (GridSearchCV, RandomizedSearchCV) and not _is_bayesian(search):
+    """Accept only the supported classes. A subclass may choose its candidates in another way."""
+    if type(search) not in (GridSearchCV, RandomizedSearchCV, *HALVING) and not _is_bayesian(search):
         raise NotASearch(
             f"ParallelSearch cannot spread a {type(search).__name__}. "
-            "Give a GridSearchCV, a RandomizedSearchCV or scikit-optimize's BayesSearchCV."
+            "Give a GridSearchCV, a RandomizedSearchCV, a HalvingGridSearchCV, a HalvingRandomSearchCV "
+            "or scikit-optimize's BayesSearchCV."
         )
 
 
@@ -49,9 +53,7 @@ def pack(search: Any, packer: Packer) -> bytes:
         return packer.dumps(clone(search), "The search")
 
 
-def plan(
-    search: Any, X: Any, y: Any, fit_params: Mapping[str, Any], workers: int, read: Callable[[str, str], Any]
-) -> Plan:
+def plan(search: Any, X: Any, y: Any, fit_params: Mapping[str, Any], workers: int, read: _Read) -> Plan:
     """Return the plan. `read` loads an `X` or `y` that is a URL, only to check it: the workers read it again."""
     packer = Packer()
     pack(search, packer)
@@ -67,17 +69,36 @@ def plan(
     problem = Problem(clone(search), X, y, splits, _workers_fit_params(search, fit_params), sklearn.get_config())
     with _as_setup_error("scikit-learn refuses the search"):
         problem.dry_run()
-    total = len(candidates) or parts[-1]["numbers"].stop
+    rounds: list[dict[str, Any]] = []
+    if isinstance(search, HALVING):
+        candidates, rounds = _rounds(replace(problem, search=drawn_from), fit_params)
+    total = (parts or rounds)[-1]["numbers"].stop if parts or rounds else len(candidates)
     inputs = {
         "problem": {**vars(problem), **dict.fromkeys(urls)},
         "urls": urls,
         "candidates": candidates,
         "parts": parts,
+        "rounds": rounds,
         "total": total,
     }
     packed = packer.dumps(inputs, "The data or a fit parameter")
-    readers = ["pyarrow"] if any(url.endswith(".parquet") for url in urls.values()) else []
-    return Plan(packed, total, min(workers, len(parts or candidates)), frozenset([*packer.packages, *readers]))
+    requirements = _requirements(inputs, packer, versions(NUMERICAL))
+    return Plan(packed, total, min(workers, requirements.units), requirements)
+
+
+def requirements_of(inputs: Mapping[str, Any], read: _Read) -> Requirements:
+    """Work out the requirements of a fit whose record lacks them. The versions that it began with are unknown."""
+    packer = Packer()
+    packer.dumps([inputs, [read(name, url) for name, url in inputs["urls"].items()]], "The saved search")
+    return _requirements(inputs, packer, {})
+
+
+def _requirements(inputs: Mapping[str, Any], packer: Packer, numerical: dict[str, str]) -> Requirements:
+    readers = {"pyarrow" for url in inputs["urls"].values() if url.endswith(".parquet")}
+    units = len(inputs["parts"] or inputs["candidates"])
+    return Requirements(
+        units=units, packages=sorted(packer.packages | readers), urls=inputs["urls"], versions=numerical
+    )
 
 
 def _is_bayesian(search: object) -> bool:
@@ -93,16 +114,36 @@ def _candidates_or_parts(search: Any, workers: int) -> tuple[list[Candidate], li
             from nightrig.search import spaces  # Importing scikit-optimize takes time.
 
             parts = spaces.parts_of(search, workers, int(check_random_state(search.random_state).randint(2**31 - 1)))
-        elif isinstance(search, GridSearchCV):
+        elif hasattr(search, "param_grid"):
             candidates = list(ParameterGrid(search.param_grid))
+        elif isinstance(search, HALVING):
+            return [], []  # Their number may depend on the data, so `_rounds` draws them.
         else:
             sampler = ParameterSampler(search.param_distributions, search.n_iter, random_state=search.random_state)
             candidates = list(sampler)
-        for sample in {tuple(each): each for each in candidates or map(_sample_of, parts)}.values():
-            clone(search.estimator).set_params(**clone(sample, safe=False))  # Raises for a misspelt name.
-    if not parts and not any(candidates):
-        raise SetupError("The search has nothing to try. Give it at least one parameter, and an n_iter above 0.")
+    _validate_candidates(search, candidates or list(map(_sample_of, parts)))
     return candidates, parts
+
+
+def _rounds(problem: Problem, fit_params: Mapping[str, Any]) -> tuple[list[Candidate], list[dict[str, Any]]]:
+    """Return a halving search's first candidates and its rounds, whose subsamples are drawn once for all workers."""
+    search = problem.search
+    with _as_setup_error("scikit-learn refuses the search"):
+        # With the user's own cv, which halving refuses if it shuffles without a seed.
+        replace(problem, splits=search.cv, fit_params=dict(fit_params)).dry_run()
+        if search.factor <= 1:
+            raise SetupError(f"factor={search.factor} would eliminate no candidate. Give a factor above 1.")
+        candidates, rounds = problem.draw_rounds()
+    _validate_candidates(search, candidates)
+    return candidates, rounds
+
+
+def _validate_candidates(search: Any, candidates: list[Candidate]) -> None:
+    if not any(candidates):
+        raise SetupError("The search has nothing to try. Give it at least one parameter, and an n_iter above 0.")
+    with _as_setup_error("The search's parameters cannot be used"):
+        for sample in {tuple(each): each for each in candidates}.values():
+            clone(search.estimator).set_params(**clone(sample, safe=False))  # Raises for a misspelt name.
 
 
 def _sample_of(part: Mapping[str, Any]) -> Candidate:

@@ -18,17 +18,35 @@ from nightrig.search.pod.folder import Folder, open_url
 from nightrig.search.store import SHARED_NAME, Store
 
 _IN_CLUSTER = "cluster"
-_VERSION = 1
+_VERSION = 2  # 2 added halving searches, and a fit's `resumes` and `requirements`.
 _RECORD = "search.json"
 SEARCH = "search.pkl"
 
 
+class Requirements(BaseModel):
+    """What a Job must know of the fit's inputs, so that `resume` does not have to download them."""
+
+    units: int
+    """The most workers that can have work at once."""
+    packages: list[str]
+    urls: dict[str, str]
+    versions: dict[str, str]
+    """Those of the packages on which scores depend."""
+
+
 class Fit(BaseModel):
-    """One call of `fit`. Its Job and its folder have the same name, which no other fit has."""
+    """One call of `fit`. Its first Job and its folder have the same name, which no other fit has."""
 
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9-]*$")
     candidates: int
     workers: int
+    resumes: int = Field(default=0, ge=0)
+    requirements: Requirements | None = None  # Format 1 has none.
+
+    @property
+    def job_name(self) -> str:
+        """Each Job has a new name, since a node may still cache the last one's ConfigMap."""
+        return f"{self.name}-r{self.resumes}" if self.resumes else self.name
 
 
 class Record(BaseModel):
@@ -77,9 +95,13 @@ class Location:
             return self.read_record()
 
     def save(self, pickled_search: bytes, options: Options, fit: Fit | None) -> None:
-        record = Record(python=PYTHON, options=options, fit=fit)
         with self.translate_errors("write to"):
             self.folder.write(SEARCH, pickled_search)
+        self.save_record(options, fit)
+
+    def save_record(self, options: Options, fit: Fit | None) -> None:
+        record = Record(python=PYTHON, options=options, fit=fit)
+        with self.translate_errors("write to"):
             self.folder.write(_RECORD, record.model_dump_json(indent=2).encode())
 
     def read_record(self) -> Record | None:

@@ -17,6 +17,7 @@ from nightrig.errors import SetupError
 from nightrig.search import ParallelSearch, SearchFailed
 from tests.support.search.estimators import Witness, fits_in
 from tests.support.search.local import X, assert_same_results, y
+from tests.support.search.resuming import cancel_and_resume
 
 TIMEOUT = 600
 PASSWORD = "correct-horse-battery"
@@ -47,13 +48,14 @@ def test_s14_s16_s17_a_search_is_fitted_loaded_refitted_and_deleted(namespace, c
     assert job["parallelism"] == 1  # The sandbox's nodes.
     assert job["template"]["spec"]["containers"][0]["resources"]["limits"] == {"cpu": "900m", "memory": "1Gi"}
     search.wait(TIMEOUT)
-    assert "3/3 candidates" in capsys.readouterr().err
+    assert f"3/3 candidates best score {search.best_score_:.4g}" in capsys.readouterr().err
 
     loaded = ParallelSearch.load(search.uri, kubeconfig=namespace.sandbox.kubeconfig)
     assert_same_results(loaded, local.fit(frame, species))
     assert (loaded.best_params_, loaded.best_score_) == (local.best_params_, local.best_score_)
-    for method in ("predict", "predict_proba", "predict_log_proba"):
+    for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
         np.testing.assert_allclose(getattr(loaded, method)(frame), getattr(local, method)(frame))
+    assert (loaded.score(frame, species), list(loaded.classes_)) == (local.score(frame, species), [0, 1, 2])
     assert not hasattr(loaded.result(), "best_estimator_")
     assert list(loaded.result(download=True).feature_names_in_) == list(frame)
     stale = ParallelSearch.load(search.uri, kubeconfig=namespace.sandbox.kubeconfig)
@@ -137,6 +139,10 @@ def test_a_search_outlives_its_driver_and_a_worker(namespace, volume, caplog, en
     fits = collections.Counter(fit[:2] for fit in fits_in(folder))
     assert fits == {**{(value, 75): 2 for value in range(1, 9)}, (5, 75): 3, (1, 150): 1}
     assert sum(each["candidates"] for each in search.workers_) == 8
+
+
+def test_a_halving_search_in_the_default_store_is_cancelled_and_resumed(namespace):
+    cancel_and_resume(namespace, "resumed")
 
 
 def test_s11_s15_cancelling_is_repeatable_and_scoped_and_a_deleted_job_fails(namespace):

@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 
 from nightrig.errors import SetupError
 from nightrig.sandbox.images import base
-from nightrig.search import SearchFailed, driver, store
+from nightrig.search import SearchFailed, store, waiting
 from tests.support import registry
 from tests.support.search.estimators import Witness
 from tests.support.search.local import X
@@ -57,10 +57,12 @@ def test_the_store_gives_up_on_a_pull_that_never_ends(namespace, monkeypatch):
 
 
 def test_wait_ends_when_no_worker_can_pull_its_image(namespace, on_volume, monkeypatch):
-    monkeypatch.setattr(driver, "_SECONDS_BETWEEN_DIAGNOSES", 1)
+    monkeypatch.setattr(waiting, "_SECONDS_BETWEEN_DIAGNOSES", 1)
     search = namespace.search(grid(), image="Python:3", workers=2, **on_volume).fit(X)  # No registry is asked for it.
     with pytest.raises(SearchFailed, match=r"(?s)No worker .* can pull its image.*Python:3"):
         search.wait(TIMEOUT, progress=False)
+    job = namespace.get("job", search.resume(image="Python:4").job_name)  # Though the first Job was still active.
+    assert job["spec"]["template"]["spec"]["containers"][0]["image"] == "Python:4"
     search.delete()
 
 

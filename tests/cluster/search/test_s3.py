@@ -18,6 +18,7 @@ from nightrig.search import ParallelSearch
 from nightrig.search.pod import claims
 from nightrig.search.pod.folder import Folder, open_url
 from tests.support.search.local import X, assert_same_results, y
+from tests.support.search.resuming import cancel_and_resume
 
 SEAWEEDFS = conda.Environment("seaweedfs", "60 MB, about 10 s", ("seaweedfs=4.18",))
 KEY, SECRET = "nightrig-test-key", "nightrig-test-secret"
@@ -72,6 +73,12 @@ def test_a_search_runs_on_a_bucket_with_credentials_from_a_secret(namespace, s3)
     assert SECRET not in json.dumps(namespace.get("jobs,configmaps,pods")) + repr(stored)
     search.delete()
     assert bucket.find("team") == ["team/data/X.npy"]
+
+
+@pytest.mark.soak
+def test_a_halving_search_on_a_bucket_is_cancelled_and_resumed(namespace, s3):
+    cancel_and_resume(namespace, "bucket", storage="s3://team/searches", storage_options=s3, secret="s3")
+    assert s3fs.S3FileSystem(**s3, use_listings_cache=False).find("team/searches") == []
 
 
 def test_a_bucket_gives_a_claim_to_one_worker_only(s3):

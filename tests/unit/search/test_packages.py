@@ -58,9 +58,9 @@ def run_pod(tmp_path, search, *, program=sys.executable, env=(), **changes):
     code = shutil.copytree(Path(pod.__file__).parent, tmp_path / "code/nightrig_pod")
     settings = {
         "python": packing.PYTHON,
-        "exact": packing.versions({*plan.packages, *packing.NUMERICAL} - {*packing.TOOLS}),
+        "exact": packing.versions({*plan.requirements.packages, *packing.NUMERICAL} - {*packing.TOOLS}),
         "tools": packing.versions(packing.TOOLS),
-        "majors": packing.required_majors(plan.packages),
+        "majors": packing.required_majors(plan.requirements.packages),
         "folder": folder.path,
         "workers": 1,
         "scratch": str(tmp_path),

@@ -1,5 +1,6 @@
 """The kubeconfig here does not exist, so whatever is refused was refused before the cluster was asked for anything."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -7,19 +8,23 @@ import threading
 
 import pytest
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, RandomizedSearchCV
 from sklearn.svm import SVC
 
 from nightrig.errors import SetupError
 from nightrig.search import ParallelSearch
 from tests.support.search.estimators import Witness
-from tests.support.search.local import X, y
+from tests.support.search.local import HalvingGridSearchCV, HalvingRandomSearchCV, X, y
 
 NO_CLUSTER = {"kubeconfig": "/nowhere/kubeconfig"}
 
 
 def grid(**options):
     return GridSearchCV(SVC(), {"C": [1, 2]}, **options)
+
+
+def halving(**options):
+    return HalvingGridSearchCV(SVC(), {"C": [1, 2]}, **options)
 
 
 class OwnSearch(GridSearchCV):
@@ -45,6 +50,13 @@ def test_another_kind_of_search(search):
         (GridSearchCV(SVC(), {"C": []}), (X, y), "'C' need to be a non-empty sequence"),
         (RandomizedSearchCV(SVC(), {"C": [1]}, n_iter=0), (X, y), "n_iter above 0"),
         (GridSearchCV(SVC(), {"c": [1]}), (X, y), "Invalid parameter 'c'"),
+        (HalvingGridSearchCV(SVC(), []), (X, y), "nothing to try"),
+        (HalvingRandomSearchCV(SVC(), {"c": range(9)}), (X, y), "Invalid parameter 'c'"),
+        (halving(factor=1), (X, y), "Give a factor above 1"),
+        (halving(cv=KFold(2, shuffle=True)), (X, y), "must yield consistent folds"),
+        (halving(resource="trees", max_resources=9), (X, y), "Cannot use resource=trees"),
+        (halving(resource="C", max_resources=9), (X, y), "it is part of the searched parameters"),
+        (halving(min_resources=200), (X, y), "greater than max_resources_=150"),
         (grid(), (X, y[1:]), r"one entry for each sample.*\[150, 149\]"),
         (grid(), (None, y), "X is None"),
         (grid(cv=GroupKFold(2)), (X, y), "cannot be split into folds.*groups"),
@@ -106,7 +118,9 @@ def test_s12_s13_s16_before_fit(caplog):
     search.cancel()
     assert (search.done(), search.cancelled(), search.result()) == (False, False, None)
     assert "early has not been fitted" in caplog.text
-    for too_early in (lambda: search.predict(X), lambda: search.best_score_, search.wait):
+    methods = (functools.partial(each, X) for each in (search.predict, search.decision_function, search.score))
+    attributes = (functools.partial(getattr, search, name) for name in ("best_score_", "classes_"))
+    for too_early in (*methods, *attributes, search.wait, search.partial_results, search.resume):
         with pytest.raises(NotFittedError, match="Call fit first"):
             too_early()
 
@@ -134,7 +148,7 @@ def test_s1_a_search_is_saved_under_its_task_name_without_credentials(on_volume,
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "saved in format 2.*Upgrade"),
+        ({"version": 3}, "saved in format 3.*Upgrade"),
         ({"python": "3.2"}, "saved by Python 3.2"),
         ({"options": 5}, "is damaged"),
     ],

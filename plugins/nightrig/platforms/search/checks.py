@@ -85,7 +85,9 @@ def exhibits(fitted: Any, workers: Sequence[Mapping[str, Any]]) -> list[Exhibit]
     metrics = [name.removeprefix("rank_test_") for name in results if name.startswith("rank_test_")]
     metric = fitted.refit if fitted.refit in metrics else metrics[0]
     label = fitted.scoring if isinstance(fitted.scoring, str) else metric
-    ranked = sorted(range(len(results["params"])), key=results[f"rank_test_{metric}"].__getitem__)
+    ranks, rounds = results[f"rank_test_{metric}"], results.get("iter", [0] * len(results["params"]))
+    # A halving search's winner is of its last round, though an earlier round may have scored higher.
+    ranked = sorted(range(len(ranks)), key=lambda index: (-rounds[index], ranks[index]))
     scored = [index for index in ranked if math.isfinite(results[f"mean_test_{metric}"][index])]
     kind = type(fitted).__name__
     return [
@@ -113,7 +115,11 @@ def _best_table(kind: str, results: Mapping[str, Any], metric: str, label: str, 
         for index in best
     ]
     title = f"{kind}: the best of {len(results['params'])} candidates"
-    return Table(title=title, columns=["Rank", f"Mean {label}", "Parameters"], rows=rows, highlight=0)
+    columns = ["Rank", f"Mean {label}", "Parameters"]
+    if "iter" in results:  # scikit-learn's ranks compare scores across rounds, which would mislead.
+        columns[0] = "Round"
+        rows = [[int(results["iter"][index]) + 1, *row[1:]] for index, row in zip(best, rows, strict=True)]
+    return Table(title=title, columns=columns, rows=rows, highlight=0)
 
 
 def _plot(kind: str, means: Sequence[float], label: str, ranked: Sequence[int]) -> Plot:

@@ -21,15 +21,17 @@ def first_share(count: int, worker: int, workers: int) -> list[int]:
 
 
 def iter_units(
-    claims: Folder, count: int, worker: int, workers: int, is_finished: Callable[[int], bool]
+    claims: Folder, count: int, worker: int, workers: int, is_finished: Callable[[int], bool], first: int = 0
 ) -> Iterator[int]:
-    """Claim and yield this worker's units: one that was interrupted, its first share, then what others have left."""
-    claimed = claims.numbers()
-    yield from (unit for unit in sorted(claimed) if not is_finished(unit) and int(claims.read(unit)) == worker)
-    yield from (
-        unit for unit in first_share(count, worker, workers) if unit not in claimed and claim(claims, unit, worker)
-    )
-    while free := sorted(set(range(count)) - claims.numbers()):
+    """Claim and yield this worker's units: one that was interrupted, its first share, then what others have left.
+
+    The units are numbered from `first`.
+    """
+    unfinished, claimed = {unit for unit in range(first, first + count) if not is_finished(unit)}, claims.numbers()
+    yield from (unit for unit in sorted(unfinished & claimed) if int(claims.read(unit)) == worker)
+    share = (first + each for each in first_share(count, worker, workers))
+    yield from (unit for unit in share if unit in unfinished and unit not in claimed and claim(claims, unit, worker))
+    while free := sorted(unfinished - claims.numbers()):
         random.Random(worker).shuffle(free)  # Idle workers would otherwise all try the same unit.
         misses = 0
         for unit in free:

@@ -15,13 +15,16 @@ from fsspec.implementations.local import LocalFileSystem
 
 # The files of one fit.
 INPUTS = "inputs.pkl"
-CLAIMS = "claims"
 RESULTS = "results"
-FAILURES = "failures"
+HEARTBEAT = "heartbeat"
 ESTIMATOR = "estimator.pkl"
 SUMMARY = "summary.pkl"
-CANCELLED = "cancelled"
 OUTPUTS = frozenset((ESTIMATOR, SUMMARY))
+
+# The files of one of its Jobs, in `job_folder`.
+CLAIMS = "claims"
+FAILURES = "failures"
+CANCELLED = "cancelled"
 
 DATA_SUFFIXES = (".npy", ".parquet", ".csv", ".pkl")
 
@@ -86,6 +89,11 @@ class Folder:
     def remove(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             self.filesystem.rm(self.path, recursive=True)
+
+
+def job_folder(fit: Folder, resumes: int) -> Folder:
+    """Return the folder of the fit's first Job, or of a later one, which the earlier Jobs' claims must not bind."""
+    return fit / f"resume-{resumes}" if resumes else fit
 
 
 def _write_file(path: Path, content: bytes, replace: bool) -> None:

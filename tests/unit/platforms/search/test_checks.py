@@ -12,7 +12,7 @@ from skopt.space import Real
 
 from nightrig.errors import CheckFailed
 from nightrig.platforms.search import checks
-from tests.support.search.local import X, y
+from tests.support.search.local import HalvingGridSearchCV, X, y
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +55,16 @@ def test_a_report_copes_with_failed_candidates_and_no_winner():
     assert [row[2] for row in table.rows] == ["C=1"]
     assert [each.x for each in plot.series] == [[], [2]]
     assert (checks.winner(search), checks.headline(search)) == ({}, "Evaluated 2 candidates.")
+
+
+def test_a_report_puts_the_winner_of_a_halving_search_first():
+    def falling(estimator, X, y):
+        return estimator.C / len(X)
+
+    search = HalvingGridSearchCV(SVC(), {"C": [2, 3, 2.5]}, cv=2, scoring=falling, random_state=0).fit(X, y)
+    table, plot, _ = checks.exhibits(search, [])
+    assert [(row[0], row[2]) for row in table.rows] == [(2, "C=3"), (1, "C=3"), (1, "C=2.5"), (1, "C=2")]
+    assert plot.series[1].x == [search.best_index_ + 1]
 
 
 def test_the_winner_is_plain_json():
