@@ -47,6 +47,7 @@ CASES = {
     "printenv": ("A=b printenv A", "b"),
     "nohup, nice and flock": ("nohup nice flock /tmp/lock echo ran </dev/null", "ran"),
     "split and comm": ("cd $(mktemp -d); seq 2 | split -l 1; comm -3 xaa xab | wc -l", "2"),
+    "pgrep -P": ("sh -c 'sleep 9 & pgrep -P $$ | grep -cx $!; kill $!'; pgrep -P 99999; echo $?", "1\n1"),
     "pgrep": ("pgrep -x httpd | head -n 1; pgrep -f 'no su[c]h'; echo $?", "1\n1"),
     "pkill": ("sleep 987 & until pkill -9 -f '^sleep 987'; do :; done; wait $! 2>&-; echo $?", "137"),
     "a command of the static build": ("echo q | ed && echo ran", "ran"),
