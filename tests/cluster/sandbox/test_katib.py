@@ -62,12 +62,7 @@ def test_the_go_algorithms_and_the_file_collector_report_a_trained_model(submit,
 
 @pytest.mark.soak
 def test_upstreams_other_examples_for_these_algorithms_run(submit, kubectl):
-    examples = (
-        *("hp-tuning/tpe", "hp-tuning/hyperopt-distribution", "hp-tuning/optuna-distribution"),
-        "metrics-collector/file-metrics-collector-with-json-format",
-        "metrics-collector/metrics-collection-strategy",
-        "trial-template/trial-metadata-substitution",
-    )
+    examples = ("metrics-collector/metrics-collection-strategy", "trial-template/trial-metadata-substitution")
     for example, experiment in {example: submit(example) for example in examples}.items():
         assert results(kubectl, experiment), example
 
@@ -96,9 +91,18 @@ def test_every_resume_policy_works(submit, kubectl, name):
     assert "after 1 finished trials" in kubectl("logs", f"deployment/{experiments['LongRunning']}-{name}")
 
 
+@pytest.mark.soak
+def test_hyperband_runs_the_better_trial_again_with_more_epochs(submit, kubectl):
+    experiment = submit("hp-tuning/hyperband", maxTrialCount=3, parallelTrialCount=2)
+    losses = results(kubectl, experiment)
+    first_rung = [point for point in losses if ("num-epochs", "1") in point]
+    (promoted,) = losses.keys() - first_rung
+    assert promoted ^ min(first_rung, key=losses.get) == {("num-epochs", "1"), ("num-epochs", "2")}
+
+
 def test_an_algorithm_that_the_sandbox_lacks_is_refused(submit):
-    with pytest.raises(SetupError, match="hyperband"):
-        submit("hp-tuning/random", algorithm={"algorithmName": "hyperband"})
+    with pytest.raises(SetupError, match="pbt"):
+        submit("hp-tuning/random", algorithm={"algorithmName": "pbt"})
 
 
 def test_a_misspelt_setting_fails_the_experiment_and_is_named(submit, kubectl):

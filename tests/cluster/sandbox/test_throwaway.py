@@ -23,6 +23,7 @@ PUBLIC_NAMES = {
     "mpioperator/mpi-operator:v0.8.2": "mpioperator/mpi-operator:0.8.2",
     "localhost/nightrig/postgres:14": "postgres:14.5-alpine",
     "localhost/nightrig/suggestion-optuna:1": "ghcr.io/kubeflow/katib/suggestion-hyperopt:v0.19.0",
+    "localhost/nightrig/earlystopping-medianstop:1": "ghcr.io/kubeflow/katib/earlystopping-medianstop:v0.19.0",
 }
 
 

@@ -14,9 +14,13 @@ _HERE = Path(__file__).parent
 _POSTGRES = conda.Environment("postgresql", "40 MB, about 10 s", ("postgresql=14.23",))
 OPTUNA = conda.Environment(
     "optuna",
-    "90 MB, about 30 s",
-    ("python=3.12", "pip", "optuna=4.8.0", "grpcio=1.80.0", "protobuf=6.33.5"),
-    wheels=("kubeflow-katib==0.19.0",),  # For the protocol's message classes.
+    "140 MB, about 1 minute",
+    ("python=3.12", "pip", "optuna=4.8.0", "grpcio=1.80.0", "protobuf=6.33.5", "numpy=2.2"),
+    wheels=(
+        "kubeflow-katib==0.19.0",  # For the protocol's message classes.
+        # With later releases of scikit-learn and NumPy, scikit-optimize's GBRT fails.
+        *("scikit-optimize==0.10.2", "scikit-learn==1.5.2", "scipy==1.15.3", "joblib==1.4.2", "threadpoolctl==3.6.0"),
+    ),
 )
 
 _SUGGESTION_USER = "1000:1000"  # In the image and not in katib-config, so that a cluster may choose another.
@@ -51,15 +55,20 @@ def _images(build: Build) -> list[Image]:
         entrypoint=("/start-postgres",),
         user="1000:1000",
     )
-    suggestions = Image(
-        ("localhost/nightrig/suggestion-optuna:1",),
-        files={"/app/suggestion.py": _HERE / "image/suggestion.py"},
+    services = [_service("suggestion-optuna", "suggestion"), _service("earlystopping-medianstop", "medianstop")]
+    return [*programs, postgres, *services, pytorch.trial_image()]
+
+
+def _service(name: str, module: str) -> Image:
+    return Image(
+        (f"localhost/nightrig/{name}:1",),
+        files={f"/app/services/{each.name}": each for each in (_HERE / "image/services").glob("*.py")},
         programs=OPTUNA.mounted / "bin",
-        variables={"OPENBLAS_NUM_THREADS": "1"},
-        entrypoint=("python3", "/app/suggestion.py"),
+        variables={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
+        entrypoint=("python3", "-m", f"services.{module}"),
         user=_SUGGESTION_USER,
+        workdir="/app",
     )
-    return [*programs, postgres, suggestions, pytorch.trial_image()]
 
 
 ADDON = Addon(

@@ -36,6 +36,26 @@ runtime:
       resources: *room
       readinessProbe: *prompt
       securityContext: *restricted
+    - algorithmName: multivariate-tpe
+      image: localhost/nightrig/suggestion-optuna:1
+      resources: *room
+      readinessProbe: *prompt
+      securityContext: *restricted
+    - algorithmName: grid
+      image: localhost/nightrig/suggestion-optuna:1
+      resources: *room
+      readinessProbe: *prompt
+      securityContext: *restricted
+    - algorithmName: bayesianoptimization
+      image: localhost/nightrig/suggestion-optuna:1
+      resources: *room
+      readinessProbe: *prompt
+      securityContext: *restricted
+    - algorithmName: hyperband
+      image: localhost/nightrig/suggestion-optuna:1
+      resources: *room
+      readinessProbe: *prompt
+      securityContext: *restricted
     - algorithmName: cmaes
       image: ghcr.io/kubeflow/katib/suggestion-goptuna:${tag}
       readinessProbe: *prompt
@@ -44,3 +64,7 @@ runtime:
       image: ghcr.io/kubeflow/katib/suggestion-goptuna:${tag}
       readinessProbe: *prompt
       securityContext: *restricted
+  earlyStoppings:
+    - algorithmName: medianstop
+      image: localhost/nightrig/earlystopping-medianstop:1
+      resources: *room

@@ -8,6 +8,7 @@ import contextlib
 import gzip
 import json
 import os
+import signal
 import sys
 import time
 from importlib.metadata import distribution
@@ -56,16 +57,17 @@ def load_digits() -> tuple[Array, Array]:
     return rows[:, :-1] / 255, rows[:, -1]
 
 
-def train(args: argparse.Namespace, log: TextIO) -> None:
-    pixels, labels = load_digits()
+def train(args: argparse.Namespace, pixels: Array, labels: Array, log: TextIO) -> None:
     random = np.random.default_rng(args.seed)
     model = Perceptron(random)
     for epoch in range(1, args.epochs + 1):
         order = random.permutation(np.arange(TEST_DIGITS, len(labels)))
-        losses = [
-            model.learn(pixels[batch], labels[batch], args.lr, args.momentum)
-            for batch in np.split(order, range(args.batch_size, len(order), args.batch_size))
-        ]
+        batches, losses = np.split(order, range(args.batch_size, len(order), args.batch_size)), []
+        for index, batch in enumerate(batches):
+            losses.append(model.learn(pixels[batch], labels[batch], args.lr, args.momentum))
+            # Like upstream's, it starts with the first batch, so that a trial that diverges has reported a number.
+            if args.logger == "standard" and (index % args.log_interval == 0 or batch is batches[-1]):
+                print(f"{now()} Train Epoch: {epoch}\tloss={np.mean(losses):.4f}", file=log)
         _, predicted = model.forward(pixels[:TEST_DIGITS])
         metrics = {
             "accuracy": float(np.mean(predicted.argmax(axis=1) == labels[:TEST_DIGITS])),
@@ -75,11 +77,24 @@ def train(args: argparse.Namespace, log: TextIO) -> None:
             for name, value in metrics.items():
                 print(json.dumps({name: str(value), "global_step": str(epoch), "timestamp": time.time()}), file=log)
         else:
-            now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
             # Like upstream's, only the training loss is in the format that Katib collects by default.
-            print(f"{now} Train Epoch: {epoch}\tloss={np.mean(losses):.4f}", file=log)
-            print(now, ";".join(f"{{metricName: {k}, metricValue: {v:.4f}}}" for k, v in metrics.items()), file=log)
+            print(now(), ";".join(f"{{metricName: {k}, metricValue: {v:.4f}}}" for k, v in metrics.items()), file=log)
         log.flush()
+
+
+def now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def may_be_stopped() -> bool:
+    """Whether the trial has an early-stopping rule. Katib's shell around it then looks for this word."""
+    return os.getppid() > 0 and b"early-stopped" in Path(f"/proc/{os.getppid()}/cmdline").read_bytes()
+
+
+def exit_slowly(number: int, frame: Any) -> None:
+    """Give the collector time to store the metrics. It exits a second after the trial, done or not."""
+    time.sleep(1)
+    sys.exit(128 + number)
 
 
 def wait_for_collector() -> None:
@@ -112,14 +127,22 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--log-path", type=Path, help="write metrics here and not to standard output")
     parser.add_argument("--logger", choices=["standard", "hypertune"], default="standard")
-    for option in ("--test-batch-size", "--log-interval", "--backend"):
+    parser.add_argument("--log-interval", type=int, default=10, help="batches between reports of the mean loss")
+    for option in ("--test-batch-size", "--backend"):
         parser.add_argument(option, help="accepted and ignored")
     for option in ("--no-cuda", "--save-model"):
         parser.add_argument(option, action="store_true", help="accepted and ignored")
     args = parser.parse_args()
     with args.log_path.open("w") if args.log_path else contextlib.nullcontext(sys.stdout) as log:
-        train(args, log)
-    wait_for_collector()
+        digits = load_digits()
+        if may_be_stopped():
+            signal.signal(signal.SIGTERM, exit_slowly)
+            wait_for_collector()
+            train(args, *digits, log)
+            time.sleep(3)  # The collector fails a trial that ends while it is being stopped.
+        else:
+            train(args, *digits, log)
+            wait_for_collector()
 
 
 if __name__ == "__main__":
