@@ -14,7 +14,7 @@ from nightrig import (
     VerifyOperator,
     scenario,
 )
-from nightrig.platforms.katib import checks, manifests
+from nightrig.platforms.katib import checks, early_stopping, manifests
 from nightrig.platforms.katib.spec import SPEC
 from nightrig.runtime import param_formats
 from nightrig.sensors.workload import WorkloadSensor
@@ -22,6 +22,7 @@ from nightrig.sensors.workload import WorkloadSensor
 SUCCEEDED = "condition=Succeeded"
 
 Wait = partial(ConditionSensor, timeout=120)
+WaitForMetrics = partial(Wait, check="K14", until=early_stopping.kept_its_metrics)
 WaitForTrials = partial(
     WorkloadSensor,
     fail_on=checks.has_failed,
@@ -35,13 +36,20 @@ PARAMS = {
         None,
         type=["null", "string"],
         title="Experiments",
-        description="A file or folder of Experiments, in NIGHTRIG_FOLDERS. Leave it empty for the bundled three.",
+        description="A file or folder of Experiments, in NIGHTRIG_FOLDERS. Leave it empty for the bundled ones.",
     ),
     "resume_all": Param(
         False,
         type="boolean",
         title="Resume all",
         description="Resume every Experiment whose policy allows it, not only the two that are named for resuming.",
+    ),
+    "early_stopping": Param(
+        None,
+        type=["null", "boolean"],
+        title="Early stopping",
+        description="Whether to run the bundled Experiment in which a trial is stopped early. If empty, it runs with "
+        "the other bundled ones where the cluster has early stopping.",
     ),
     "trial_pod_annotations": Param(
         None,
@@ -64,6 +72,9 @@ def katib_e2e() -> None:
     experiments = PrepareOperator(task_id="prepare", prepare=manifests.experiments)
     PrepareOperator(task_id="algorithms", prepare=manifests.algorithms) >> experiments
     experiment.expand_kwargs(experiments.output)
+    extras = PrepareOperator(task_id="extras", prepare=manifests.extras).output
+    reaching_goal(extras)
+    stop_a_bad_trial(extras)
 
 
 @task_group
@@ -73,10 +84,38 @@ def experiment(name: Any, manifest: Any, resume: Any) -> None:
     final = resume_with_one_more_trial(submitted, first, resume, after=volume)
     best, count, goal = check_results(name, first, final)
     same_volume = check_suggestion("at_last", final, earlier=volume)
+    stopped = WaitForMetrics(task_id="stopped", resource=early_stopping.stopped_trials, args={"experiment": final})
 
     # K13: deleting the Experiment leaves nothing behind.
-    delete = [count, goal, same_volume] >> DeleteOperator(task_id="delete", check="K13", resource=best.output)
+    delete = [count, goal, same_volume, stopped] >> DeleteOperator(task_id="delete", check="K13", resource=best.output)
     delete >> VerifyOperator(task_id="nothing_left", check="K13", resource=final, verify=checks.left_nothing)
+
+
+@task_group
+def reaching_goal(extras: Any) -> None:
+    """K9, with the bundled Experiment that must reach its goal."""
+    finished = run_extra("K9", manifests.goal_experiment, extras)
+    reached = VerifyOperator(task_id="reached", check="K9", resource=finished, verify=checks.ended_at_its_goal)
+    DeleteOperator(task_id="delete", check="K13", resource=reached.output)
+
+
+@task_group(group_id="early_stopping")
+def stop_a_bad_trial(extras: Any) -> None:
+    """K14, with the bundled Experiment in which a trial must be stopped."""
+    finished = run_extra("K14", manifests.early_stopping_experiment, extras)
+    stopped = WaitForMetrics(task_id="stopped", resource=early_stopping.bad_trial, args={"experiment": finished})
+    ended = stopped >> VerifyOperator(
+        task_id="ended_early", check="K14", resource=finished, verify=early_stopping.ended_before_its_last_step
+    )
+    DeleteOperator(task_id="delete", check="K13", resource=ended.output)
+
+
+def run_extra(check: str, manifest: Any, extras: Any) -> Any:
+    """Run a small Experiment that exists for one check, and return it as finished."""
+    submitted = ApplyOperator(task_id="submit", check=check, manifest=manifest, args={"extras": extras}).output
+    return WaitForTrials(
+        task_id="succeeded", check=check, resource=submitted, until=SUCCEEDED, args={"submitted": submitted}
+    ).output
 
 
 def run(name: Any, manifest: Any) -> tuple[Any, Any]:

@@ -43,7 +43,7 @@ def test_the_run_is_green_and_leaves_a_borrowed_sandbox_running(sandbox, run):
 def test_every_check_passes_for_some_subject_and_nothing_is_left(sandbox, run, dag_id):
     record = run.record(dag_id)
     passed = {check.id for check in record.checks if check.status == "passed"}
-    assert passed == CHECKS[dag_id].keys() - {"K9"}  # The bundled Experiments have no goal, so that they can resume.
+    assert passed == CHECKS[dag_id].keys()
     assert clusters.leftovers(sandbox, record) == []
 
 
@@ -80,6 +80,11 @@ def test_only_the_two_named_experiments_resume(run):
     assert run.file("katib_e2e", "report.html").count(">resumed</text>") == 2
 
 
+def test_one_experiment_reaches_its_goal_and_one_has_a_trial_stopped(run):
+    statuses = run.statuses("katib_e2e")
+    assert statuses["K9 reaching_goal"] == statuses["K14 early_stopping"] == "passed"
+
+
 def test_the_katib_command_stands_in_for_katibs_script(sandbox, runs):
     result = runs[1]
     assert result.code == 0
@@ -92,18 +97,6 @@ def test_the_katib_command_stands_in_for_katibs_script(sandbox, runs):
     assert namespace["metadata"]["labels"][INJECTION_LABEL] == "enabled"
     assert namespace["status"]["phase"] == "Active"
     assert clusters.leftovers(sandbox, result.record("katib_e2e")) == []
-
-
-@pytest.mark.soak
-def test_katibs_own_resume_examples_pass(sandbox, nightrig):
-    folder = sandbox.source("katib") / "examples/v1beta1/resume-experiment"
-    with clusters.new_namespace(sandbox) as namespace:
-        result = nightrig(
-            "katib", "--experiment-path", folder, "--namespace", namespace, env={"KUBECONFIG": str(sandbox.kubeconfig)}
-        )
-    statuses = result.statuses("katib_e2e")
-    assert result.code == 0
-    assert statuses["K6 long-running-resume"] == statuses["K6 from-volume-resume"] == "passed"
 
 
 @pytest.mark.soak

@@ -49,7 +49,7 @@ def mpijob_lifecycle(sandbox, folder, seed, failing):
 
 @contextlib.contextmanager
 def katib_e2e(sandbox, folder, seed, failing):
-    """One of the three bundled Experiments at a time, in turn: their trials are most of the soak's cost."""
+    """One of the three bundled Experiments that train at a time, in turn: their trials are most of the soak's cost."""
     body = manifests.load(paths.include() / "manifests/katib_e2e")[seed % 3].body
     container = body["spec"]["trialTemplate"]["trialSpec"]["spec"]["template"]["spec"]["containers"][0]
     container["command"] += ["--no-such-option"] if failing else []

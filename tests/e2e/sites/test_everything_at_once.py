@@ -6,7 +6,7 @@ from nightrig.platforms.kueue.spec import QUEUE_LABEL
 from nightrig.profiles.model import DEFAULT_SCENARIOS
 from tests.support import clusters, production, site
 
-NEVER_APPLICABLE = {"katib_e2e": {"K9"}, "mpijob_lifecycle": site.NEEDS_POD_STATUS | {"M11"}}
+NEVER_APPLICABLE = {"katib_e2e": {"K14"}, "mpijob_lifecycle": site.NEEDS_POD_STATUS | {"M11"}}
 
 
 @pytest.mark.soak

@@ -15,7 +15,7 @@ from tests.support.breaking.experiments import experiment
 
 DECLARED_GROUPS = {rule.group for spec in platforms.specs() for rule in spec.rbac}
 OPERATORS_GROUPS = {group for group in DECLARED_GROUPS if "." in group and not group.endswith(".k8s.io")}
-NEVER_APPLICABLE = {"katib_e2e": {"K9"}}  # The bundled Experiments have no goal.
+NEVER_APPLICABLE = {"katib_e2e": {"K14"}}  # `restricted` refuses Katib's early-stopping container.
 
 
 def grants(rules):

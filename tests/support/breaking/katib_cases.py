@@ -1,4 +1,4 @@
-"""Faults for K1 to K13. Each case brings an Experiment of its own, by whose name its fault finds it."""
+"""Faults for K1 to K14. Each case brings an Experiment of its own, by whose name its fault finds it."""
 
 from nightrig.platforms.katib.spec import INJECTION_LABEL
 from tests.support.breaking.experiments import experiment
@@ -24,6 +24,13 @@ ONE_TRIAL = {"objective": {"goal": 100}}  # The first meets it.
 PARAMETERS = ["${trialParameters.lr}", "${trialParameters.momentum}"]
 # The webhook asks the image's registry for a command.
 NO_COMMAND = {"image": "127.0.0.1:1/trainer:1", "command": None, "args": PARAMETERS}
+_SCRIPT = "/spec/template/spec/containers/0/command/2"
+IGNORE_SIGTERM = (
+    f"[JSONPatch{{op: 'replace', path: '{_SCRIPT}', "
+    "value: object.spec.template.spec.containers[0].command[2].replace('sleep 1; exit 143', '')}]"
+)
+HAS_METRICS = " && has(object.status.observation)"
+ONLY_THE_LOSS = put("/status/observation/metrics", [{"name": "loss", "min": "5", "max": "5", "latest": "5"}])
 
 
 def case(name, red, fault=None, *, leaves=(), **changes):
@@ -41,6 +48,12 @@ def ending(reason):
 
 def cluster_wide(name, red, fault, **conf):
     return alone(name, DAG, red, fault, files=experiment("plain", **ONE_TRIAL), **FOLDER, **conf)
+
+
+def early_stopping(name, words, fault, **conf):
+    """The fault strikes the bundled Experiment, beside the cheapest one of our own."""
+    broken = Case(name, {"K14 early_stopping": words}, fault, experiment("plain", **ONE_TRIAL))
+    return Run(f"katib-stopping-{name}", DAG, [broken], FOLDER | {"early_stopping": True} | conf)
 
 
 RUNS = [
@@ -199,6 +212,23 @@ RUNS = [
             ),
         ],
         FOLDER,
+    ),
+    early_stopping(
+        "no-rule",
+        "stopped none of the trials.*with no rule",
+        alters(
+            "trials", "early-stopping", drop("/spec/earlyStoppingRules"), when="has(object.spec.earlyStoppingRules)"
+        ),
+    ),
+    early_stopping(
+        "runs-on",
+        "marked EarlyStopped, but its program ran on to step 60 of 60",
+        alters("jobs", "early-stopping", IGNORE_SIGTERM, on=["CREATE"]),
+    ),
+    early_stopping(
+        "metrics-lost",
+        "did not keep what it had reported",
+        alters("trials/status", "early-stopping", ONLY_THE_LOSS, when=has_condition("EarlyStopped") + HAS_METRICS),
     ),
     Run("katib-label", DAG, [case("unlabelled", {"K1": "no such label"}, unlabelled(INJECTION_LABEL))], FOLDER),
     cluster_wide(

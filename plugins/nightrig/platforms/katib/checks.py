@@ -78,11 +78,13 @@ def has_a_refused_pod(event: Object, submitted: Object) -> bool:
 
 
 def cannot_go_on(event: Object, submitted: Object) -> bool:
-    """Like `has_a_refused_pod`, but also for a suggestion service that a trial's `nan` keeps from answering."""
+    """Like `has_a_refused_pod`, but also for a suggestion service that has run out, or that a `nan` has broken."""
     subject = event["involvedObject"]
     is_ours = (subject.get("kind"), subject.get("name")) == ("Suggestion", objects.name(submitted))
     if is_ours and (event.get("count") or 1) > 1 and _NOT_A_NUMBER.search(event.get("message") or ""):
         raise rejections.failure("Katib's suggestion service keeps failing on a value that is not a number.", event)
+    if is_ours and "code = OutOfRange" in (event.get("message") or ""):
+        raise rejections.failure("Katib's suggestion service has no more to suggest, and Katib would wait.", event)
     return has_a_refused_pod(event, submitted)
 
 
@@ -212,6 +214,18 @@ def reached_its_goal(experiment: Object) -> str:
     return f"The goal is reached: {found}."
 
 
+def ended_at_its_goal(experiment: Object) -> str:
+    """Like `reached_its_goal`, for the bundled Experiment that must reach it."""
+    try:
+        return reached_its_goal(experiment)
+    except NotApplicable:
+        raise CheckFailed(
+            f"The first trial of {objects.title(experiment)} meets its goal, but it ended with {_reason(experiment)}.",
+            expected=_AT_THE_GOAL,
+            last_seen=objects.state(experiment),
+        ) from None
+
+
 def suggestion(experiment: Object) -> str:
     """Return the Experiment's Suggestion, as `kind/name`."""
     return f"{SUGGESTION}/{objects.name(experiment)}"
@@ -277,6 +291,15 @@ def _require_spec(stored: Object, wanted: Object) -> None:
 
 
 def _how_to_admit(kind: str, message: str) -> str:
+    if kind == "ReplicaSet" and "PodSecurity" in message and 'container "early-stopping"' in message:
+        return (
+            "Katib cannot give its early-stopping container a securityContext. Use a namespace that allows that, "
+            "or do without early stopping; for the bundled Experiment, set the param early_stopping to false."
+        )
+    return _how_to_configure(kind, message)
+
+
+def _how_to_configure(kind: str, message: str) -> str:
     if "security context constraint" in message and kind == "ReplicaSet":
         return f"{_CONFIG}, take runAsUser out of runtime.suggestions[].securityContext for its algorithm."
     is_security = "PodSecurity" in message

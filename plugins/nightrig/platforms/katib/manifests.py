@@ -2,17 +2,17 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from nightrig import paths, yamlfile
-from nightrig.errors import SetupError, did_you_mean
+from nightrig import paths
+from nightrig.errors import NotApplicable, SetupError, did_you_mean
 from nightrig.kube import manifests, objects
-from nightrig.kube.api.errors import ignore_status
 from nightrig.kube.manifests import Manifest, templates
 from nightrig.kube.objects import Object
 from nightrig.kube.waits import pulls
-from nightrig.platforms.katib.spec import EXPERIMENT, SPEC
+from nightrig.platforms.katib import config
+from nightrig.platforms.katib.spec import EXPERIMENT
 
 _MAX_EXPERIMENTS = 100
 _MAX_NAME = 40
@@ -21,6 +21,8 @@ _KEEP_THEIR_BUDGET = ("hyperband", "darts")  # Hyperband validates its own paral
 # The whole argument, and not a part of another. It is sought in JSON, where a line may begin after `\n`.
 _BATCH_SIZE = re.compile(r"(?:(?<![\w-])|(?<=\\[nt]))--batch-size=64(?![\w.,$-])")
 _THREADS = "OMP_NUM_THREADS"
+_GOAL, _EARLY_STOPPING = "goal", "early-stopping"
+_POD_SECURITY = "pod-security.kubernetes.io/enforce"
 
 
 def experiments(params: Mapping[str, Any], suffix: str) -> list[dict[str, Any]]:
@@ -44,19 +46,57 @@ def experiments(params: Mapping[str, Any], suffix: str) -> list[dict[str, Any]]:
     return list(planned.values())
 
 
+def extras(params: Mapping[str, Any], suffix: str) -> list[dict[str, Any]]:
+    """Return the name and the manifest of each small bundled Experiment that the params ask for."""
+    planned, own = [], {objects.name(each.body) for each in _read(params)}
+    for name, each in _read_extras(params).items():
+        if name in own:
+            raise SetupError(f"Experiment/{name} has the name of the one that early_stopping adds. Rename yours.")
+        body = _prepared(each, {})
+        body["metadata"]["name"] = f"{name}-{suffix}"
+        planned.append({"name": name, "manifest": body})
+    return planned
+
+
+def goal_experiment(extras: Sequence[Object]) -> Object:
+    """Return the bundled Experiment that reaches its goal."""
+    if not (manifest := _find(extras, _GOAL)):
+        raise NotApplicable("your own Experiments run in place of the bundled ones")
+    return manifest
+
+
+def early_stopping_experiment(
+    extras: Sequence[Object], params: Mapping[str, Any], namespace: str, get: Callable[..., Any]
+) -> Object:
+    """Return the bundled Experiment that has a trial stopped. Unless the param insists, the cluster must suit it."""
+    if params.get("early_stopping") is False:
+        raise NotApplicable("the param early_stopping is false")
+    if not (manifest := _find(extras, _EARLY_STOPPING)):
+        raise NotApplicable("beside your own Experiments, the bundled one runs only with the param early_stopping")
+    if params.get("early_stopping"):
+        return manifest
+    if (offered := config.read_algorithms(get)) is None:
+        raise NotApplicable(
+            "the ConfigMap katib-config cannot be read. If the cluster has early stopping, set the param early_stopping"
+        )
+    if (wanted := manifest["spec"]["earlyStopping"]["algorithmName"]) not in offered.early_stopping:
+        raise NotApplicable(f"this cluster's Katib has no early-stopping algorithm {wanted}")
+    if objects.get_in(get(f"namespace/{namespace}"), "metadata", "labels", _POD_SECURITY) == "restricted":
+        raise NotApplicable("Pod Security restricted refuses Katib's early-stopping container")
+    return manifest
+
+
 def algorithms(params: Mapping[str, Any], get: Callable[..., Any]) -> list[str]:
     """Return the cluster's algorithms, or none if we may not read them. Refuse an Experiment that uses another."""
-    offered = _offered_algorithms(get)
-    if not offered:
+    if (offered := config.read_algorithms(get)) is None:
         return []
-    for each in _read(params):
-        wanted = each.body["spec"]["algorithm"]["algorithmName"]
-        if wanted not in offered:
-            raise SetupError(
-                f"{each.place}: this cluster's Katib has no algorithm {wanted!r}.{did_you_mean(wanted, offered)} "
-                f"Use one of {', '.join(offered)}, or add it to the ConfigMap katib-config."
-            )
-    return offered
+    insisted_on = _read_extras(params).values() if params.get("early_stopping") else []
+    for each in (*_read(params), *insisted_on):
+        spec = each.body["spec"]
+        _require_offered(each, "algorithm", spec["algorithm"]["algorithmName"], offered.search)
+        if stopping := spec.get("earlyStopping"):
+            _require_offered(each, "early-stopping algorithm", stopping["algorithmName"], offered.early_stopping)
+    return [*offered.search, *offered.early_stopping]
 
 
 def pods_of(submitted: Object) -> pulls.Pods:
@@ -76,6 +116,26 @@ def _read(params: Mapping[str, Any]) -> list[Manifest]:
     return found
 
 
+def _read_extras(params: Mapping[str, Any]) -> dict[str, Manifest]:
+    is_bundled, stopping = not params["experiments"], params.get("early_stopping")
+    wanted = {_GOAL: is_bundled, _EARLY_STOPPING: is_bundled if stopping is None else stopping}
+    folder = paths.include() / "manifests/katib_extras"
+    return {name: manifests.load(folder / f"{name}.yaml")[0] for name, is_wanted in wanted.items() if is_wanted}
+
+
+def _find(extras: Sequence[Object], name: str) -> Object | None:
+    return next((each["manifest"] for each in extras if each["name"] == name), None)
+
+
+def _require_offered(manifest: Manifest, what: str, wanted: str, offered: Sequence[str]) -> None:
+    if wanted not in offered:
+        instead = f"Use one of {', '.join(offered)}" if offered else "Do without early stopping"
+        raise SetupError(
+            f"{manifest.place}: this cluster's Katib has no {what} {wanted!r}.{did_you_mean(wanted, offered)} "
+            f"{instead}, or add it to the ConfigMap katib-config."
+        )
+
+
 def _problems(body: Object) -> Iterator[str]:
     """Yield what is wrong with an Experiment. Take only the first, since each test assumes the earlier ones."""
     if objects.group_kind(body) != EXPERIMENT:
@@ -88,6 +148,9 @@ def _problems(body: Object) -> Iterator[str]:
         yield "has no valid spec.objective.type. Set it to minimize or maximize."
     if not isinstance(objects.get_in(body, "spec", "algorithm", "algorithmName"), str):
         yield "has no algorithm. Add spec.algorithm.algorithmName."
+    stopping = body["spec"].get("earlyStopping")
+    if stopping is not None and not isinstance(objects.get_in(stopping, "algorithmName"), str):
+        yield "has no early-stopping algorithm. Add spec.earlyStopping.algorithmName, or remove spec.earlyStopping."
     primary = objects.get_in(body, "spec", "trialTemplate", "primaryContainerName")
     if not primary:
         yield "has no spec.trialTemplate.primaryContainerName. Name the container that reports the metrics."
@@ -143,15 +206,3 @@ def _limit_threads(job: Object, container_name: str) -> None:
             continue
         if all(objects.get_in(each, "name") != _THREADS for each in env):
             container["env"] = [*env, {"name": _THREADS, "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}}]
-
-
-def _offered_algorithms(get: Callable[..., Any]) -> list[str]:
-    namespace, config = "kubeflow", None
-    with ignore_status(403):
-        controllers = get("deployments.apps", selector=SPEC.controllers["katib-controller"], namespace="")
-        namespace = next(map(objects.namespace, controllers or []), namespace)
-    with ignore_status(403):
-        config = get("configmap/katib-config", namespace=namespace)
-    documents = yamlfile.parse(objects.get_in(config, "data", "katib-config.yaml") or "", "ConfigMap katib-config")
-    suggestions = objects.get_in(documents[0].value, "runtime", "suggestions") if documents else None
-    return [each["algorithmName"] for each in suggestions or []]

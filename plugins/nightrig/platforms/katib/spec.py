@@ -26,6 +26,7 @@ SPEC = PlatformSpec(
         "K11": "The Suggestion's Deployment and Service are removed",
         "K12": "The Suggestion's volume is kept",
         "K13": "Deleting the Experiment removes its dependants",
+        "K14": "Early stopping stops a bad trial and keeps its metrics",
     },
     needs=[EXPERIMENT, SUGGESTION, TRIAL, "Deployment.apps", "Service", "PersistentVolumeClaim"],
     dependant_kinds=[f"{name}Job.kubeflow.org" for name in ("MPI", "PyTorch", "TF", "XGBoost")],  # A trial may be one.
@@ -37,7 +38,7 @@ SPEC = PlatformSpec(
     namespace_labels={INJECTION_LABEL: "enabled"},
     diagnosis=PlatformRules(bad_output=trials.non_numeric_metrics, exhibits=trials.exhibits_so_far),
     image_notes={
-        EXPERIMENT: "Katib adds a suggestion service and a metrics collector. "
+        EXPERIMENT: "Katib adds a suggestion service, a metrics collector and any early-stopping service. "
         "Their images are in the ConfigMap katib-config."
     },
     rbac=[

@@ -153,3 +153,23 @@ def test_a_lasting_refusal_ends_the_wait_and_is_quoted(message, count):
     with pytest.raises(CheckFailed) as error:
         judge_refusal(message, count)
     assert message in str(error.value)
+
+
+def test_a_refused_early_stopping_container_is_not_blamed_on_the_config():
+    about = {"involvedObject": {"kind": "ReplicaSet", "name": "tune-ab12cd-random"}, "reason": "FailedCreate"}
+    message = f'{INSECURE}: allowPrivilegeEscalation != false (container "early-stopping" must set it)'
+    with pytest.raises(CheckFailed, match="cannot give its early-stopping container a securityContext"):
+        checks.cannot_go_on({**about, "type": "Warning", "message": message}, EXPERIMENT)
+
+
+def test_an_exhausted_grid_ends_the_wait_and_a_waiting_hyperband_does_not():
+    about = {"involvedObject": {"kind": "Suggestion", "name": "tune-ab12cd"}, "type": "Warning", "reason": "Error"}
+    assert not checks.cannot_go_on({**about, "message": "rpc error: code = FailedPrecondition", "count": 9}, EXPERIMENT)
+    with pytest.raises(CheckFailed, match="no more to suggest"):
+        checks.cannot_go_on({**about, "message": "rpc error: code = OutOfRange desc = only 2 points"}, EXPERIMENT)
+
+
+def test_the_bundled_experiment_with_a_goal_may_not_end_at_its_limit():
+    assert "goal is reached" in checks.ended_at_its_goal(experiment("ExperimentGoalReached", best="0.1"))
+    with pytest.raises(CheckFailed, match="ended with ExperimentMaxTrialsReached"):
+        checks.ended_at_its_goal(experiment())

@@ -89,6 +89,7 @@ def test_an_annotation_that_kubernetes_refuses_is_refused(prepare):
     [
         (lambda spec: spec.pop("objective"), "has no objective"),
         (lambda spec: spec.update(algorithm="random"), "has no algorithm"),
+        (lambda spec: spec.update(earlyStopping={}), "has no early-stopping algorithm"),
         (lambda spec: spec["trialTemplate"].update(primaryContainerName="x"), "no container has. Use one of: training"),
     ],
 )
