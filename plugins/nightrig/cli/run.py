@@ -17,7 +17,7 @@ from nightrig.reports import known_failures_file
 from nightrig.runner.batch import Batch
 from nightrig.runner.process import ChildProcess
 from nightrig.sandbox import AddonRequest, Sandbox, addons_serving, parse_addon, throwaway
-from nightrig.sandbox.addons.registry import in_stages, merge_requests
+from nightrig.sandbox.addons.registry import find, merge_requests
 
 _CONNECT_SECONDS = 5
 
@@ -101,7 +101,7 @@ def _sandbox(chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]) -
     }
     wanted = merge_requests([*chosen, *_addons_for(children)])
     # One that integrates with others has webhooks for every pod and Job, so it must not start during any scenario.
-    for_all = wanted if in_stages(wanted)[1:] else chosen
+    for_all = wanted if any(find(each.name).integrates_with for each in wanted) else chosen
 
     def start(child: ChildProcess) -> None:
         problem = "The sandbox could not be prepared."
