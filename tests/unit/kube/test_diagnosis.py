@@ -218,3 +218,10 @@ def test_not_found_is_a_cause_only_if_it_lasts_is_about_no_object_and_concerns_o
     assert causes_from_log(*[line("patch not found")] * 2) == []
     assert causes_from_log(*[line("patch not found", "other")] * 5) == []
     assert causes_from_log(*[line(r"pods \"a\" not found")] * 5) == []
+
+
+def test_an_object_with_no_status_is_not_called_ignored_once_it_has_its_job():
+    silent = {**JOB, "spec": {"managedBy": "x.io/controller"}, "status": None}
+    job = {**JOB, "kind": "JobSet", "metadata": {"name": "job", "uid": "2", "ownerReferences": [{"uid": "1"}]}}
+    assert "has no status" in causes_from_log(objects=[silent])[0]
+    assert causes_from_log(objects=[silent, job]) == []

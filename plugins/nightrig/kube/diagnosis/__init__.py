@@ -73,7 +73,7 @@ def _errors(
         *deduplicate(problems),
         *deduplicate(outputs),
         *deduplicate(found for each in evidence.objects for found in states.held_by_finalizers(each)),
-        *deduplicate(found for each in others for found in states.managed_elsewhere(each)),
+        *deduplicate(found for each in _without_jobs(evidence) for found in states.managed_elsewhere(each)),
         *deduplicate(found for each in others for platform in rules for found in platform.errors(each)),
     ]
     # An event, a condition and a controller's log often quote the same error.
@@ -100,8 +100,15 @@ def _stalls(
         return suspended
     all_pods = [each for each in evidence.objects if each["kind"] == "Pod"]
     return [
-        *deduplicate(found for each in evidence.objects for found in states.ignored(each, rules)),
+        *deduplicate(found for each in _without_jobs(evidence) for found in states.ignored(each, rules)),
         *suspended,
         *deduplicate(found for pod in all_pods for found in pods.stalls(pod, evidence)),
         *(cause for each in evidence.controllers for cause in controllers.logged_waiting(each, namespace, names)),
     ]
+
+
+def _without_jobs(evidence: Evidence) -> list[Object]:
+    """Return the objects that own no job. Some controllers create one, and write no status until it has ended."""
+    jobs = [each for each in evidence.objects if each["kind"] in ("Job", "JobSet")]
+    owners = {owner["uid"] for each in jobs for owner in objects.owners(each)}
+    return [each for each in evidence.objects if objects.uid(each) not in owners]
