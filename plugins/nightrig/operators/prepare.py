@@ -16,7 +16,7 @@ class PrepareOperator(StepOperator):
     """Call a function whose result other tasks take, or are mapped over.
 
     Preflight calls it as well, so a `SetupError` from it refuses the run before anything is created. Where the result
-    is a list of dicts, preflight validates what each has under `manifest`.
+    is a list of dicts, preflight validates what each has under `manifest`, and its errors name any `place` beside it.
 
     :param prepare: the function. It must have no side effects.
     """
@@ -36,8 +36,12 @@ class PrepareOperator(StepOperator):
         if functions.can_call_before_the_run(self.prepare, run, self.args, mode):
             result = functions.call(self.prepare, run, {})
             if isinstance(result, list):
-                sources = [each["manifest"] for each in result if isinstance(each, dict) and each.get("manifest")]
-                plan.manifests = [each for source in sources for each in manifests.load(source, run.manifest_folders)]
+                plan.manifests = [
+                    manifests.Manifest(each.body, str(item.get("place") or each.place))
+                    for item in result
+                    if isinstance(item, dict) and item.get("manifest")
+                    for each in manifests.load(item["manifest"], run.manifest_folders)
+                ]
         return plan
 
     def perform(self, attempt: Attempt) -> Any:

@@ -17,7 +17,8 @@ from nightrig.runtime.run import Mode, Run
 
 _log = logging.getLogger(__name__)
 
-_BUILT_IN_ARGUMENTS = ("params", "namespace", "suffix", "get", "served", "missing_rules", "profile_labels")
+_ASKING_THE_CLUSTER = ("get", "served", "has_field", "missing_rules", "apply_profile")
+_BUILT_IN_ARGUMENTS = ("params", "namespace", "suffix", "profile_labels", *_ASKING_THE_CLUSTER)
 
 
 def call(
@@ -30,6 +31,8 @@ def call(
         "suffix": lambda: run.owner.suffix,
         "get": lambda: _getter(run),
         "served": lambda: run.served,
+        "has_field": lambda: run.has_field,
+        "apply_profile": lambda: run.owner.apply_profile,
         "missing_rules": lambda: run.missing_rules,
         "profile_labels": lambda: dict(run.site.labels),
         **lazy,
@@ -75,7 +78,7 @@ def can_call_before_the_run(function: Callable[..., Any], run: Run, args: Collec
     """Return whether a function needs nothing from other tasks, nor from a cluster that cannot be asked."""
     unavailable = list(args)
     if mode is not Mode.ONLINE:
-        unavailable += ["get", "served", "missing_rules"] if run.assumed_apis is None else ["get"]
+        unavailable += _ASKING_THE_CLUSTER if run.assumed_apis is None else ["get"]
     return not injection.requested(function, unavailable)
 
 

@@ -19,7 +19,7 @@ from nightrig.kube.api import access
 from nightrig.kube.api.client import Client
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.kinds import Kind, Target
-from nightrig.kube.api.schema import FieldPath
+from nightrig.kube.api.schema import FieldPath, Schemas
 from nightrig.kube.evidence import Evidence
 from nightrig.kube.manifests import Manifest
 from nightrig.kube.objects import Object
@@ -143,6 +143,12 @@ class Run:
     def served(self, kind: str) -> str | None:
         """Return the preferred apiVersion of a kind, or None if the cluster does not serve it."""
         return self.cluster.kinds.version_of(kind) if self.assumed_apis is None else self.assumed_apis.get(kind)
+
+    def has_field(self, kind: str, path: str) -> bool:
+        """Return whether the cluster's schema allows a field, such as `spec.suspend`. A preview has no schema."""
+        if self.assumed_apis is not None:
+            return False
+        return not Schemas(self.cluster.client).why_unknown(self.cluster.kinds.named(kind), tuple(path.split(".")))
 
     def missing_rules(self, verb: str, *kinds: str) -> list[str]:
         """Return the RBAC rules that the connection lacks for this verb on these kinds. A preview lacks none."""
