@@ -89,6 +89,16 @@ rules:
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   # With no `workers`, one starts on each node.
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
+
+  # == Kubeflow Trainer and JobSet ==
+  - {apiGroups: ["trainer.kubeflow.org"], resources: [trainingruntimes, trainjobs], verbs: [create, get, list, watch, patch, delete]}
+  - {apiGroups: ["jobset.x-k8s.io"], resources: [jobsets], verbs: [create, get, list, watch, patch, delete]}
+  # JobSet creates these.
+  - {apiGroups: ["batch"], resources: [jobs], verbs: [get, list, watch]}
+  # The scripts, and what your own jobs' files hold.
+  - {apiGroups: [""], resources: [configmaps, secrets, services], verbs: [create, get, list, watch, patch, delete]}
+  # A profile reaches your own TrainJob's pods through a copy of its runtime.
+  - {apiGroups: ["trainer.kubeflow.org"], resources: [clustertrainingruntimes], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

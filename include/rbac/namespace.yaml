@@ -70,6 +70,14 @@ rules:
   - {apiGroups: [""], resources: [services/proxy], verbs: [get, update, delete]}
   # For a control plane that has no route to the store.
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+
+  # == Kubeflow Trainer and JobSet ==
+  - {apiGroups: ["trainer.kubeflow.org"], resources: [trainingruntimes, trainjobs], verbs: [create, get, list, watch, patch, delete]}
+  - {apiGroups: ["jobset.x-k8s.io"], resources: [jobsets], verbs: [create, get, list, watch, patch, delete]}
+  # JobSet creates these.
+  - {apiGroups: ["batch"], resources: [jobs], verbs: [get, list, watch]}
+  # The scripts, and what your own jobs' files hold.
+  - {apiGroups: [""], resources: [configmaps, secrets, services], verbs: [create, get, list, watch, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -19,6 +19,8 @@ from nightrig.kube.objects import Object
 
 READ = ("get", "list", "watch")
 MANAGE = ("create", *READ, "patch", "delete")
+# A manifest with this annotation set to "true" does not get a profile's Kueue labels.
+OUTSIDE_QUEUE = "nightrig.io/outside-queue"
 
 
 class RbacRule(NamedTuple):
@@ -57,6 +59,8 @@ class PlatformSpec:
     companion_kinds: Sequence[str] = ()  # Those that it creates for any job. They belong in the evidence.
     # By kind, the image fields outside pod templates, such as `spec.trainer.image`. A profile's mirror covers them.
     image_fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # By kind, the lists of variables outside pod templates, such as `spec.trainer.env`. They get a profile's `env`.
+    env_fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # By kind, what `nightrig manifests` says about images that no manifest names.
     image_notes: Mapping[str, str] = field(default_factory=dict)
     # A kind with several APIs, and the one that `nightrig manifests` assumes. `--ADDON-api` chooses another.

@@ -6,7 +6,7 @@ What a manifest sets itself stays, apart from its images and its pods' user.
 import json
 import re
 import urllib.parse
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from nightrig import platforms
@@ -25,17 +25,23 @@ def tailored(settings: Settings, manifest: Object) -> Object:
     body: Object = json.loads(json.dumps(manifest))  # Unlike deepcopy, this separates templates joined by an alias.
     # Kueue would hold a Deployment or a Suggestion until it has quota, and keep that quota for as long as it runs.
     unqueued = {key: value for key, value in settings.labels.items() if not key.startswith(f"{kueue.GROUP}/")}
+    is_exempt = objects.get_in(body, "metadata", "annotations", platforms.OUTSIDE_QUEUE) == "true"
+    queued = unqueued if is_exempt else settings.labels
     for part in list(_parts(body)):
-        labels = settings.labels if _BATCH_KIND.fullmatch(str(part.get("kind"))) else unqueued
+        labels = queued if _BATCH_KIND.fullmatch(str(part.get("kind"))) else unqueued
         for field, extra in (("labels", labels), ("annotations", settings.annotations)):
             if extra:
                 _fill(_mapping(part, "metadata"), field, extra)
         if _has_containers(part):
             _tailor_pod(part, settings)
-        if part.get("kind") == "CronJob" and settings.labels and objects.get_in(part, "spec", "jobTemplate", "spec"):
-            _fill(_mapping(part["spec"]["jobTemplate"], "metadata"), "labels", settings.labels)
+        if part.get("kind") == "CronJob" and queued and objects.get_in(part, "spec", "jobTemplate", "spec"):
+            _fill(_mapping(part["spec"]["jobTemplate"], "metadata"), "labels", queued)
     for holder, key in _image_fields(body):
         holder[key] = image_at_site(holder[key], settings)
+    # Only a pod template can mount the package index's CA, so only that gets the variable which points at it.
+    index = (settings.package_index or PackageIndex()).model_copy(update={"ca": None})
+    for holder, key in _declared_fields(body, lambda spec: spec.env_fields):
+        _extend(holder, key, _variables(index, settings))
     return body
 
 
@@ -86,12 +92,21 @@ def _parts(value: Any, *, is_top: bool = True) -> Iterator[Object]:
 def _image_fields(manifest: Object) -> list[tuple[Object, str]]:
     """Return the mapping and the key of each image: those of containers, and those that platforms declare."""
     found = [(container, "image") for pod in pods_of(manifest) for container in _containers(pod)]
+    found += _declared_fields(manifest, lambda spec: spec.image_fields)
+    return [(holder, key) for holder, key in found if isinstance(holder.get(key), str)]
+
+
+def _declared_fields(
+    manifest: Object, by_kind: Callable[[platforms.PlatformSpec], Mapping[str, Sequence[str]]]
+) -> list[tuple[Object, str]]:
+    """Return the mapping and the key of each field that a platform declares, where that mapping exists."""
+    found = []
     for part in _parts(manifest):
         kind = objects.group_kind(part) if isinstance(part.get("apiVersion"), str) and "kind" in part else ""
-        for path in (each for spec in platforms.specs() for each in spec.image_fields.get(kind, ())):
+        for path in (each for spec in platforms.specs() for each in by_kind(spec).get(kind, ())):
             *parents, key = path.split(".")
             found.append((objects.get_in(part, *parents), key))
-    return [(holder, key) for holder, key in found if isinstance(objects.get_in(holder, key), str)]
+    return [(holder, key) for holder, key in found if isinstance(holder, dict)]
 
 
 def _has_containers(part: Object) -> bool:
@@ -113,13 +128,17 @@ def _tailor_pod(template: Object, settings: Settings) -> None:
     _extend(pod, "imagePullSecrets", [{"name": name} for name in settings.pull_secrets])
     _extend(pod, "tolerations", [each.model_dump(exclude_none=True) for each in settings.tolerations])
     index = settings.package_index or PackageIndex()
-    variables = {**_pip_variables(index), **settings.env}
     for container in _containers(pod):
-        # Kubernetes would read $(NAME) as a reference to another variable.
-        _extend(container, "env", [{"name": k, "value": v.replace("$", "$$")} for k, v in variables.items()])
+        _extend(container, "env", _variables(index, settings))
         _extend(container, "envFrom", [{"secretRef": {"name": index.secret}}] if index.secret else [])
     if index.ca:
         _mount_certificates(template, index.ca)
+
+
+def _variables(index: PackageIndex, settings: Settings) -> list[Object]:
+    variables = {**_pip_variables(index), **settings.env}
+    # Kubernetes would read $(NAME) as a reference to another variable.
+    return [{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()]
 
 
 def _pip_variables(index: PackageIndex) -> dict[str, str]:

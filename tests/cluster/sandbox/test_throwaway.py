@@ -180,3 +180,18 @@ def test_a_mac_with_only_kubectl_installs_all_three_and_runs_green(bare, nightri
     assert other.code == 2
     assert "nightrig installed them, as v0.8.2" in other.output
     assert installed_by_us(bare) == before
+
+
+@pytest.mark.soak
+def test_trainer_brings_jobset_unless_the_cluster_has_one(bare, request, tmp_path, capfd):
+    for name in ("jobset", "trainer"):
+        load_images(bare, name, tmp_path / f"{name}.tar")
+    request.getfixturevalue("only_kubectl")
+    throwaway.install(bare.kubeconfig, "", [AddonRequest("trainer")])
+    controllers = {f"deployment.apps/{name}-controller-manager" for name in ("jobset", "kubeflow-trainer")}
+    assert controllers <= set(installed_by_us(bare))
+
+    bare.kubectl("annotate", "crd/jobsets.jobset.x-k8s.io", "nightrig.io/addon-version-")  # Now it is the site's own.
+    assert "already has jobset" in refusal(bare, "jobset")
+    throwaway.install(bare.kubeconfig, "", [AddonRequest("trainer")])
+    assert "trainer v2.0.0 is there from an earlier run" in capfd.readouterr().err

@@ -109,3 +109,24 @@ def test_run_as_user_replaces_a_pods_user_and_keeps_a_containers(user, ids):
 def test_a_user_that_is_no_id_is_refused(user):
     with pytest.raises(ValueError, match="Give a user ID"):
         Settings.model_validate({"run_as_user": user})
+
+
+def test_a_profile_reaches_a_train_jobs_trainer_and_its_initializers():
+    (job,) = [each.body for each in manifests.load(paths.include() / "manifests/trainer_e2e/ranks.yaml")]
+    job["spec"]["trainer"] |= {"image": "team/app", "env": [{"name": "TZ", "value": "own"}]}
+    job["spec"]["initializer"] = {"dataset": {}}
+    index = {"url": "https://index.example.com", "ca": "PEM"}
+    site = Settings.model_validate({"registry_mirror": MIRROR, "env": {"TZ": "site"}, "package_index": index})
+    spec = tailoring.tailored(site, job)["spec"]
+    assert spec["trainer"]["image"] == f"{MIRROR}/team/app"
+    assert {each["name"]: each["value"] for each in spec["trainer"]["env"]} == {
+        "TZ": "own",
+        "PIP_INDEX_URL": index["url"],
+    }
+    assert {name: len(each["env"]) for name, each in spec["initializer"].items()} == {"dataset": 2}
+
+
+def test_a_manifest_can_stay_outside_the_queue():
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"annotations": {"nightrig.io/outside-queue": "true"}}}
+    site = Settings.model_validate({"labels": {QUEUE_LABEL: "nightly", "team": "ml"}})
+    assert tailoring.tailored(site, job)["metadata"]["labels"] == {"team": "ml"}

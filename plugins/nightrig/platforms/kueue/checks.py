@@ -165,7 +165,8 @@ def holds_nothing(queue: Object) -> bool:
 
 def is_not_queued(job: Object, served: Callable[[str], str | None]) -> str:
     """Raise `NotApplicable` if Kueue suspended the new job, and so would undo a patch. A label alone proves nothing."""
-    if objects.get_in(job, "spec", "runPolicy", "suspend") and served(LOCAL_QUEUE):
+    is_suspended = objects.get_in(job, "spec", "suspend") or objects.get_in(job, "spec", "runPolicy", "suspend")
+    if is_suspended and served(LOCAL_QUEUE):
         fix = f"To enable it, run without the label {QUEUE_LABEL}, in a namespace that Kueue does not manage."
         if queue := objects.get_in(job, "metadata", "labels", QUEUE_LABEL):
             raise NotApplicable(f"Kueue owns the suspension of a job in the queue {queue}. {fix}")

@@ -1,0 +1,1 @@
+"""Kubeflow Trainer's TrainJobs, and the JobSets that run them."""
