@@ -177,7 +177,8 @@ def queue_a_job_of(kind: str, queue: Any, created: Any) -> None:
             error=checks.CANNOT_START_TRAINJOB,
             problem="is admitted, but Kueue cannot start it: this Kueue needs a Trainer with spec.runtimePatches.",
         )
-        admitted >> startable >> runs
+        resumed = Wait(task_id="resumed", resource=job.output, until="jsonpath={.spec.suspend}=false", **about)
+        admitted >> startable >> resumed >> runs
 
 
 kueue_admission()

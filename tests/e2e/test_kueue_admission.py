@@ -17,9 +17,11 @@ pytestmark = [pytest.mark.soak, pytest.mark.timeout(1800), pytest.mark.usefixtur
 DAG = "kueue_admission"
 ALL_PASS = dict.fromkeys(["Q1", "Q2", "Q3", "Q4", "Q5", "Q6", "Q7", "Q8 MPIJob", "Q8 AppWrapper"], "passed")
 QUEUE_KINDS = "clusterqueues,resourceflavors,workloadpriorityclasses"
-SIDECAR = """[JSONPatch{op: 'add', path: '/spec/template/spec/initContainers', value: [
-    Object.spec.template.spec.initContainers{
-        name: 'sidecar', image: 'busybox:1.37', restartPolicy: 'Always', command: ['sleep', '1000']}]}]"""
+SIDECAR = """[
+    JSONPatch{op: 'copy', from: '/spec/template/spec/containers', path: '/spec/template/spec/initContainers'},
+    JSONPatch{op: 'add', path: '/spec/template/spec/initContainers/0/name', value: 'sidecar'},
+    JSONPatch{op: 'add', path: '/spec/template/spec/initContainers/0/restartPolicy', value: 'Always'},
+    JSONPatch{op: 'add', path: '/spec/template/spec/initContainers/0/command', value: ['sleep', '1000']}]"""
 
 
 @pytest.fixture(scope="module")
