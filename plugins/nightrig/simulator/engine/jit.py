@@ -58,7 +58,7 @@ def inlined(function: _Function) -> _Function:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def linked(function: _Function) -> _Function:
+def linked(function: _Function, *, outermost: bool = False) -> _Function:
     """Let compiled code call a function, with all integer arguments 64 bits wide, and optimize it only in its `entry`.
 
     Numba optimizes a `helper` together with all that it calls, so a deep chain of them takes long to compile.
@@ -71,6 +71,7 @@ def linked(function: _Function) -> _Function:
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.nrt, flags.error_model = _OPTIONS["_nrt"], _OPTIONS["error_model"]
         library = cast(Any, _Unoptimized)(target.target_context.codegen(), function.__name__)
+        library.outermost = outermost
         contexts = (target.typing_context, target.target_context)
         return cast(Any, compiler).compile_extra(*contexts, function, arguments, None, flags, {}, library=library)
 
@@ -89,14 +90,26 @@ def linked(function: _Function) -> _Function:
     return function
 
 
+def outermost(function: _Function) -> _Function:
+    """Like `linked`, for the one function that an `entry` calls. All that it calls becomes private to it.
+
+    That lets the optimizer drop the parts of large tuples that a function is passed and never reads.
+    """
+    return linked(function, outermost=True)
+
+
 class _Unoptimized(codegen.JITCodeLibrary):
     """Code that is only ever linked into other code."""
+
+    outermost = False
 
     def _optimize_functions(self, ll_module: Any) -> None:
         ll_module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        pass
+        for function in self._final_module.functions:
+            if self.outermost and function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
 
     def _finalize_final_module(self) -> None:
         self._finalized = True

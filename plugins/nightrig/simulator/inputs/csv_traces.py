@@ -23,7 +23,7 @@ _TOTALS = {"Total", "TOTAL", "Totals", "Grand Total", "Sum", "SUM"}  # Kubernete
 _Fields = TypeVar("_Fields")
 MAX_BYTES = 256 << 20
 _SEPARATORS = ",;\t| "
-_HEADER_WITHIN = 50  # Lines.
+HEADER_WITHIN = 50  # Lines.
 _EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none", "<na>", "<none>"}
 _GROUPED = re.compile(
     r"[1-9]\d{0,2}(?P<mark>[,.'\u2019\s])\d{3}(?P<more>(?P=mark)\d{3})*(?P<tail>(?!(?P=mark))[.,]\d+)?"
@@ -113,13 +113,8 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> I
     """Yield each row's line number and its cells for these columns. An absent optional column gives empty cells."""
     # StringIO would keep four bytes for each character.
     lines = io.TextIOWrapper(io.BytesIO(read_text(path, MAX_BYTES).encode()), encoding="utf-8", newline="")
-    head = list(itertools.islice(lines, _HEADER_WITHIN))
-    skipped, separator, header = _find_header(path, head, required)
-    width, positions = len(header), []
-    for column in (*required, *optional):
-        if header.count(name := _normalize(column)) > 1:
-            raise SetupError(f"{path}:{skipped}: the column {column} is there twice; remove one")
-        positions.append(header.index(name) if name in header else width)
+    head = list(itertools.islice(lines, HEADER_WITHIN))
+    skipped, separator, width, positions = find_columns(path, head, required, optional)
     pick = operator.itemgetter(*positions)
     reader = csv.reader(itertools.chain(head[skipped:], lines), delimiter=separator, skipinitialspace=True)
     line = skipped
@@ -137,6 +132,19 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> I
                 yield first_line, pick(cells + [""] * (width + 1 - len(cells)))
     except csv.Error as error:
         raise SetupError(f"{path}:{line + 1}: {error}; look for a quote that is never closed") from None
+
+
+def find_columns(
+    path: Path, head: Sequence[str], required: Sequence[str], optional: Sequence[str]
+) -> tuple[int, str, int, list[int]]:
+    """Return the header's line, separator and width, and the columns' positions. An absent one is at the width."""
+    line, separator, header = _find_header(path, head, required)
+    positions = []
+    for column in (*required, *optional):
+        if header.count(name := _normalize(column)) > 1:
+            raise SetupError(f"{path}:{line}: the column {column} is there twice; remove one")
+        positions.append(header.index(name) if name in header else len(header))
+    return line, separator, len(header), positions
 
 
 def cell_text(cell: str) -> str:

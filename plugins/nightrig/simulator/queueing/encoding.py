@@ -127,7 +127,7 @@ class Encoding:
                     tied = models[own, None] & flavor_models[tree.flavors_of(queue, group) // RESOURCES]
                     self._models[own][uses, : tied.shape[1]] = (tied * within)[uses]
         for choice in self._models.T:
-            choice *= covered & in_quota & capacity.fit_each(empty, sizes, choice.copy())
+            choice *= covered & in_quota & capacity.fit_each(empty, sizes, choice)
         self._usable = (self._models != 0) @ (1 << np.arange(width))
 
         reasons, stuck = np.full(len(sizes), NONE, np.int8), self._usable == 0

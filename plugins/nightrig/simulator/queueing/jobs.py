@@ -1,21 +1,24 @@
 """Read a list of jobs into columns: the pod CSV with times, and optionally `replicas`, `queue` and `priority`."""
 
-import itertools
 import logging
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nightrig.errors import SetupError
 from nightrig.simulator.engine.records import Array
 from nightrig.simulator.inputs import csv_traces
-from nightrig.simulator.model import MAX_PODS, Job
+from nightrig.simulator.model import Job
+from nightrig.simulator.queueing import columns
+from nightrig.simulator.queueing.columns import Columns
 
 SECOND = 10**6  # Times are whole microseconds, so that sums of them are exact.
 MAX_SECONDS = 10**11
@@ -24,12 +27,16 @@ MAX_TOTAL_PODS = 20_000_000
 _REQUIRED = (*csv_traces.POD_COLUMNS[:-1], "creation_time")
 _OPTIONAL = ("gpu_spec", "duration", "scheduled_time", "deletion_time", "replicas", "queue", "priority")
 _MAX_REPLICAS = 1_000_000
-_BATCH = 50_000
+_TIMES = ("creation_time", "scheduled_time", "deletion_time", "duration")
 _ABSENT = -1
 _DATED = 2**62  # Added to a time that was given as a date.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+(?![\d.])|\d{8}T")
-_PLAIN_SECONDS = re.compile(r"\d+\.?\d*")
+_DECIMAL = re.compile(r"\d+\.?\d*")
+# Cells that are certain to be valid, and need no closer look.
+_PLAIN_NAME = r"^[a-z0-9][ -~]{0,250}$"
+_PLAIN_AMOUNT = r"^\d{1,9}$"
+_PLAIN_TIME = r"^\d{1,11}(\.\d*)?$"
 _log = logging.getLogger(__name__)
 
 
@@ -63,92 +70,80 @@ class Jobs:
 def read(path: Path) -> Jobs:
     """Read a CSV file, or the `jobs.csv` of a folder."""
     path = path / "jobs.csv" if path.is_dir() else path
-    return _from_rows(str(path), csv_traces.read_rows(path, _REQUIRED, _OPTIONAL))
+    jobs = _parse(columns.read(path, _REQUIRED, _OPTIONAL))
+    pa.default_memory_pool().release_unused()  # Arrow would keep what the text took, and the engine cannot use it.
+    return jobs
 
 
 def from_list(jobs: Iterable[Job]) -> Jobs:
     """Check jobs as those of a file are. An error gives the job's position, from 1, as its line."""
-    rows = (tuple(str(getattr(job, column, "")) for column in _REQUIRED + _OPTIONAL) for job in jobs)
-    return _from_rows("jobs", enumerate(rows, 1))
+    names = _REQUIRED + _OPTIONAL
+    rows = (tuple([str(getattr(job, name, "")) for name in names]) for job in jobs)
+    return _parse(columns.from_rows("jobs", enumerate(rows, 1), names))
 
 
-def _from_rows(source: str, rows: Iterator[tuple[int, tuple[str, ...]]]) -> Jobs:
-    reader, batches = _Reader(source), []
-    while batch := list(itertools.islice(rows, _BATCH)):
-        if len(batches) * _BATCH >= MAX_PODS:
-            raise SetupError(f"{source}:{batch[0][0]}: more than {MAX_PODS:,} rows; keep fewer")
-        batches.append(reader.parse(batch))
-    if not batches:
-        raise SetupError(f"{source}: no rows under the header; add some")
-    columns = {name: np.concatenate([batch.pop(name) for batch in batches]) for name in list(batches[0])}
+def _parse(table: Columns) -> Jobs:
+    cells, names = table.cells, pc.utf8_trim_whitespace(table.cells["name"])
+    _parse_distinct(table, pc.if_else(pc.match_substring_regex(names, _PLAIN_NAME), "a", names), csv_traces.check_name)
+    gpu_cells = pc.binary_join_element_wise(cells["num_gpu"], cells["gpu_milli"], cells["gpu_spec"], "\0")
+    requests, request_of = _parse_distinct(table, gpu_cells, _gpu_request)
+    gpus, specs = zip(*requests, strict=True)
+    amounts = [_numbers(table, name, _PLAIN_AMOUNT, 1, _amount) for name in ("cpu_milli", "memory_mib")]
+    replicas, replicas_of = _parse_distinct(table, cells["replicas"], partial(_amount, column="replicas"))
+    times = {name: _numbers(table, name, _PLAIN_TIME, SECOND, _time) for name in _TIMES}
     jobs = Jobs(
-        source=source,
-        lines=columns["line"],
-        names=pa.chunked_array(reader.names),
-        sizes=columns["size"],
-        arrivals=columns["creation_time"] % _DATED,
-        durations=columns["duration"],
-        dated=bool(columns["creation_time"][0] >= _DATED),
-        specs=Labels(list(reader.labels["gpu_spec"]), columns["gpu_spec"]),
-        queues=Labels(list(reader.labels["queue"]), columns["queue"]),
-        priorities=Labels(list(reader.labels["priority"]), columns["priority"]),
+        source=table.source,
+        lines=table.lines,
+        names=names.cast(pa.large_string()),
+        sizes=np.array([np.take(gpus, request_of), *amounts, np.take(replicas, replicas_of)], np.int32).T,
+        arrivals=times["creation_time"] % _DATED,
+        durations=times["duration"],
+        dated=bool(times["creation_time"][0] >= _DATED),
+        specs=_labels(specs, request_of),
+        queues=_labels(*_parse_distinct(table, cells["queue"], str.strip)),
+        priorities=_labels(*_parse_distinct(table, cells["priority"], str.strip)),
     )
-    _check_times(jobs, columns)
-    _fill_in_durations(jobs, columns)
+    _check_times(jobs, times)
+    _fill_in_durations(jobs, times)
     _check_totals(jobs)
     return jobs
 
 
-class _Reader:
-    """Parses batches of rows column by column, and each distinct cell of a column once."""
-
-    def __init__(self, source: str) -> None:
-        self.names: list[pa.Array] = []
-        self.labels: dict[str, dict[str, int]] = {"gpu_spec": {}, "queue": {}, "priority": {}}
-        self._source = source
-        self._lines: Sequence[int] = ()
-
-    def parse(self, batch: list[tuple[int, tuple[str, ...]]]) -> dict[str, Array]:
-        self._lines, rows = zip(*batch, strict=True)
-        cells = dict(zip(_REQUIRED + _OPTIONAL, zip(*rows, strict=True), strict=True))
-        self.names.append(pa.array(self._each(cells["name"], _name, "name"), pa.large_string()))
-        gpu_cells = list(zip(cells["num_gpu"], cells["gpu_milli"], cells["gpu_spec"], strict=True))
-        gpus, cells["gpu_spec"] = zip(*self._each(gpu_cells, _gpu_request, ""), strict=True)
-        amounts = [self._each(cells[name], _amount, name) for name in ("cpu_milli", "memory_mib", "replicas")]
-        columns = {"line": np.array(self._lines, np.int32), "size": np.array([gpus, *amounts], np.int32).T}
-        for name in ("creation_time", "scheduled_time", "deletion_time", "duration"):
-            columns[name] = np.array(self._each(cells[name], _time, name), np.int64)
-        for name in self.labels:
-            columns[name] = np.array(self._each(cells[name], self._code, name), np.int32)
-        return columns
-
-    def _each(self, cells: Sequence[Hashable], parse: Callable[[Any, str], Any], column: str) -> list[Any]:
-        parsed = dict.fromkeys(cells)
-        for cell in parsed:
-            try:
-                parsed[cell] = parse(cell, column)
-            except (SetupError, ValueError) as error:
-                raise SetupError(f"{self._source}:{self._lines[cells.index(cell)]}: {error}") from None
-        return list(map(parsed.__getitem__, cells))
-
-    def _code(self, cell: str, column: str) -> int:
-        return self.labels[column].setdefault(cell.strip(), len(self.labels[column]))
+def _parse_distinct(table: Columns, cells: pa.ChunkedArray, parse: Callable[[str], Any]) -> tuple[list[Any], Array]:
+    """Parse each distinct cell once, and return the values and each row's index among them."""
+    encoded, values = cells.combine_chunks().dictionary_encode(), []
+    codes = encoded.indices.to_numpy()
+    for code, cell in enumerate(encoded.dictionary.to_pylist()):
+        try:
+            values.append(parse(cell))
+        except (SetupError, ValueError) as error:
+            raise SetupError(f"{table.source}:{table.lines[np.argmax(codes == code)]}: {error}") from None
+    return values, codes
 
 
-def _name(cell: str, _column: str) -> str:
-    csv_traces.check_name(name := cell.strip())
-    return name
+def _numbers(table: Columns, name: str, plain: str, scale: int, parse: Callable[..., int]) -> Array:
+    """Return a column of numbers. Cells that match `plain` are converted all at once, and the others by `parse`."""
+    cells = table.cells[name]
+    is_plain = pc.match_substring_regex(cells, plain)
+    values, codes = _parse_distinct(table, pc.if_else(is_plain, "0", cells), partial(parse, column=name))
+    converted = pc.if_else(is_plain, cells, "0").cast(pa.float64()).to_numpy()
+    return np.asarray(np.take(values, codes) + np.rint(converted * scale).astype(np.int64))
 
 
-def _gpu_request(cells: tuple[str, str, str], _column: str) -> tuple[int, str]:
-    _, _, count, milli, spec = csv_traces.pod_fields("0", "0", *cells)
+def _labels(texts: Sequence[str], codes: Array) -> Labels:
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    return Labels(list(numbers), np.array([numbers[text] for text in texts], np.int32)[codes])
+
+
+def _gpu_request(cells: str) -> tuple[int, str]:
+    _, _, count, milli, spec = csv_traces.pod_fields("0", "0", *cells.split("\0", 2))
     return count * milli, spec
 
 
 def _amount(cell: str, column: str) -> int:
     if column == "replicas" and not csv_traces.cell_text(cell):
         return 1
-    value = int(cell) if cell.isdecimal() and len(cell) < 20 else csv_traces.parse_count(cell, column)
+    value = csv_traces.parse_count(cell, column)
     least, most = (1, _MAX_REPLICAS) if column == "replicas" else (0, 10**9)
     if not least <= value <= most:
         raise ValueError(f"{column} is {value}; give a whole number from {least} to {most:,}")
@@ -157,15 +152,12 @@ def _amount(cell: str, column: str) -> int:
 
 def _time(cell: str, column: str) -> int:
     """Return microseconds, `_DATED` plus those since 1970, or `_ABSENT`."""
-    if _PLAIN_SECONDS.fullmatch(cell):
-        seconds = float(cell)
-    elif not (text := csv_traces.cell_text(cell)) or text == "NaT":
+    if not (text := csv_traces.cell_text(cell)) or text == "NaT":
         return _ABSENT
-    elif column != "duration" and _DATE.match(text):
+    if column != "duration" and _DATE.match(text):
         return _DATED + _date(text, column)
-    else:
-        wanted = "seconds, with no unit" if column == "duration" else "seconds, or a date such as 2025-07-10T09:00:00Z"
-        seconds = float(text if _PLAIN_SECONDS.fullmatch(text) else csv_traces.parse_number(text, column, wanted))
+    wanted = "seconds, with no unit" if column == "duration" else "seconds, or a date such as 2025-07-10T09:00:00Z"
+    seconds = float(text if _DECIMAL.fullmatch(text) else csv_traces.parse_number(text, column, wanted))
     if not 0 <= seconds <= MAX_SECONDS:
         raise ValueError(f"{column} is {cell.strip():.40}; give seconds (not milliseconds) from 0 to {MAX_SECONDS:,}")
     return round(seconds * SECOND)
@@ -182,18 +174,18 @@ def _date(text: str, column: str) -> int:
     return time
 
 
-def _check_times(jobs: Jobs, columns: dict[str, Array]) -> None:
-    if (absent := columns["creation_time"] == _ABSENT).any():
+def _check_times(jobs: Jobs, times: dict[str, Array]) -> None:
+    if (absent := times["creation_time"] == _ABSENT).any():
         raise jobs.error(absent, "creation_time is empty; give seconds, or a date such as 2025-07-10T09:00:00Z")
     for name in ("creation_time", "scheduled_time", "deletion_time"):
-        if (odd := (columns[name] != _ABSENT) & ((columns[name] >= _DATED) != jobs.dated)).any():
+        if (odd := (times[name] != _ABSENT) & ((times[name] >= _DATED) != jobs.dated)).any():
             here, first = ("seconds", "a date") if jobs.dated else ("a date", "seconds")
             raise jobs.error(odd, f"{name} is {here}, but the first creation_time is {first}; use one or the other")
 
 
-def _fill_in_durations(jobs: Jobs, columns: dict[str, Array]) -> None:
+def _fill_in_durations(jobs: Jobs, times: dict[str, Array]) -> None:
     """Give each job without a duration the time from its scheduling, or else its creation, to its deletion."""
-    created, scheduled, deleted = (columns[f"{event}_time"] for event in ("creation", "scheduled", "deletion"))
+    created, scheduled, deleted = (times[f"{event}_time"] for event in ("creation", "scheduled", "deletion"))
     began, absent = np.where(scheduled == _ABSENT, created, scheduled), jobs.durations == _ABSENT
     if (endless := absent & (deleted == _ABSENT)).any():
         if (deleted == _ABSENT).all():

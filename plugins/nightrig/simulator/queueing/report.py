@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nightrig.reports import html
-from nightrig.reports.exhibits import Exhibit, Link, Links, Plot, Series, Table
+from nightrig.reports.exhibits import Exhibit, Link, Links, Mark, Plot, Series, Table
 from nightrig.simulator.queueing.jobs import Labels
 from nightrig.simulator.queueing.result import CAUSES, HOUR, PERCENTILES, Replay, split, statistics
 
@@ -20,7 +20,7 @@ _SIZES = ("No GPU", "Under 1 GPU", "1 GPU", "Up to 4 GPUs", "Up to 8 GPUs", "Up 
 _LARGEST_OF_SIZE = (0, 0.9995, 1, 4, 8, 32)
 _MAX_QUEUES = 100
 _MEANINGS = {
-    "quota": "Kueue had not admitted the job, or it later took the admission back",
+    "quota": "not yet admitted, or in a run that was later preempted",
     "capacity": "admitted, but its nodes had too little free in total",
     "fragmentation": "admitted, and enough was free in total, but not where its pods would fit",
 }
@@ -39,7 +39,7 @@ def render(result: Replay, subtitle: str) -> str:
     exhibits: list[Exhibit] = [
         _overview(summary),
         *headline_tables(result),
-        _waits("Waiting by job size", "All its pods", by_size),
+        _waits("Waiting by job size", "All its pods together", by_size),
         *_plots(result),
         _preemptions(summary),
         Links(
@@ -97,7 +97,9 @@ def _overview(summary: Mapping[str, Any]) -> Table:
         "GPU-hours lost to preemption": f"{summary['lost_gpu_hours']:,.1f}",
         "First arrival to last end": format_time(summary["span"]),
     }
-    return Table(title="Overview", columns=list(figures), rows=[list(figures.values())])
+    note = f"The mean includes the {format_time(summary['span'] - summary['last_arrival'])} after the last arrival."
+    note = note if summary["span"] > summary["last_arrival"] else ""
+    return Table(title="Overview", columns=list(figures), rows=[list(figures.values())], note=note)
 
 
 def _waits(title: str, heading: str, groups: _Groups) -> Table:
@@ -126,7 +128,6 @@ def _causes(summary: Mapping[str, Any]) -> Table:
         title="Why jobs waited",
         columns=["Cause", "Share", "Job-hours", "Meaning"],
         rows=[[name, _percent(causes[name], whole), f"{causes[name] / HOUR:,.1f}", _MEANINGS[name]] for name in CAUSES],
-        highlight=CAUSES.index(max(causes, key=causes.get)) if whole else None,
         note=note,
     )
 
@@ -161,6 +162,8 @@ def _plots(result: Replay) -> list[Plot]:
     starts = timeline["time"].to_numpy()
     edges = np.append(starts, summary["span"]) / length
 
+    marks = [Mark(x=summary["last_arrival"] / length, label="last arrival")]
+
     def steps(name: str, column: str) -> Series:
         values = timeline[column].to_numpy().round(3)
         return Series(name=name, x=edges.repeat(2)[1:-1].round(5).tolist(), y=values.repeat(2).tolist())
@@ -168,7 +171,7 @@ def _plots(result: Replay) -> list[Plot]:
     def plot(title: str, y_label: str, *series: Series) -> Plot:
         note = f"Means over {format_time(edges[1] * length)}."
         x_label = f"{unit.capitalize()} since the first arrival"
-        return Plot(title=title, x_label=x_label, y_label=y_label, series=list(series), note=note)
+        return Plot(title=title, x_label=x_label, y_label=y_label, series=list(series), marks=marks, note=note)
 
     cluster = Series(name="in the cluster", x=[0, edges[-1]], y=[summary["gpus"]] * 2)
     use = (

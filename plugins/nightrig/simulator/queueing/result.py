@@ -55,6 +55,7 @@ def collect(jobs: Jobs, cluster: Cluster, outcome: Outcome) -> Replay:
         "nodes": len(cluster.nodes),
         "gpus": cluster.gpus,
         **statistics(table),
+        "last_arrival": int(records["arrival"].max(initial=0)) / SECOND,
         "span": span / SECOND,
         "gpu_use": float(100 * used / (cluster.gpus * span)) if cluster.gpus and span else 0.0,
         "peak_gpus": int(history.peaks[timeline.GPUS]) / WHOLE_GPU,

@@ -40,6 +40,27 @@ def test_durations(read_jobs, columns, rows, durations):
     assert (read_jobs(columns, *rows).durations / jobs.SECOND).tolist() == durations
 
 
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda text: text,
+        lambda text: "\ufeffMy jobs\r\n\r\n" + text.replace(",", ";").replace("\n", "\r\n"),
+        lambda text: text.replace("\nb", "\n\n,,,,,,,\nb"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace(",", ", ").replace("team", '"team"'),
+        lambda text: text.replace("team", '"team"').replace(",9,", ",9.0,"),
+        lambda text: text.replace("9,\n", "9\n"),
+    ],
+)
+def test_regular_and_irregular_files_read_alike(tmp_path, rewrite):
+    text = f"{POD},creation_time,duration,queue\na,1,2,1,500,0.25,9,\nb,3,4,2,1000,7,9,team\n"
+    (tmp_path / "jobs.csv").write_bytes(rewrite(text).encode())
+    found = jobs.read(tmp_path / "jobs.csv")
+    assert (found.names.to_pylist(), found.queues.values) == (["a", "b"], ["", "team"])
+    assert (found.sizes.tolist(), found.arrivals.tolist()) == ([[500, 1, 2, 1], [2000, 3, 4, 1]], [250_000, 7_000_000])
+    assert rewrite(text).splitlines()[found.lines[1] - 1].startswith("b")
+
+
 def test_a_job_that_was_not_deleted_lasts_until_the_end(read_jobs, caplog):
     assert (read_jobs("creation_time,deletion_time", "0,50", "20,").durations / jobs.SECOND).tolist() == [50, 30]
     assert "jobs.csv:3: no deletion_time (1 in all)" in caplog.text

@@ -1,6 +1,7 @@
 """Replays whose answers are known: from the real Kueue, from queueing theory, or worked out by hand."""
 
 import csv
+import heapq
 import math
 from pathlib import Path
 
@@ -49,12 +50,17 @@ def test_an_mmc_queue_matches_erlangs_formula(limit, queues):
     servers, offered, count, draw = 4, 2.8, 60_000, np.random.default_rng(7)
     # Scaled to their exact means, since the wait is very sensitive to the load.
     gaps, durations = (100 * sample / sample.mean() for sample in draw.exponential(size=(2, count)))
-    times = zip((gaps / offered).cumsum(), durations, strict=True)
+    times = list(zip((gaps / offered).cumsum().tolist(), durations.tolist(), strict=True))
     jobs = [job(f"j{index}", 1, *pair) for index, pair in enumerate(times)]
     if limit == "nodes":
         summary = replay(nodes(servers, gpus=1), jobs).summary
     else:
         summary = replay(nodes(1), jobs, queues=queues(cluster_queue("a", servers))).summary
+    free_at, waited = [0.0] * servers, 0.0
+    for arrival, duration in times:
+        waited += max(0.0, free_at[0] - arrival)
+        heapq.heapreplace(free_at, max(free_at[0], arrival) + duration)
+    assert summary["wait"]["mean"] == pytest.approx(waited / count, rel=1e-5)
     busy = offered**servers / math.factorial(servers) / (1 - offered / servers)
     waits = busy / (busy + sum(offered**k / math.factorial(k) for k in range(servers)))
     scale = 100 / (servers - offered)

@@ -12,7 +12,9 @@ from nightrig.simulator.engine.jit import entry, linked
 from nightrig.simulator.engine.records import Array, NodeState
 from nightrig.simulator.model import MAX_GPUS, MIB, WHOLE_GPU
 from nightrig.simulator.queueing.engine.backlog import total
-from nightrig.simulator.queueing.engine.records import CPU, GPU, MEMORY, PODS, RESOURCES
+from nightrig.simulator.queueing.engine.records import CPU, GPU, MEMORY, PODS, RESOURCES, SIZE
+
+_QUESTION = np.dtype([("size", *SIZE), ("models", "i8"), ("fits", "?")], align=True)
 
 
 class Capacity(NamedTuple):
@@ -34,15 +36,16 @@ def new(nodes: Array) -> Capacity:
 
 def fit_each(capacity: Capacity, sizes: Array, models: Array) -> Array:
     """Return for each size whether it fits on the nodes of its models."""
-    fitting = np.zeros(len(sizes), np.bool_)
-    _fit_each(capacity, np.ascontiguousarray(sizes, np.int32), models, fitting)
-    return fitting
+    questions = np.zeros(len(sizes), _QUESTION)
+    questions["size"], questions["models"] = sizes, models
+    _fit_each(capacity, questions)
+    return questions["fits"]
 
 
 @entry
-def _fit_each(capacity: Capacity, sizes: Array, models: Array, fitting: Array) -> None:
-    for index in range(len(sizes)):
-        fitting[index] = fits(capacity, sizes[index], models[index])
+def _fit_each(capacity: Capacity, questions: Array) -> None:
+    for index in range(len(questions)):
+        questions[index].fits = fits(capacity, questions[index].size, questions[index].models)
 
 
 @linked

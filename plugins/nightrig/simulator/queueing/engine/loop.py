@@ -1,7 +1,9 @@
 """The event loop. At each instant jobs end, then jobs arrive, then the queues admit, and then admitted jobs start."""
 
+from typing import Any
+
 from nightrig.simulator.engine import scheduler
-from nightrig.simulator.engine.jit import entry, linked
+from nightrig.simulator.engine.jit import entry, linked, outermost
 from nightrig.simulator.engine.records import Array, Record
 from nightrig.simulator.engine.scheduler import LoopState
 from nightrig.simulator.queueing.engine import admission, heap, placement, timeline
@@ -22,7 +24,12 @@ def run(queues: Admission, nodes: Placement, cluster: LoopState, history: Timeli
 
 
 @entry
-def _run_steps(
+def _run_steps(*arguments: Any) -> tuple[int, int, int]:
+    return _steps(*arguments)
+
+
+@outermost
+def _steps(
     queues: Admission,
     nodes: Placement,
     cluster: LoopState,

@@ -18,7 +18,7 @@ ORDER_BITS = 40  # A job's key in a backlog is the rank of its priority, shifted
 # A size is one pod's milli-GPU, milli-CPU and MiB, and then the number of pods. A set of resources has a bit for each.
 RESOURCES = 4
 GPU, CPU, MEMORY, PODS = range(RESOURCES)
-_SIZE = ("i4", (RESOURCES,))
+SIZE = ("i4", (RESOURCES,))
 
 # Whom a queue may preempt.
 NEVER, LOWER, LOWER_OR_NEWER, ANY = range(4)
@@ -48,7 +48,7 @@ JOB = np.dtype(
         ("first_choice", "i4"),
         ("first_pod", "i4"),
         ("preemptions", "i4"),
-        ("size", *_SIZE),
+        ("size", *SIZE),
         ("columns", "i2", (RESOURCES,)),  # By resource: the flavor's column of quota, or NONE.
         ("choice", "i2"),  # Its flavor's position in the group that is tied to GPU models.
         ("tries", "i1"),  # How often it has preempted at this instant.
@@ -119,8 +119,8 @@ LEVEL = np.dtype([("priority", "i8"), ("newest", "i8"), ("latest", "i8")])
 BRANCH = np.dtype(
     [
         ("key", "i8"),  # The lowest of the waiting jobs under it, or LAST. The next four also cover only those jobs.
-        ("least", *_SIZE),
-        ("most", *_SIZE),
+        ("least", *SIZE),
+        ("most", *SIZE),
         ("any_of", "i8"),  # A bit for each GPU model, or flavor, that one of them accepts.
         ("all_of", "i8"),
         ("clock", "i8"),  # See `placement.count_fragmentation`.
