@@ -165,7 +165,7 @@ def queue_a_job_of(kind: str, queue: Any, created: Any) -> None:
     )
     settle = 2 if kind == "TrainJob" else 0  # For Kueue to try to start it, and to log why it cannot.
     admitted = Wait(task_id="admitted", resource=workload, until=checks.is_admitted, stable_for=settle, **about)
-    runs = WaitForPods(task_id="runs", until=checks.has_run, count=GANG_SIZE, **about)
+    runs = WaitForPods(task_id="runs", until="jsonpath={.status.phase}=Succeeded", count=GANG_SIZE, **about)
     held >> room >> admitted >> runs
     if kind == "TrainJob":
         # This comes first of all, so that the webhooks' caches have it by the time of the job.

@@ -106,7 +106,7 @@ def test_its_queues_go_after_ctrl_c_and_the_janitor_removes_them_after_a_kill(sa
     selector = f"nightrig.io/deployment={env['NIGHTRIG_DEPLOYMENT']}"
 
     def left_after(sent):
-        running = nightrig.start("run", DAG, "--checks", "Q7", "--kubeconfig", sandbox.kubeconfig, env=env)
+        running = nightrig.start("run", DAG, "--conf", '{"checks": "Q7"}', "--kubeconfig", sandbox.kubeconfig, env=env)
         running.read_until("Q2 A job")
         running.process.send_signal(sent)
         running.finish()

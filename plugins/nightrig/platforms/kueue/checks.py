@@ -146,11 +146,6 @@ def gave_way(workloads: Sequence[Object], job: Object, gang: Object) -> str:
     return f"{objects.title(gang)} lost its pods, and {objects.title(job)} ran in its place. Kueue says: {reason}"
 
 
-@described_as("running, or has run")
-def has_run(pod: Object) -> bool:
-    return objects.get_in(pod, "status", "phase") in ("Running", "Succeeded")
-
-
 @described_as("counts all the gang's pods as in use")
 def counts_the_gang(queue: Object) -> bool:
     pods = {str(each.get("total")) for each in _totals(queue) if each["name"] == "pods"}
