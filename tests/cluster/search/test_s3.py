@@ -78,7 +78,7 @@ def test_a_search_runs_on_a_bucket_with_credentials_from_a_secret(namespace, s3)
 @pytest.mark.soak
 def test_a_halving_search_on_a_bucket_is_cancelled_and_resumed(namespace, s3):
     cancel_and_resume(namespace, "bucket", storage="s3://team/searches", storage_options=s3, secret="s3")
-    assert s3fs.S3FileSystem(**s3, use_listings_cache=False).find("team/searches") == []
+    assert set(s3fs.S3FileSystem(**s3, use_listings_cache=False).find("team")) <= {"team/data/X.npy"}
 
 
 def test_a_bucket_gives_a_claim_to_one_worker_only(s3):
