@@ -59,4 +59,5 @@ def namespace(sandbox):
     made.eventually(lambda: made.get("serviceaccounts")["items"])
     yield made
 
+    made.kubectl("delete", "jobs", "--all", "--wait=false")  # An active one would keep the namespace from going.
     sandbox.kubectl("delete", "namespace", made.name, "--wait=false")
