@@ -51,7 +51,7 @@ def experiment(name, parameters, goal="MINIMIZE", **settings):
 
 @pytest.fixture
 def suggest(call):
-    """Return, by name, the values of each parameter, and under `labels` those of each trial."""
+    """Return, by name, the values of each parameter, and under `trial` the name of each trial."""
 
     def suggest(experiment, count, trials=()):
         call("ValidateAlgorithmSettings", experiment=experiment)
@@ -60,7 +60,7 @@ def suggest(call):
         assert len(items) == count
         points = [{each["name"]: each["value"] for each in item["assignments"]} for item in items]
         values = {name: [point[name] for point in points] for name in points[0]}
-        return values | {"labels": [item.get("labels") for item in items]}
+        return values | {"trial": [item.get("trialName") for item in items]}
 
     return suggest
 
@@ -69,10 +69,11 @@ def parameter(name, kind, **space):
     return {"name": name, "parameter_type": kind, "feasible_space": space}
 
 
-def trial(loss, condition="SUCCEEDED", labels=None, **values):
+def trial(loss, condition="SUCCEEDED", trial_name="", **values):
     assignments = [{"name": name, "value": str(value)} for name, value in values.items()]
     return {
-        "spec": {"parameter_assignments": {"assignments": assignments}, "labels": labels or {}},
+        "name": trial_name,
+        "spec": {"parameter_assignments": {"assignments": assignments}},
         "status": {"condition": condition, "observation": {"metrics": [{"name": "loss", "value": str(loss)}]}},
     }
 
@@ -156,8 +157,8 @@ def test_grid_gives_each_point_once_and_then_ends(suggest):
 
 def finished(drawn, condition="SUCCEEDED"):
     """Return hyperband's suggestions as trials whose loss is their x."""
-    rows = zip(drawn["x"], drawn["epochs"], drawn["labels"], strict=True)
-    return [trial(x, condition, labels, x=x, epochs=epochs) for x, epochs, labels in rows]
+    rows = zip(drawn["x"], drawn["epochs"], drawn["trial"], strict=True)
+    return [trial(x, condition, name, x=x, epochs=epochs) for x, epochs, name in rows]
 
 
 @pytest.mark.parametrize("goal", ["MINIMIZE", "MAXIMIZE"])
@@ -207,7 +208,7 @@ def test_a_wrong_experiment_is_refused_with_the_reason(call, wrong, message):
 @pytest.mark.parametrize(("goal", "comparison"), [("MINIMIZE", "GREATER"), ("MAXIMIZE", "LESS")])
 def test_the_rule_is_the_median_of_the_succeeded_trials_early_means(call, goal, comparison):
     reports = {"a": [1, 3, 99], "b": [4, "nan", 6], "c": [50], "stopped": [70], "silent": ["unavailable"]}
-    trials = [trial(0, "EARLYSTOPPED" if name == "stopped" else "SUCCEEDED") | {"name": name} for name in reports]
+    trials = [trial(0, "EARLYSTOPPED" if name == "stopped" else "SUCCEEDED", name) for name in reports]
     spec = experiment("random", [X], goal)["spec"] | {"early_stopping": algorithm("medianstop", start_step=2)}
 
     def rules(trials):

@@ -1,11 +1,14 @@
 """`hyperband`: brackets of successive halving, over points that Optuna draws at random.
 
 A bracket starts many trials with little of the resource. When all of a rung have ended, the best of them run again in
-the next rung, with `eta` times as much. The labels of a Trial say where it belongs.
+the next rung, with `eta` times as much. A Trial's name says where it belongs, since Katib does not send its
+labels back.
 """
 
 import itertools
 import math
+import re
+import secrets
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -23,7 +26,7 @@ _SETTINGS: protocol.Readers = {
     "eta": protocol.at_least(2, float),
     "random_state": protocol.at_least(0),
 }
-_BRACKET, _RUNG = "nightrig.io/hyperband-bracket", "nightrig.io/hyperband-rung"
+_PLACE = re.compile(r"-b(\d+)r(\d+)-\w+$")  # The bracket and the rung, at the end of a Trial's name.
 
 
 class Rung(NamedTuple):
@@ -71,15 +74,17 @@ def suggest(request: Any) -> list[Any]:
     for bracket, rung, promoted in itertools.islice(_next_trials(request, schedule), request.current_request_number):
         point = promoted or space.point_of(study.ask(space.distributions).params)
         point[schedule.resource_name] = schedule.rungs(bracket)[rung].resource
-        suggestions.append(protocol.suggestion(point, {_BRACKET: str(bracket), _RUNG: str(rung)}))
+        name = f"{request.experiment.name}-b{bracket}r{rung}-{secrets.token_hex(4)}"
+        suggestions.append(protocol.suggestion(point, name))
     return suggestions
 
 
 def _next_trials(request: Any, schedule: Schedule) -> Iterator[tuple[int, int, Point | None]]:
     """Yield the bracket and the rung of each trial that can start, and its point if it is promoted."""
     placed: dict[tuple[int, int], list[Any]] = defaultdict(list)
-    for trial in (each for each in request.trials if _BRACKET in each.spec.labels):
-        placed[int(trial.spec.labels[_BRACKET]), int(trial.spec.labels[_RUNG])].append(trial)
+    for trial in request.trials:
+        if place := _PLACE.search(trial.name):
+            placed[int(place[1]), int(place[2])].append(trial)
     started = max((bracket + 1 for bracket, _ in placed), default=0)
     is_promotion_pending = False
     for bracket in range(started):

@@ -105,10 +105,10 @@ def finite_numbers(texts: Iterable[str]) -> list[float]:
     return list(filter(math.isfinite, numbers))
 
 
-def suggestion(point: Point, labels: Mapping[str, str] | None = None) -> Any:
-    """Return one item of the reply to GetSuggestions. Katib puts the labels on the Trial."""
+def suggestion(point: Point, trial_name: str = "") -> Any:
+    """Return one item of the reply to GetSuggestions. Without a name, Katib makes one up."""
     assignments = [katib.ParameterAssignment(name=name, value=value) for name, value in point.items()]
-    return katib.GetSuggestionsReply.ParameterAssignments(assignments=assignments, labels=labels)
+    return katib.GetSuggestionsReply.ParameterAssignments(assignments=assignments, trial_name=trial_name)
 
 
 def handler(service: str, methods: Methods) -> Any:
