@@ -67,7 +67,7 @@ class ApplyOperator(StepOperator):
             if site.is_skipped_without_scc(each.body) and (reason := site.missing_scc(run, each.body)):
                 raise NotApplicable(reason)
         attempt.require_objects()
-        _note_manifests(step, loaded, run)
+        note_manifests(step, loaded, run)
         seed = digest(run.owner.key, step.task_id, step.map_index)
         for created in applying.apply(run.cluster, run.owner, run.namespace, loaded, seed):
             attempt.seen.append(created)
@@ -81,7 +81,7 @@ class ApplyOperator(StepOperator):
         )
 
 
-def _note_manifests(step: StepResult, loaded: Iterable[Manifest], run: Run) -> None:
+def note_manifests(step: StepResult, loaded: Iterable[Manifest], run: Run) -> None:
     """Give the step each manifest's digest and text, which are the same in every run and have no credentials."""
 
     def without_run_names(text: str) -> str:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from nightrig.reports import history
 from nightrig.reports.entry import Entry
 from nightrig.reports.history import Verdict
+from nightrig.reports.record import Versions, first_names
 
 _ABSENT = "(none)"
 _MAX_DIFF_LINES = 200
@@ -39,6 +40,7 @@ def between(before: Verdict, after: Verdict, entries: Mapping[Verdict, Entry]) -
         changes += _differences("CRD", old.kinds, new.kinds)
         if bool(old.kinds) == bool(new.kinds):  # Preflight stops at a missing kind.
             changes += _differences("Operator", old.images, new.images)
+    changes += _version_changes(old.versions, new.versions)
     changes += _differences("Param", _as_text(old.params), _as_text(new.params))
     for change in _differences("Manifest", old.manifests, new.manifests):
         was_not_reached = (change.before == _ABSENT and not first.is_complete) or (
@@ -54,6 +56,15 @@ def _differences(what: str, before: Mapping[str, str], after: Mapping[str, str])
     for name in sorted(before.keys() | after.keys()):
         if before.get(name) != after.get(name):
             yield Change(what=what, name=name, before=before.get(name) or _ABSENT, after=after.get(name) or _ABSENT)
+
+
+def _version_changes(before: Versions, after: Versions) -> Iterator[Change]:
+    """Yield one change for all the subjects that went from one version to another, of those that both runs saw."""
+    for component, versions in after.items():
+        for old, earlier in before.get(component, {}).items():
+            for new, subjects in versions.items():
+                if old != new and (moved := sorted(set(earlier).intersection(subjects))):
+                    yield Change(what=component, name=f"on {first_names(moved)}", before=old, after=new)
 
 
 def _as_text(params: Mapping[str, object]) -> dict[str, str]:

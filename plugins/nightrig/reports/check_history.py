@@ -33,7 +33,8 @@ def states_of(verdicts: Sequence[Verdict], entries: Mapping[Verdict, Entry] | No
     numbers = reversed(range(len(verdicts)))
     last_clean = next((each for each in numbers if verdicts[each].is_green and not verdicts[each].tags), 0)
     states = _continue(CheckStates(), verdicts, last_clean)
-    if last_clean and any(state.last_pass is None for _, _, state in states.failing()):
+    starts = [state.last_pass for _, _, state in states.failing()] + [each.last_checked for each in states.unchecked()]
+    if last_clean and None in starts:
         return _continue(CheckStates(), verdicts, 0)
     return states
 
@@ -76,7 +77,7 @@ def _checkpoint(verdicts: Sequence[Verdict]) -> _Checkpoint | None:
 
 
 def _address(verdicts: Sequence[Verdict]) -> str:
-    return storage.url("history", verdicts[0].dag_id, "checkpoint-1.json")
+    return storage.url("history", verdicts[0].dag_id, "checkpoint-2.json")
 
 
 def _fingerprint(verdicts: Sequence[Verdict]) -> str:

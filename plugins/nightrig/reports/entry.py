@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, Field, FiniteFloat
 
 from nightrig.measurements import Worse
-from nightrig.reports.record import KnownFailure, Record, Schedule, Status, Step, check_name
+from nightrig.reports.record import KnownFailure, Record, Schedule, Status, Step, Versions, check_name
 
 FORMAT = 2
 
@@ -55,6 +55,7 @@ class Conditions(BaseModel):
     kinds: dict[str, str] = {}
     params: dict[str, Any] = {}
     manifests: dict[str, str] = {}
+    versions: Versions = {}
 
 
 class Outcomes(BaseModel):
@@ -79,6 +80,7 @@ class Entry(Outcomes):
     titles: dict[str, str] = {}
     failures: list[Failure] = []
     other_failures: list[Cause] = []  # Of tasks that serve no check, apart from `cause`.
+    unchecked: dict[str, list[str]] = {}  # By reason, the subjects to which no check was applicable.
     conditions: Conditions = Conditions()
     measurements: list[Measured] = []
     schedule: Schedule | None = None
@@ -101,6 +103,7 @@ class Entry(Outcomes):
             titles={check.id: check.title for check in record.checks},
             failures=list(_failures(record)),
             other_failures=[_cause_in(record, each) for each in record.problems[1:] if not each.check][:_MAX_OTHERS],
+            unchecked=_unchecked(record),
             conditions=Conditions(
                 server=platform.server,
                 kubernetes=platform.kubernetes,
@@ -108,6 +111,7 @@ class Entry(Outcomes):
                 kinds=platform.kinds,
                 params=_params_without_selection(record),
                 manifests={name: digest for step in record.steps for name, digest in step.manifests.items()},
+                versions=record.versions,
             ),
             measurements=_measurements(record),
             schedule=record.schedule,
@@ -177,6 +181,15 @@ def _failures(record: Record) -> Iterator[Failure]:
                 likely="".join(causes[:1])[:_MAX_CAUSE],
                 known=check.known,
             )
+
+
+def _unchecked(record: Record) -> dict[str, list[str]]:
+    checked = {check.subject for check in record.checks if check.status is Status.PASSED or check.status.is_failure}
+    reasons = {each.subject: each.summary for each in reversed(record.checks) if each.status is Status.NOT_APPLICABLE}
+    found: dict[str, list[str]] = {}
+    for subject in sorted(reasons.keys() - checked - {""}):
+        found.setdefault(reasons[subject][:_MAX_CAUSE], []).append(subject)
+    return found
 
 
 def _measurements(record: Record) -> list[Measured]:

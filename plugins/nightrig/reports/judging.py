@@ -55,6 +55,11 @@ def steps_from(
     return steps
 
 
+def split_by_subject(steps: Sequence[Step], parts: Mapping[Instance, Sequence[Step]]) -> list[Step]:
+    """Replace the step of a task that judged many subjects by a step for each."""
+    return [each for step in steps for each in parts.get((step.task_id, step.map_index)) or [step]]
+
+
 def checks_from(titles: Mapping[str, str], steps: Sequence[Step]) -> list[Check]:
     """Return the checks in their declared order. A check that no step serves has not run."""
     checks, steps = [], _with_workloads_once(steps)

@@ -45,6 +45,8 @@ def mark_blocked(
         if step.status is Status.NOT_RUN and (step.task_id, step.map_index) in upstream_failed:
             causes = [each for each in stopped if each.task_id in ancestors[step.task_id]]
             causes = [each for each in causes if each.subject == step.subject] or causes
+        elif step.blocked_by:
+            causes = [each for each in stopped if (each.check, each.subject) == (step.blocked_by, step.subject)]
         if causes and all(each.known for each in causes):
             summary = f"It depends on {causes[0].check}, which is a known failure."
             marked.append(step.model_copy(update={"summary": summary, "is_blocked": True}))

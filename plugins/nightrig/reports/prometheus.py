@@ -21,6 +21,7 @@ _HELP = {
     "check_state": "1, with the check's state in the latest run that judged it.",
     "check_age_seconds": "The time since a run judged the check.",
     "check_failing_age_seconds": "The time since the check first failed, while it is failing.",
+    "subject_unchecked_nights": "The nights for which no check has been applicable to a subject, while that lasts.",
     "measurement": "The latest value from a full run, in the unit that the label gives.",
     "measurement_timestamp_seconds": "When the run that measured the latest value ended.",
     "measurement_median": "The median of the recent runs, or of those before a slowdown.",
@@ -70,6 +71,8 @@ def _of_checks(scenario: Scenario, now: datetime.datetime) -> Iterator[_Sample]:
         yield "check_age_seconds", labels, _age(each.judged, now)
         if failure:
             yield "check_failing_age_seconds", labels, _age(failure.since, now)
+    for unchecked in scenario.unchecked:
+        yield "subject_unchecked_nights", {"subject": unchecked.subject}, unchecked.nights
 
 
 def _of_measurements(scenario: Scenario) -> Iterator[_Sample]:

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -19,6 +20,8 @@ _MAX_TEXT = 4000
 _MAX_CAUSES = 10
 _MAX_OBSERVATIONS = 200
 _MAX_OBSERVATION_TEXT = 400
+
+Versions = dict[str, dict[str, list[str]]]  # By component and then by version, the subjects that have it.
 
 
 class Status(StrEnum):
@@ -55,6 +58,11 @@ _FAILURES = frozenset({Status.FAILED, Status.ERROR, Status.KNOWN_FAILURE})
 
 def check_label(check: str, subject: str) -> str:
     return f"{check} [{subject}]" if subject else check
+
+
+def first_names(names: Sequence[str], limit: int = 5) -> str:
+    """Return the names with commas, or the first few and the number of the others."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if names[limit:] else "")
 
 
 def check_name(check: str, title: str, subject: str) -> str:
@@ -103,6 +111,7 @@ class Step(BaseModel):
     workload_seconds: dict[str, float] = {}  # The cluster's time for each workload that it waited for.
     known: KnownFailure | None = None  # Set with the status "known failure".
     is_blocked: bool = False  # It did not run only because of a known failure.
+    blocked_by: str = ""  # In a survey, the check that failed for the same subject, so that this one did not run.
 
     @field_serializer("summary", "expected", "last_seen")
     def _bounded_text(self, text: str) -> str:
@@ -187,6 +196,7 @@ class Record(BaseModel):
     steps: list[Step] = []
     measurements: list[Measurement] = []
     platform: Platform = Platform()
+    versions: Versions = {}
     evidence: Evidence = Evidence()
     manifests: dict[str, str] = {}  # The redacted text for each digest in the steps.
     schedule: Schedule | None = None

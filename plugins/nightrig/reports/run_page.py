@@ -12,7 +12,7 @@ from nightrig.reports import html, timeline
 from nightrig.reports.exhibits import Exhibit, Links, Plot, Table
 from nightrig.reports.judging import Instance
 from nightrig.reports.matrix import Matrix
-from nightrig.reports.record import Record, Status, Step
+from nightrig.reports.record import Record, Status, Step, first_names
 from nightrig.settings import Settings
 
 _MAX_ROWS = 1500
@@ -55,6 +55,7 @@ def render(record: Record, addresses: Addresses | None = None, root: str = "") -
         tasks=_tasks(record, addresses),
         objects=[(objects.title(each), objects.state(each), kubectl_yaml.dump(each, sort_keys=True)) for each in kept],
         brief=objects.brief,
+        first_names=first_names,
     )
 
 
@@ -99,6 +100,9 @@ def _tasks(record: Record, addresses: Addresses) -> dict[Instance, Step | None]:
     """Return the tasks that ran, the earliest first. Those that report no step, such as the verdict, have a log."""
     ran = [each for each in record.steps if each.status not in (Status.NOT_RUN, Status.NOT_SELECTED)]
     steps = {(each.task_id, each.map_index): each for each in sorted(ran, key=lambda step: step.started)}
+    # A task that judged many subjects has a step for each.
+    steps |= {(each.task_id, each.map_index): each for each in ran if each.status is Status.PASSED}
+    steps |= {(each.task_id, each.map_index): each for each in ran if each.status.is_failure}
     return {**steps, **{each: None for each in addresses.logs if each not in steps}}
 
 

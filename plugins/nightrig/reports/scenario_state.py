@@ -22,7 +22,7 @@ from nightrig.reports import (
     trends,
 )
 from nightrig.reports.changes import Change
-from nightrig.reports.check_state import CheckState
+from nightrig.reports.check_state import CheckState, UncheckedState
 from nightrig.reports.entry import Entry
 from nightrig.reports.flakiness import FlakyCheck
 from nightrig.reports.history import Listing, Streak, Verdict
@@ -80,6 +80,19 @@ class Failing(BaseModel):
         return Status.FAILED if self.is_expired else self.status
 
 
+class Unchecked(BaseModel):
+    """A subject, such as a node, to which no check is applicable."""
+
+    subject: str
+    nights: int
+    reason: str
+    last_checked: datetime.datetime | None
+
+    @property
+    def duration(self) -> str:
+        return f"{self.nights} night{'s' * (self.nights > 1)}"
+
+
 class Breakage(BaseModel):
     first_red: Run
     last_green: Run | None
@@ -94,6 +107,7 @@ class Scenario(BaseModel):
     breakage: Breakage | None
     failing: list[Failing]
     checks: list[CheckStatus]
+    unchecked: list[Unchecked]  # Those that have gone unchecked for longest come first.
     last_full_run: datetime.datetime | None
     overdue_since: datetime.datetime | None
     notices: list[Notice]
@@ -183,6 +197,7 @@ class _Reader:
                 )
                 for check, subject, state in states.current()
             ],
+            unchecked=sorted(map(self._unchecked, states.unchecked()), key=lambda each: (-each.nights, each.subject)),
             last_full_run=self._time(self._first_attempt(full)) if full else None,
             overdue_since=due,
             notices=[*notices, *self._faults(), *self._warnings(full)],
@@ -263,6 +278,15 @@ class _Reader:
             last_pass=self._run(last_pass) if last_pass else None,
             changes=self._changes_between(last_pass, first),
         )
+
+    def _unchecked(self, state: UncheckedState) -> Unchecked:
+        """Count the nights up to the latest run, also those without a run."""
+        latest = self._verdicts[state.latest]
+        checked = None if state.last_checked is None else self._time(self._verdicts[state.last_checked])
+        days = (self._time(latest).date() - (checked or self._time(self._verdicts[state.first])).date()).days
+        reasons = (reason for reason, subjects in self._entry(latest).unchecked.items() if state.subject in subjects)
+        nights = max(1, days) if checked else days + 1
+        return Unchecked(subject=state.subject, nights=nights, reason=next(reasons, ""), last_checked=checked)
 
     def _overdue(self, full: Verdict | None) -> tuple[datetime.datetime | None, list[Notice]]:
         """Return when a run that did not come was due, and what to say. Clearing a run does not make it newer."""

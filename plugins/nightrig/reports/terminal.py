@@ -28,6 +28,7 @@ _LEGEND = (
 )
 _STYLES = {"red": "bold red", "green": "green", "known": "yellow", "overdue": "bold yellow"}
 _MAX_SLOWDOWNS = 10
+_MAX_UNCHECKED = 20
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")  # A pod's log must not be able to move the cursor.
 
 
@@ -50,6 +51,7 @@ def lines(overview: Overview) -> Iterator[Text]:
             yield Text()
             yield Text(f"{scenario.dag_id} has a slowdown", "bold yellow")
             yield from (Text(one_line(f"  {line}")) for line in _slowdowns(scenario))
+    yield from _unchecked(overview)
     if flaky := [(scenario, check) for scenario in overview.scenarios for check in scenario.flaky]:
         yield Text()
         yield Text("Flaky checks", "bold")
@@ -94,6 +96,17 @@ def _explanation(scenario: Scenario) -> Iterator[str]:
         for each in group:
             yield from _failure(each)
         yield from _since(group[0].first_failure, group[0].runs, group[0].last_pass, group[0].changes, "pass")
+
+
+def _unchecked(overview: Overview) -> Iterator[Text]:
+    for scenario in overview.scenarios:
+        if scenario.unchecked:
+            yield Text()
+            yield Text(f"Unchecked in {scenario.dag_id}", "bold")
+        for each in scenario.unchecked[:_MAX_UNCHECKED]:
+            yield Text(one_line(f"  {each.subject}, for {each.duration}: {each.reason}".rstrip(": ")))
+        if more := len(scenario.unchecked[_MAX_UNCHECKED:]):
+            yield Text(f"  … and {more} more, which --json lists")
 
 
 def _slowdowns(scenario: Scenario) -> Iterator[str]:

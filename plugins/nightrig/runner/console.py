@@ -6,14 +6,16 @@ import re
 import sys
 import textwrap
 import threading
+from collections import Counter
 from pathlib import Path
 
-from nightrig.reports.record import Check, Record, Status, Step
+from nightrig.reports.record import Check, Record, Status, Step, check_name, first_names
 from nightrig.reports.run_page import duration
 from nightrig.runner.messages import Progress
 
 _COLOURS = {Status.PASSED: 32, Status.FAILED: 31, Status.ERROR: 33, Status.INTERRUPTED: 33, Status.KNOWN_FAILURE: 33}
 _DIM = 2
+_MAX_SUBJECTS = 24
 _WORDS = {
     Status.NOT_APPLICABLE: "n/a",
     Status.NOT_SELECTED: "-",
@@ -29,7 +31,7 @@ class Console:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._checks: dict[tuple[str, str, str], Status] = {}
-        self._problems: set[tuple[str, str, int]] = set()
+        self._problems: set[tuple[str, str, int, str]] = set()
 
     def show(self, progress: Progress) -> None:
         """Print a check or a problem, unless it has been printed."""
@@ -37,8 +39,8 @@ class Console:
         if any(each and each.status in (Status.INTERRUPTED, Status.NOT_SELECTED) for each in (check, step)):
             return  # The summary says so once.
         with self._lock:
-            if step and (dag_id, step.task_id, step.map_index) not in self._problems:
-                self._problems.add((dag_id, step.task_id, step.map_index))
+            if step and (dag_id, step.task_id, step.map_index, step.subject) not in self._problems:
+                self._problems.add((dag_id, step.task_id, step.map_index, step.subject))
                 _print(_line(dag_id, check) if check else f"{_label(step.status)} {dag_id}  {plain(step.task_id)}")
                 _print(_explanation(step))
             elif check and self._checks.get((dag_id, check.id, check.subject)) is not check.status:
@@ -53,10 +55,24 @@ class Console:
             self.show(Progress(dag_id=record.dag_id, check=checks.get((step.check, step.subject)), problem=step))
         any_ran = any(check.status is not Status.NOT_RUN for check in record.checks)
         if any_ran and record.verdict is not Status.INTERRUPTED:
-            for check in record.checks:
-                self.show(Progress(dag_id=record.dag_id, check=check))
+            self._show_checks(record)
             if left_out := dict.fromkeys(each.id for each in record.checks if each.status is Status.NOT_SELECTED):
                 _print(f"{_label(Status.NOT_SELECTED)} {record.dag_id}  not selected: {plain(', '.join(left_out))}")
+
+    def _show_checks(self, record: Record) -> None:
+        """Print the checks that have not been printed. One with many subjects gets a line for each status."""
+        subjects = Counter(check.id for check in record.checks)
+        groups: dict[tuple[str, Status], list[Check]] = {}
+        for check in record.checks:
+            if self._checks.get((record.dag_id, check.id, check.subject)) is not check.status:
+                groups.setdefault((check.id, check.status), []).append(check)
+        for (check_id, status), group in groups.items():
+            if subjects[check_id] > _MAX_SUBJECTS and status is not Status.NOT_SELECTED:
+                names = first_names([check.subject for check in group], 3)
+                _print(f"{_label(status)} {record.dag_id}  {plain(check_name(check_id, group[0].title, names))}")
+            else:
+                for check in group:
+                    self.show(Progress(dag_id=record.dag_id, check=check))
 
     def summarise(self, record: Record, report: Path) -> None:
         _print(

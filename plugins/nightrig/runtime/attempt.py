@@ -17,12 +17,14 @@ from nightrig.kube.times.stamps import Stamps
 from nightrig.kube.waits.spec import EndReason, Observation, Outcome
 from nightrig.kube.writes.patching import Checkpoint
 from nightrig.measurements import Collected, Measurement
-from nightrig.reports.record import Platform, Status, Step
+from nightrig.reports.record import Platform, Status, Step, Versions
 from nightrig.runtime import clearing, scenario_spec, shared_storage
 from nightrig.runtime.boundary import Boundary
 from nightrig.runtime.run import CLOCK_SKEW_SECONDS, Run
 
 STEP_KEY = "step"
+
+_MAX_PARTS_SHOWN = 24
 
 _T = TypeVar("_T")
 
@@ -40,6 +42,9 @@ class StepResult(Step):
 
     evidence: list[Evidence] = []  # noqa: RUF012 (pydantic copies defaults)
     platform: Platform | None = None
+    parts: list[Step] = []  # noqa: RUF012 (if it judged many subjects, the steps that take its place)
+    versions: Versions = {}  # noqa: RUF012
+    warnings: list[str] = []  # noqa: RUF012
     storage: shared_storage.Location | None = None
     manifest_texts: dict[str, str] = {}  # noqa: RUF012
     measurements: list[Measurement] = []  # noqa: RUF012
@@ -151,7 +156,10 @@ class Attempt:
         self.boundary.hand_on()
         self.context["ti"].xcom_push(STEP_KEY, self.step.model_dump(mode="json"))
         if final and self.run.scenario.on_result:
-            self.run.scenario.on_result(self.step)
+            parts = self.step.parts or [self.step]
+            for each in parts:
+                if len(parts) <= _MAX_PARTS_SHOWN or each.status.is_problem:  # The run's summary counts the rest.
+                    self.run.scenario.on_result(each)
 
     def _add_measurements(self) -> None:
         """Keep the timestamps of all that the task saw, since a workload may be gone before the run ends."""

@@ -71,7 +71,7 @@ def test_a_checkpoint_changes_nothing_and_is_dropped_when_the_history_changes(st
         storage.write_all(history.entry_file(record, f"20260101T000000Z-{back:010}"))
     without = web()
     check_history.save_checkpoint(history.verdicts_of("web")[:60])
-    assert (storage_folder / "history/web/checkpoint-1.json").exists()
+    assert (storage_folder / "history/web/checkpoint-2.json").exists()
     assert (web(), without.failing[0].runs) == (without, 70)
     min((storage_folder / "history/web").iterdir()).unlink()
     assert web().failing[0].runs == 69

@@ -137,6 +137,7 @@ def _record(run: Run, context: Any) -> Record:
     results.sort(key=lambda each: each.ended)
     plain = [Step.model_validate(each.model_dump()) for each in results]
     steps = judging.steps_from(scenario_spec.tasks_of(run.dag), instances, plain, now, run.skipped_tasks)
+    steps = judging.split_by_subject(steps, _parts(results, instances))
     mistakes = _param_errors(run)
     steps += [] if run.scenario.cluster else mistakes  # A scenario with a cluster has its preflight to say so.
     steps, known = _with_known_failures(run, steps, instances, now)
@@ -161,13 +162,26 @@ def _record(run: Run, context: Any) -> Record:
         steps=steps,
         measurements=measurements,
         platform=next((each.platform for each in results if each.platform), Platform()),
+        versions={name: found for each in results for name, found in each.versions.items()},
         evidence=collected.evidence(),
         manifests=_manifest_texts(results),
         schedule=_schedule(run),
-        warnings=[*known_failures.warnings(known, checks), *left_out],
+        warnings=[
+            *(text for each in results for text in each.warnings),
+            *known_failures.warnings(known, checks),
+            *left_out,
+        ],
         is_refused=bool(mistakes) or any(each.is_refusal for each in results),
         is_uncounted=any(each.has_lost_its_objects for each in results),
     )
+
+
+def _parts(results: Sequence[StepResult], instances: Mapping[Instance, str | None]) -> dict[Instance, list[Step]]:
+    """Return the tasks' steps for each subject. Those of a task that passed and was then marked failed do not count."""
+    by_instance = {(each.task_id, each.map_index): each for each in results}
+    return {
+        key: each.parts for key, each in by_instance.items() if each.status.is_problem or instances[key] != "failed"
+    }
 
 
 def _with_known_failures(
