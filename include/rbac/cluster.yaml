@@ -50,6 +50,14 @@ rules:
   # An AppWrapper's author must be able to create its Job.
   - {apiGroups: ["batch"], resources: [jobs], verbs: [create, get, list, watch, patch, delete]}
 
+  # == GPU nodes ==
+  # The probe's program, and its pods.
+  - {apiGroups: [""], resources: [configmaps, pods], verbs: [create, get, list, watch, patch, delete]}
+  # Which nodes offer GPUs, and their state.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  # The probes' own class, which never preempts. Not needed if the profile names such a class.
+  - {apiGroups: ["scheduling.k8s.io"], resources: [priorityclasses], verbs: [create, get, list, watch, delete]}
+
   # == Katib ==
   - {apiGroups: ["kubeflow.org"], resources: [experiments], verbs: [create, get, list, watch, patch, delete]}
   - {apiGroups: ["kubeflow.org"], resources: [suggestions, trials], verbs: [get, list, watch]}

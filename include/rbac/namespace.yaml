@@ -37,6 +37,10 @@ rules:
   # An AppWrapper's author must be able to create its Job.
   - {apiGroups: ["batch"], resources: [jobs], verbs: [create, get, list, watch, patch, delete]}
 
+  # == GPU nodes ==
+  # The probe's program, and its pods.
+  - {apiGroups: [""], resources: [configmaps, pods], verbs: [create, get, list, watch, patch, delete]}
+
   # == Katib ==
   - {apiGroups: ["kubeflow.org"], resources: [experiments], verbs: [create, get, list, watch, patch, delete]}
   - {apiGroups: ["kubeflow.org"], resources: [suggestions, trials], verbs: [get, list, watch]}

@@ -12,6 +12,7 @@ from nightrig.kube import objects
 
 NAMESPACE, OBJECT_NAME, IMAGE = "nightrig-namespace", "nightrig-object-name", "nightrig-image"
 SECONDS, TEXT_VALUES, CLAIMS = "nightrig-seconds", "nightrig-text-values", "nightrig-claims"
+RESOURCE = "nightrig-resource"
 
 _MAX_SECONDS = 24 * 3600
 
@@ -40,6 +41,12 @@ def _image(value: str) -> str:
     return f"{value!r:.100} is not the name of an image; write one without spaces or quotes, such as python:3.12."
 
 
+def _resource(value: str) -> str:
+    if re.fullmatch(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?/[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?", value):
+        return ""
+    return f"{value!r:.100} is not the name of an extended resource; write one with its domain, such as nvidia.com/gpu."
+
+
 def _seconds(value: float) -> str:
     if 0 < value <= _MAX_SECONDS:
         return ""
@@ -64,6 +71,7 @@ _CHECKS: Mapping[str, Callable[[Any], str]] = MappingProxyType(
         NAMESPACE: lambda value: _name(value, what="a namespace", signs="-", longest=63),
         OBJECT_NAME: _object_name,
         IMAGE: _image,
+        RESOURCE: _resource,
         SECONDS: _seconds,
         TEXT_VALUES: _text_values,
         CLAIMS: _claims,

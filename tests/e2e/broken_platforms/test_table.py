@@ -5,7 +5,9 @@ import pytest
 from nightrig import platforms
 from tests.support.breaking.table import RUNS
 
-CHECKS = {spec.scenario: spec.checks for spec in platforms.specs() if spec.scenario and spec.addon}
+CHECKS = {
+    spec.scenario: spec.checks for spec in platforms.specs() if spec.scenario and (spec.addon or spec.sandbox_images)
+}
 
 
 @pytest.mark.parametrize("dag_id", CHECKS)

@@ -91,8 +91,10 @@ def _perform_in_lanes(runs, sandbox, nightrig):
 
 def _perform(run, sandbox, nightrig):
     (spec,) = [each for each in platforms.specs() if each.scenario == run.dag_id]
-    if spec.addon not in sandbox.addons:
+    if spec.addon and spec.addon not in sandbox.addons:
         sandbox.install([parse_addon(spec.addon)])
+    if spec.sandbox_images:
+        sandbox.install([], images=spec.sandbox_images)
     folder = nightrig.folder / run.name
     folder.mkdir()
     for name, text in (file for case in run.cases for file in case.files.items()):
