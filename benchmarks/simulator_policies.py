@@ -18,7 +18,7 @@ from nightrig.simulator.engine.encoding import Cluster, Workload
 from nightrig.simulator.policies.custom import CustomPolicy
 from nightrig.simulator.result import Result
 from nightrig.simulator.simulation import Run
-from nightrig.simulator.sweep.report import estimate
+from nightrig.simulator.sweep.ranking import estimate
 from tests.support.simulator.shared import DATA
 
 SEEDS = range(100, 110)

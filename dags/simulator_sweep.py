@@ -22,9 +22,10 @@ from nightrig.settings import Settings
         "sweep": Param(
             Settings().sweep,
             type="string",
-            examples=["synthetic", "paper", "own-policy"],
+            examples=["synthetic", "paper", "own-policy", "what-if", "what-if-openb"],
             title="Sweep",
-            description="A bundled sweep (synthetic, paper, own-policy), or a sweep file in NIGHTRIG_FOLDERS. "
+            description="A bundled sweep (synthetic, paper, own-policy, or the replays what-if and what-if-openb), or "
+            "a sweep file in NIGHTRIG_FOLDERS. "
             "Airflow's backfill form drops these params unless you tick 'Override parameters on existing runs'.",
         ),
         "policies": Param(
@@ -47,6 +48,7 @@ def simulator_sweep() -> None:
     """Split a sweep into batches, simulate them side by side, and merge the results.
 
     A scheduled or backfilled run has one seed: 42 plus the days since 1 January 2026. An earlier date is refused.
+    In a sweep of replays, a seed reshuffles the jobs, to show how far the answer depends on their order.
 
     Airflow's backfill form drops the params unless you tick **Override parameters on existing runs**, even for new
     runs.

@@ -25,8 +25,8 @@ router = APIRouter()
 def sweep_file(user: GetUserDep, sweep: str, name: str) -> Response:
     # The DAG is not part of the address, or the right to read any DAG would open every sweep.
     serving.require_access(user, SWEEP)
-    if name not in layout.FILES:
-        raise HTTPException(404, f"A sweep has these files: {', '.join(layout.FILES)}.")
+    if name not in layout.SERVED:
+        raise HTTPException(404, f"A sweep's files are among these: {', '.join(layout.SERVED)}.")
     if not _is_stored(sweep, name):
         raise HTTPException(
             404,

@@ -11,7 +11,7 @@ from pathlib import Path
 from nightrig.errors import SetupError
 from nightrig.settings import Settings
 from nightrig.simulator import files, inputs
-from nightrig.simulator.model import WHOLE_GPU, Node, Pod
+from nightrig.simulator.model import WHOLE_GPU, Job, Node, Pod
 from nightrig.simulator.settings import check_choice
 
 _SYNTHETIC = "synthetic:"
@@ -25,6 +25,18 @@ _MACHINES = {  # Cores, GiB, GPUs and model, and how common each machine is.
     (24, 128, 2, "P100"): 10,
     (16, 64, 1, "A10"): 5,
 }
+
+_JOB_KINDS = {  # Queue, priority, pods, each pod's GPUs and the median minutes, and how common each job is.
+    ("research", 0, 1, 1, 60): 45,
+    ("research", 0, 1, 2, 90): 12,
+    ("research", 0, 1, 4, 120): 8,
+    ("research", 0, 1, 8, 150): 5,
+    ("research", 0, 2, 8, 180): 2,
+    ("production", 100, 1, 1, 30): 20,
+    ("production", 100, 1, 4, 60): 5,
+    ("production", 100, 1, 8, 90): 3,
+}
+_JOBS_BY_HOUR = (1,) * 8 + (2,) * 11 + (1,) * 5
 
 # Alibaba's production traces, as published in hkust-adsl/kubernetes-scheduler-simulator.
 OPENB_CREDIT = "Traces by Alibaba, from Weng et al., 'Beware of Fragmentation', USENIX ATC 2023 (Apache-2.0)."
@@ -57,7 +69,7 @@ _TIMEOUT_SECONDS = 30
 
 @dataclass(frozen=True)
 class Source:
-    """A node list or pod list that a sweep file names."""
+    """A list of nodes, pods or jobs that a sweep file names."""
 
     name: str
     path: Path | None  # None for a synthetic source.
@@ -87,7 +99,7 @@ def locate(reference: str, beside: Path) -> Source:
     """Return a synthetic source, or a path beside the sweep file or else among the fetched traces."""
     if reference.startswith(_SYNTHETIC):
         variant = reference.removeprefix(_SYNTHETIC)
-        check_choice("synthetic source", variant, ["nodes", *SYNTHETIC_MIXES])
+        check_choice("synthetic source", variant, ["nodes", "jobs", *SYNTHETIC_MIXES])
         return Source(f"synthetic_{variant}", None)
     portable = Path(reference.replace("\\", "/"))
     try:
@@ -120,6 +132,19 @@ def synthetic_pods(mix: str = "mixed", count: int = SYNTHETIC_PODS, seed: int = 
         cpu = cores_per_gpu * (gpus * milli or WHOLE_GPU)
         pods.append(Pod(f"synthetic-pod-{number:07}", cpu, cpu * choices((2, 4))[0], gpus, milli))
     return pods
+
+
+def synthetic_jobs(count: int = 6000, days: int = 14, seed: int = SYNTHETIC_SEED) -> list[Job]:
+    """Return the jobs of the queues `research` and `production`. Twice as many arrive by day as by night."""
+    choices = random.Random(f"jobs {seed}").choices
+    hours = choices(range(24 * days), _JOBS_BY_HOUR * days, k=count)
+    jobs = []
+    for number, arrival in enumerate(sorted(3600 * hour + choices(range(3600))[0] for hour in hours)):
+        queue, priority, pods, gpus, minutes = choices(list(_JOB_KINDS), list(_JOB_KINDS.values()))[0]
+        duration = minutes * choices((15, 30, 60, 120, 240), (2, 3, 3, 2, 1))[0]
+        request = (8000 * gpus, 32 * 1024 * gpus, gpus, WHOLE_GPU, "")
+        jobs.append(Job(f"synthetic-job-{number:05}", *request, arrival, duration, pods, queue, priority))
+    return jobs
 
 
 def fetch(origin: str, folder: Path, checksums: Mapping[str, str]) -> Iterator[tuple[str, bool]]:

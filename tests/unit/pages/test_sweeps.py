@@ -19,7 +19,7 @@ def client(request, tmp_path, monkeypatch):
     from nightrig.pages import plugin, routes
 
     monkeypatch.setenv("NIGHTRIG_STORAGE", request.param.format(folder=tmp_path))
-    storage.write_all({f"{layout.folder(SWEEP)}/{name}": name.encode() for name in (*layout.FILES, "notes.csv")})
+    storage.write_all({f"{layout.folder(SWEEP)}/{name}": name.encode() for name in (*layout.SERVED, "notes.csv")})
     storage.write(storage.url("simulator", layout.PAGE), b"private")
     server = FastAPI()
     server.mount("/nightrig", plugin.NightrigPlugin.fastapi_apps[0]["app"])
@@ -31,7 +31,7 @@ def client(request, tmp_path, monkeypatch):
 
 
 def test_the_report_opens_and_the_tables_download(client):
-    for name in layout.FILES:
+    for name in layout.SERVED:
         reply = client.get(f"/nightrig/sweeps/{QUOTED}/{name}")
         assert (reply.status_code, reply.text.rpartition("</script>")[2]) == (200, name)
         assert "default-src 'none'" in reply.headers["content-security-policy"]

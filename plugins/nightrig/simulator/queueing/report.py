@@ -67,12 +67,13 @@ def format_time(seconds: float | None) -> str:
     """Return a length of time in the largest unit of which it has at least two."""
     if not seconds:
         return "-" if seconds is None else "0"
-    _, symbol, length = _unit(seconds, 2)
+    _, symbol, length = time_unit(seconds, 2)
     amount = seconds / length
     return f"{amount:,.0f} {symbol}" if amount >= 100 else f"{amount:.3g} {symbol}"
 
 
-def _unit(seconds: float, least: int) -> tuple[str, str, int]:
+def time_unit(seconds: float, least: int) -> tuple[str, str, int]:
+    """Return the name, symbol and seconds of the largest unit of which this time has at least so many."""
     return next((unit for unit in _UNITS if seconds >= least * unit[2]), _UNITS[-1])
 
 
@@ -158,7 +159,7 @@ def _plots(result: Replay) -> list[Plot]:
     timeline, summary = result.timeline, result.summary
     if not len(timeline):
         return []
-    unit, _, length = _unit(summary["span"], 4)
+    unit, _, length = time_unit(summary["span"], 4)
     starts = timeline["time"].to_numpy()
     edges = np.append(starts, summary["span"]) / length
 

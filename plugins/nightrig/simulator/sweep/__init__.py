@@ -1,1 +1,1 @@
-"""Sweeps: every trace under every policy with every seed."""
+"""Sweeps: many runs of the simulator, stored and reported together. Those of replays are in `replays`."""

@@ -7,6 +7,8 @@ PUBLISHED = ("analysis_allo_discrete.csv", "analysis_frag_discrete.csv", "analys
 TIDY = "curves.parquet"
 TABLES = (*PUBLISHED, TIDY)
 FILES = (PAGE, *TABLES)
+REPLAYS_CSV, REPLAYS_PARQUET = "replays.csv", "replays.parquet"
+SERVED = (*FILES, REPLAYS_CSV, REPLAYS_PARQUET)
 
 
 def root() -> str:

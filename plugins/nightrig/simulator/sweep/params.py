@@ -13,19 +13,24 @@ from nightrig.errors import SetupError, did_you_mean
 from nightrig.settings import Settings
 from nightrig.simulator.sweep import definition
 from nightrig.simulator.sweep.definition import Case, Sweep
+from nightrig.simulator.sweep.policies import find_policy
+from nightrig.simulator.sweep.replays.definition import ReplayCase, ReplaySweep
+from nightrig.simulator.sweep.seeds import parse_seeds
 
 _FIRST_SEED = 42
 
 
-def read(params: Mapping[str, Any], nightly_seeds: Sequence[int]) -> tuple[Sweep, list[Case]]:
+def read(
+    params: Mapping[str, Any], nightly_seeds: Sequence[int]
+) -> tuple[Sweep | ReplaySweep, Sequence[Case | ReplayCase]]:
     """Return the sweep and its runs. Params only name policies, so that they cannot make a task run other code."""
     with _errors_naming("sweep"):
         file = _sweep_file(params["sweep"].strip())
     sweep = definition.read(file)
     with _errors_naming("policies"):
-        policies = [definition.find_policy(name, sweep.policies.values()) for name in _entries(params["policies"])]
+        policies = [find_policy(name, sweep.policies.values()) for name in _entries(params["policies"])]
     with _errors_naming("seeds"):
-        seeds = nightly_seeds or definition.parse_seeds(",".join(_entries(params["seeds"])))
+        seeds = nightly_seeds or parse_seeds(",".join(_entries(params["seeds"])))
         return sweep, sweep.cases([each.label for each in policies], seeds)
 
 

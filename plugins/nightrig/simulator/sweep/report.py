@@ -10,13 +10,15 @@ import numpy as np
 from nightrig.reports import html
 from nightrig.reports.exhibits import Exhibit, Link, Links, Mark, Plot, Series, Table, Text
 from nightrig.simulator.engine.records import FAILURES, Array
-from nightrig.simulator.policies import kube_scheduler
-from nightrig.simulator.sweep import layout, tables
-from nightrig.simulator.sweep.definition import Case, Sweep, format_seeds, name_seeds
+from nightrig.simulator.sweep import deploying, layout, tables
+from nightrig.simulator.sweep.definition import Case, Sweep
 from nightrig.simulator.sweep.ranking import PolicyResult, rank
 from nightrig.simulator.sweep.runs import KINDS, Outcome
+from nightrig.simulator.sweep.seeds import format_seeds, name_seeds
+from nightrig.simulator.sweep.wording import count
 
 Results = Mapping[Case, Outcome]
+CONTENTS = "every trace's curves, and why pods failed"
 _REASONS_NOTE = (
     "Mean pods per run. The reason is the furthest that any node got through the filters for model, GPUs, CPU and "
     "memory, so 'too little CPU' means that the GPUs were there. More than that one resource may be short: "
@@ -41,8 +43,8 @@ def describe(sweep: Sweep, results: Results) -> str:
     traces, policies = len({case.workload for case in results}), len({case.policy for case in results})
     seeds = {case.seed for case in results}
     return (
-        f"{_count(len(results), 'run')} of {_count(traces, 'trace')}, {_count(policies, 'policy', 'policies')} and "
-        f"{_count(len(seeds), 'seed')} ({format_seeds(seeds)}), on {next(iter(results.values())).gpus:,} GPUs"
+        f"{count(len(results), 'run')} of {count(traces, 'trace')}, {count(policies, 'policy', 'policies')} and "
+        f"{count(len(seeds), 'seed')} ({format_seeds(seeds)}), on {next(iter(results.values())).gpus:,} GPUs"
     )
 
 
@@ -59,7 +61,7 @@ def excerpt(sweep: Sweep, results: Results) -> list[Exhibit]:
     order, compared = _compared(sweep, results)
     workload, runs = next(iter(_by_workload(sweep, compared).items()))
     allocation, _ = _plots(workload, runs, order)
-    return [*_synthetic_notice(sweep), *headline_tables(sweep, results), *deployment(sweep, results), allocation]
+    return [*_synthetic_notice(sweep), *headline(sweep, results), allocation]
 
 
 def _compared(sweep: Sweep, results: Results) -> tuple[list[str], Results]:
@@ -74,7 +76,7 @@ def _exhibits(sweep: Sweep, results: Results) -> list[Exhibit]:
     by_trace = _by_workload(sweep, compared)
     plots = [_plots(workload, runs, order) for workload, runs in by_trace.items()]
     downloads = Links(title="Download the tables", links=table_links("."))
-    shown: list[Exhibit] = [*_synthetic_notice(sweep), *headline_tables(sweep, results), *deployment(sweep, results)]
+    shown: list[Exhibit] = [*_synthetic_notice(sweep), *headline(sweep, results)]
     shown += [downloads, *plots[0]]
     if len(by_trace) > 1:
         shown.append(_traces_table(sweep, by_trace, order))
@@ -90,7 +92,12 @@ def _by_workload(sweep: Sweep, results: Results) -> dict[str, dict[Case, Outcome
     return grouped
 
 
-def headline_tables(sweep: Sweep, results: Results) -> list[Table]:
+def headline(sweep: Sweep, results: Results) -> list[Table | Text]:
+    """Return what the terminal shows."""
+    return [*_headline_tables(sweep, results), *deployment(sweep, results)]
+
+
+def _headline_tables(sweep: Sweep, results: Results) -> list[Table]:
     """Return the ranking, and how each of the user's own policies compares with the others."""
     everyone = _rank_results(sweep, results)
     comparisons = [_comparison_table(each, everyone) for each in everyone if sweep.policies[each.policy].file]
@@ -99,29 +106,14 @@ def headline_tables(sweep: Sweep, results: Results) -> list[Table]:
 
 def deployment(sweep: Sweep, results: Results) -> list[Text]:
     """Return what it takes to run the best policy on a cluster: a scheduler's configuration, or a plugin."""
-    ranked = [each for each in _rank_results(sweep, results) if each.is_ranked]
-    if not ranked:
-        return []
-    configurations = {
-        each.policy: kube_scheduler.configuration(sweep.policies[each.policy].settings) for each in ranked
-    }
-    best, stock = ranked[0], next((each for each in ranked if configurations[each.policy]), None)
-    if stock and math.isclose(stock.allocation.mean, best.allocation.mean):
-        text = (
-            f"{stock.policy} {'ranks first' if stock is best else 'ties for first'}, and a stock kube-scheduler can "
-            "run it: merge the configuration below into the file of its --config. It turns off the default scores for "
-            "balance, images and spreading, which the simulator leaves out. It does not share GPUs by itself."
-        )
-        return [
-            Text(title=f"Running {stock.policy}", text=text),
-            Text(title="KubeSchedulerConfiguration", text=configurations[stock.policy] or "", verbatim=True),
-        ]
-    text = f"{best.policy} ranks first, but it needs a scheduler plugin, which nightrig does not ship. "
-    if stock:
-        text += f"The best here that needs none is {stock.policy}, {best.lead_over(stock)} points behind."
-    else:
-        text += "Add the policies LeastAllocated and MostAllocated to compare it with a stock kube-scheduler."
-    return [Text(title=f"Running {best.policy}", text=text)]
+    ranked = {each.policy: each for each in _rank_results(sweep, results) if each.is_ranked}
+
+    def lag(policy: str) -> str:
+        best, other = next(iter(ranked.values())), ranked[policy]
+        tied = math.isclose(other.allocation.mean, best.allocation.mean)
+        return "" if tied else f"{best.lead_over(other)} points behind"
+
+    return deploying.advice([sweep.policies[label] for label in ranked], lag)
 
 
 def _ranking_table(sweep: Sweep, everyone: Sequence[PolicyResult], results: Results) -> Table:
@@ -258,7 +250,3 @@ def _series(policy: str, by_seed: Array, first: int) -> Series:
     y, low, high = (func(by_seed[:, loads], axis=0).round(2).tolist() for func in (np.nanmean, np.nanmin, np.nanmax))
     band = {"low": low, "high": high} if len(by_seed) > 1 else {}
     return Series(name=policy, x=loads.astype(float).tolist(), y=y, **band)
-
-
-def _count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"

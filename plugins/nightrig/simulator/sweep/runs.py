@@ -1,27 +1,23 @@
-"""Compute a sweep's runs on all cores, and store each under a key made of everything that decides its result."""
+"""Compute the runs of a sweep that fills a cluster with pods."""
 
 import functools
 import hashlib
-import json
-import os
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nightrig import storage
 from nightrig.errors import SetupError
-from nightrig.simulator import files
 from nightrig.simulator.engine import arrivals, records, scoring
 from nightrig.simulator.engine.encoding import Cluster, Workload
 from nightrig.simulator.engine.records import Array, Context
 from nightrig.simulator.model import WHOLE_GPU
 from nightrig.simulator.policies.custom import CustomPolicy
 from nightrig.simulator.result import Result, curves_by_load
-from nightrig.simulator.settings import Settings
 from nightrig.simulator.simulation import Run
+from nightrig.simulator.sweep import cache
+from nightrig.simulator.sweep.cache import FinishedRun
 from nightrig.simulator.sweep.definition import Case, Sweep
 
 # Stored runs are reused only under the same version. Change it whenever a result changes, which
@@ -29,7 +25,6 @@ from nightrig.simulator.sweep.definition import Case, Sweep
 ENGINE_VERSION = "465843a36886387b"
 
 KINDS = ("CPU-only", "shared GPU", "one GPU", "several GPUs")
-_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -52,12 +47,6 @@ class Outcome:
         return float(known[-1]) if len(known) else 0.0
 
 
-class FinishedRun(NamedTuple):
-    case: Case
-    outcome: Outcome
-    computed: bool  # False if it came from storage.
-
-
 class Runner:
     """Runs cases. The constructor reads the traces and compiles the policies, to refuse bad input before any run."""
 
@@ -72,14 +61,8 @@ class Runner:
         self._custom = {label: CustomPolicy(file) for label, file in policy_files.items() if file}
         self._context = functools.lru_cache(maxsize=8)(self._make_context)
 
-    def run(self, jobs: int | None = None) -> Iterator[FinishedRun]:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        # Threads suffice, since the engine releases the GIL, and they cannot outlive a killed sweep.
-        pool = ThreadPoolExecutor(jobs or cores)
-        try:
-            yield from pool.map(self._load_or_compute, self._cases)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    def run(self, jobs: int | None = None) -> Iterator[FinishedRun[Case, Outcome]]:
+        return cache.in_parallel(self._load_or_compute, self._cases, jobs)
 
     def _prepare(self, name: str, cluster: Cluster) -> Workload:
         source = self._sweep.traces[name]
@@ -94,15 +77,16 @@ class Runner:
     def _make_context(self, workload: str, policy: str) -> Context:
         return scoring.context_for(self._workloads[workload], self._sweep.policies[policy].settings)
 
-    def _load_or_compute(self, case: Case) -> FinishedRun:
+    def _load_or_compute(self, case: Case) -> FinishedRun[Case, Outcome]:
         settings, custom = self._sweep.settings(case), self._custom.get(case.policy)
-        key = _key(self._digests[case.workload], settings, custom.digest if custom else "")
-        if stored := _load(key):
-            return FinishedRun(case, stored, computed=False)
-        given = (self._workloads[case.workload], self._context(case.workload, case.policy), settings)
-        outcome = _outcome(custom.run(*given) if custom else Run(*given).result)
-        _save(key, outcome)
-        return FinishedRun(case, outcome, computed=True)
+
+        def compute() -> dict[str, Any]:
+            given = (self._workloads[case.workload], self._context(case.workload, case.policy), settings)
+            outcome = _outcome(custom.run(*given) if custom else Run(*given).result)
+            return vars(outcome) | {"curves": nan_to_none(outcome.curves)}
+
+        inputs = [self._digests[case.workload], custom.digest if custom else "", vars(settings)]
+        return FinishedRun(case, *cache.load_or_compute(ENGINE_VERSION, inputs, compute, _parse))
 
 
 def _outcome(result: Result) -> Outcome:
@@ -124,31 +108,11 @@ def _content_digest(workload: Workload) -> str:
     return digest.hexdigest()
 
 
-def _key(content: str, settings: Settings, custom_policy: str) -> str:
-    described = json.dumps([ENGINE_VERSION, content, custom_policy, vars(settings)], sort_keys=True)
-    return hashlib.sha256(described.encode()).hexdigest()[:32]
-
-
-def _load(key: str) -> Outcome | None:
-    """Return a stored run, or None if it is absent or its file is damaged."""
-    try:
-        stored = json.loads(storage.read(f"{_folder()}/{key}.json"))
-        if stored.pop("format") != _FORMAT:
-            return None
-        return Outcome(**stored | {"curves": np.array(stored["curves"], float)})
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return None
-
-
-def _save(key: str, outcome: Outcome) -> None:
-    stored = {"format": _FORMAT, **vars(outcome), "curves": nan_to_none(outcome.curves)}
-    files.write(_folder(), {f"{key}.json": json.dumps(stored).encode()})
+def _parse(stored: dict[str, Any]) -> Outcome:
+    fields: dict[str, Any] = stored | {"curves": np.array(stored["curves"], float)}
+    return Outcome(**fields)
 
 
 def nan_to_none(values: Array) -> list[object]:
     """Return plain lists, with None for NaN."""
     return list(np.where(np.isnan(values), np.array(None), values).tolist())
-
-
-def _folder() -> str:
-    return storage.url("simulator", "runs", ENGINE_VERSION)

@@ -1,5 +1,6 @@
 """`simulator_sweep`: its operators in this process, and the whole DAG through `nightrig run`."""
 
+import io
 import json
 import re
 import subprocess
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pendulum
+import pyarrow.parquet as pq
 import pytest
 
 from nightrig import paths, storage
@@ -20,6 +22,7 @@ from tests.support.simulator.shared import read_table
 pytestmark = pytest.mark.slow
 
 SWEEP = "nodes: trace\ntraces: trace\npolicies: [FGD, {name: my mix, args: -FGD 7 -BestFit 3}]\nseeds: 1-3\ntune: 1.3\n"
+REPLAYS = "jobs: synthetic:jobs\ntarget: 1m\nclusters: {add: [8, 40], cpu: 96, memory: 1Ti, gpus: 8, model: A100}\n"
 
 
 @pytest.fixture
@@ -111,6 +114,28 @@ def test_the_report_says_which_seeds_and_policies_it_compares(dag_run):
     assert "Compared on seeds 2-3. Left out, since only some of the policies have run there: seeds 1, 4." in last
     assert "Not ranked, for lack of a shared seed: 01-Random has seed 9." in last
     assert "means over seeds 2-3," in last
+
+
+def test_a_night_reshuffles_the_jobs_of_replays_and_a_manual_run_needs_no_seed(dag_run, tmp_path, monkeypatch):
+    monkeypatch.setenv("NIGHTRIG_STORAGE", f"memory://{tmp_path}")
+    monkeypatch.setenv("NIGHTRIG_HOME", str(tmp_path / "home"))
+    dag_run(policies="LeastWaste", seeds=1)  # Before the file held replays.
+    (tmp_path / "small.yaml").write_text(REPLAYS)
+    step, _ = dag_run(background=object())
+    assert step.summary.startswith("2 replays of 6,000 jobs, as recorded. Full report")
+    assert sorted(file.name for file in (tmp_path / "home/sweeps/small").iterdir()) == sorted(
+        each.href.rpartition("/")[2] for each in step.exhibits[-1].links
+    )
+    dag_run("backfill", "2026-01-01")
+    step, output = dag_run("scheduled", "2026-01-03")
+    assert step.summary.startswith("Added seed 44, which makes 6 replays of 6,000 jobs, as recorded and reshuffled")
+    answer, table, *_, links = step.exhibits
+    assert "within 60 s: 40 (each 8x A100), with BestFit." in answer.text
+    assert (table.columns[-1], table.rows) == ("Reshuffled", [["BestFit", "40", "+40", "0", "0", "40"]])
+    assert [each.href.rpartition("/")[2] for each in links.links] == ["report.html", "replays.csv", "replays.parquet"]
+    stored = pq.read_table(io.BytesIO(storage.read(output["table"])))
+    assert stored["seed"].to_pylist() == [None, 42, 44] * 2
+    assert len(set(stored["wait_p95"].to_pylist()[:3])) == 3
 
 
 def test_a_negative_seed_that_an_earlier_release_stored_still_shows(sweep):
