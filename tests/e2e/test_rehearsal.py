@@ -116,16 +116,22 @@ def test_a_checkouts_faults_are_not_masked_and_do_not_outlast_the_rollback(own_s
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize(("line", "stage"), [("M1 ", "scenario_from"), ("Kubernetes: done", "install")])
-def test_ctrl_c_leaves_a_report_and_nothing_else(own_sandbox, rehearse, tmp_path, line, stage):
+def test_ctrl_c_leaves_a_report_and_nothing_else(own_sandbox, rehearse, tmp_path):
     running = rehearse("mpi-operator", "v0.8.2", "v0.8.2")
-    running.read_until(line)
-    if stage == "install":
-        (state,) = tmp_path.glob("home/*/sandbox")
-        Sandbox(state).kubectl("wait", "--for=create", "crd/mpijobs.kubeflow.org", "--timeout=120s")
+    running.read_until("M1 ")
     running.process.send_signal(signal.SIGINT)
     assert running.finish().code == 130
-    assert (data(tmp_path)["verdict"], not_passed(data(tmp_path))[stage]) == ("interrupted", "interrupted")
+    assert (data(tmp_path)["verdict"], not_passed(data(tmp_path))["scenario_from"]) == ("interrupted", "interrupted")
+
+
+@pytest.mark.soak
+def test_the_next_rehearsal_deletes_a_killed_ones_sandbox(own_sandbox, rehearse, tmp_path):
+    for number, code in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGTERM, 130)):
+        running = rehearse("mpi-operator", "v0.8.2", "v0.8.2")
+        running.read_until("starting Kubernetes: done")
+        running.process.send_signal(number)
+        assert running.finish().code == code
+        assert len(list(tmp_path.glob("home/*/sandbox"))) == (number == signal.SIGKILL)
 
 
 @pytest.mark.soak
