@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -176,6 +177,51 @@ def test_an_anonymous_capture_keeps_the_links_and_none_of_the_names(capture):
     by_name = {each["metadata"]["name"]: each for each in queues()}
     flavors = [by_name[next(iter(gpu_quotas(by_name[row["queue"]])))] for row in rows() if row["queue"]]
     assert [each["spec"]["nodeLabels"][f"{GPU}.product"] for each in flavors] == ["A100"] * 3 + ["T4-SHARED"]
+
+
+def replayed(cli, printed):
+    """Run the replay that a capture suggests, and return its jobs."""
+    cli(*shlex.split(printed.splitlines()[-1].removeprefix("Next:  nightrig ")))
+    return rows("capture/replay")
+
+
+@pytest.mark.parametrize("flags", [[], ["--anonymize"]])
+def test_a_replay_reads_the_capture_as_it_is(capture, cli, flags):
+    found = replayed(cli, capture(NODES + QUEUES + JOBS, *flags))
+    large, small = ("node-000001", "node-000000") if flags else ("large", "small")
+    # The TrainJob's 3 GPUs exceed the quota of 8 until the first job ends.
+    assert [(row["wait"], row["reason"]) for row in found] == [("0", "")] * 2 + [("1080", "quota")] + [("0", "")] * 2
+    assert [row["nodes"] for row in found[2:4]] == ["|".join([large] * 3), small]
+
+
+def labelled(made, labels):
+    return made | {"metadata": made["metadata"] | {"labels": made["metadata"]["labels"] | labels}}
+
+
+@pytest.mark.parametrize(
+    ("labels", "product"),
+    [
+        ({"gpu-type": "fast"}, {"product": "A100"}),
+        ({"cloud.google.com/gke-accelerator": "nvidia-tesla-a100"}, {"product": "A100"}),
+        ({"gpu-type": "fast"}, {}),
+    ],
+)
+def test_a_flavor_keeps_its_nodes_whatever_its_label_is_called(capture, cli, labels, product):
+    objects = [
+        labelled(node("large", product, {GPU: "8"}), labels | {"price": "spot"}),
+        of_kueue("ResourceFlavor", "fast", spec={"nodeLabels": labels}),
+        of_kueue("ResourceFlavor", "spot", spec={"nodeLabels": {"price": "spot"}}),
+        cluster_queue("training", group("spot", **quotas()), group("fast", **{GPU: {"nominalQuota": "8"}})),
+    ]
+    (found,) = replayed(cli, capture([*objects, QUEUES[-1], *JOBS[:2]]))
+    assert found["nodes"] == "large|large"
+
+
+def test_a_flavor_of_all_nodes_does_not_keep_jobs_off_those_without_gpus(capture, caplog):
+    nodes = [labelled(each, {"price": "spot"}) for each in (NODES[0], node("plain", {}, {}))]
+    capture([*nodes, of_kueue("ResourceFlavor", "fast", spec={"nodeLabels": {"price": "spot"}}), QUEUES[5], JOBS[0]])
+    assert queues()[0]["spec"] == {}
+    assert "'fast': its nodeLabels stand for no single GPU model" in caplog.text
 
 
 def test_a_launcher_does_not_push_workers_off_their_nodes():

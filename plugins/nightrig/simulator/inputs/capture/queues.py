@@ -106,13 +106,18 @@ class Queues:
         if not self.count("ClusterQueue"):
             return []
         converted = list(self._missing_flavors(unmodelled))
+        gpu_flavors = {
+            flavor.name
+            for entry in self._entries.values()
+            for group in entry.parsed.spec.resource_groups
+            if {*GPU_RESOURCES, objects.GPU_COUNT}.intersection(group.covered_resources)
+            for flavor in group.flavors
+        }
         for key in sorted(self._entries, key=lambda key: (KINDS.index(key[0]), key)):
             manifest, parsed, place = self._entries[key]
             manifest = copy.deepcopy(manifest)
-            if parsed.spec.node_labels and not parsed.spec.node_labels.keys() & set(objects.MODEL_LABELS):
-                models = converter.models(self.node_labels(key[2]))
-                if len(models) == 1 and "" not in models:  # A trace's nodes have a model, and no labels.
-                    manifest["spec"]["nodeLabels"][objects.NVIDIA_MODEL] = models.pop()
+            if parsed.spec.node_labels and key[2] in gpu_flavors:
+                _select_by_model(manifest["spec"], converter.models(self.node_labels(key[2])), unmodelled, place)
             if parsed.spec.resource_groups:
                 groups = manifest["spec"]["resourceGroups"]
                 for group in groups:
@@ -161,6 +166,20 @@ class Queues:
                 flavor["resources"].insert(position, {"name": NVIDIA_GPU, **total})
         covered = (NVIDIA_GPU if name == SHARED_GPU else name for name in group["coveredResources"])
         group["coveredResources"] = list(dict.fromkeys(covered))
+
+
+def _select_by_model(spec: dict[str, Any], models: set[str], unmodelled: objects.Unmodelled, place: Place) -> None:
+    """Make a flavor name the model of the nodes that it selects, since a trace's nodes have no labels.
+
+    A replay takes the first label that looks like a model, and the value of one such as `gpu-type` need not be one.
+    """
+    if len(models) > 1 or "" in models:
+        del spec["nodeLabels"]
+        unmodelled.note("its nodeLabels stand for no single GPU model, so the flavor is written for any node", place)
+    elif models:
+        (model,), labels = models, spec["nodeLabels"]
+        key = next((each for each in objects.MODEL_LABELS if labels.get(each) == model), objects.NVIDIA_MODEL)
+        spec["nodeLabels"] = {key: model} | {name: value for name, value in labels.items() if name != key}
 
 
 def _merge_gpu_groups(groups: list[dict[str, Any]], unmodelled: objects.Unmodelled, place: Place) -> None:

@@ -1,7 +1,7 @@
 """Turn what a pod asks for in slices into a fraction of a card, and its choice of nodes into GPU models."""
 
 import functools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 from nightrig.simulator.inputs import objects
@@ -75,8 +75,9 @@ def read(template: Template, place: Place, owner: Model, owner_place: Place) -> 
 class Converter:
     """Converts requests and quotas for one cluster's nodes."""
 
-    def __init__(self, hosts: Iterable[Host], unmodelled: objects.Unmodelled) -> None:
+    def __init__(self, hosts: Collection[Host], unmodelled: objects.Unmodelled) -> None:
         self._hosts = {host.node.name: host for host in hosts if host.node.gpu}
+        self._without_gpus = [host for host in hosts if not host.node.gpu]
         self._unmodelled = unmodelled
         self._gpu_spec = functools.cache(self._find_gpu_spec)
         self._slicings = functools.cache(self._find_slicings)
@@ -117,7 +118,10 @@ class Converter:
         return self._slicings(_Choice(selector, resource), ())
 
     def models(self, selector: Labels) -> set[str]:
-        return {host.node.model for host in self._chosen(_Choice(selector))}
+        """Return the models of the GPU nodes with these labels, and "" if a model would only exclude CPU nodes."""
+        chosen = self._chosen(_Choice(selector))
+        is_general = len(chosen) == len(self._hosts) and any(_has(host, selector) for host in self._without_gpus)
+        return {host.node.model for host in chosen} | ({""} if is_general else set())
 
     def _chosen(self, choice: _Choice) -> list[Host]:
         hosts = list(self._hosts.values())
