@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from nightrig.search.pod.worker import Worker
 from tests.released import api_server
 from tests.support.search.estimators import Witness
 from tests.support.search.local import X, assert_same_results, y
-from tests.support.search.resuming import counted_fits, halving
+from tests.support.search.resuming import counted_fits, fits_of_halving, halving
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
@@ -138,6 +139,22 @@ def test_a_search_that_is_resumed_twice_equals_an_uninterrupted_one_and_repeats_
     assert sum(each["candidates"] for each in loaded.workers_) == len(wanted)
     loaded.delete()
     assert not Path(search.uri).exists()
+
+
+def test_another_process_resumes_a_search_without_having_its_code(cluster, tmp_path):
+    search = cluster.start(halving(folder=tmp_path).set_params(scoring=lambda fitted, X: fitted.value), X)
+    cluster.work(candidates=3)
+    search.cancel()
+    script = (
+        "import sys; from nightrig.search import ParallelSearch;"
+        "search = ParallelSearch.load(sys.argv[1], kubeconfig=sys.argv[2]);"
+        "print(len(search.partial_results()['params']), search.resume(workers=1).job_name, 'tests' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, search.uri, cluster.kubeconfig], cwd=tmp_path)
+    assert not search.cancelled()
+    assert printed.decode().split() == ["3", search.job_name, "False"]
+    assert len(cluster.work()) == 10
+    assert (search.best_params_, counted_fits(tmp_path)) == ({"value": 9}, fits_of_halving())
 
 
 def test_resume_changes_the_given_options_and_keeps_the_others(cluster):
