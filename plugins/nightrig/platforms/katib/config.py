@@ -11,7 +11,7 @@ from nightrig.platforms.katib.spec import SPEC
 
 class Algorithms(NamedTuple):
     search: list[str]
-    early_stopping: list[str]
+    early_stopping: dict[str, str]  # The image of each.
 
 
 def read_algorithms(get: Callable[..., Any]) -> Algorithms | None:
@@ -24,8 +24,8 @@ def read_algorithms(get: Callable[..., Any]) -> Algorithms | None:
         config = get("configmap/katib-config", namespace=namespace)
     documents = yamlfile.parse(objects.get_in(config, "data", "katib-config.yaml") or "", "ConfigMap katib-config")
 
-    def names(section: str) -> list[str]:
+    def images(section: str) -> dict[str, str]:
         entries = objects.get_in(documents[0].value, "runtime", section) if documents else None
-        return [each["algorithmName"] for each in entries or []]
+        return {each["algorithmName"]: each.get("image") or "" for each in entries or []}
 
-    return Algorithms(search, names("earlyStoppings")) if (search := names("suggestions")) else None
+    return Algorithms(list(search), images("earlyStoppings")) if (search := images("suggestions")) else None

@@ -66,7 +66,11 @@ def goal_experiment(extras: Sequence[Object]) -> Object:
 
 
 def early_stopping_experiment(
-    extras: Sequence[Object], params: Mapping[str, Any], namespace: str, get: Callable[..., Any]
+    extras: Sequence[Object],
+    params: Mapping[str, Any],
+    namespace: str,
+    get: Callable[..., Any],
+    apply_profile: Callable[[Object], Object],
 ) -> Object:
     """Return the bundled Experiment that has a trial stopped. Unless the param insists, the cluster must suit it."""
     if params.get("early_stopping") is False:
@@ -83,6 +87,8 @@ def early_stopping_experiment(
         raise NotApplicable(f"this cluster's Katib has no early-stopping algorithm {wanted}")
     if objects.get_in(get(f"namespace/{namespace}"), "metadata", "labels", _POD_SECURITY) == "restricted":
         raise NotApplicable("Pod Security restricted refuses Katib's early-stopping container")
+    if reason := _why_unpullable(offered.early_stopping[wanted], apply_profile):
+        raise NotApplicable(f"{reason}. If the image can be pulled all the same, set the param early_stopping")
     return manifest
 
 
@@ -95,7 +101,7 @@ def algorithms(params: Mapping[str, Any], get: Callable[..., Any]) -> list[str]:
         spec = each.body["spec"]
         _require_offered(each, "algorithm", spec["algorithm"]["algorithmName"], offered.search)
         if stopping := spec.get("earlyStopping"):
-            _require_offered(each, "early-stopping algorithm", stopping["algorithmName"], offered.early_stopping)
+            _require_offered(each, "early-stopping algorithm", stopping["algorithmName"], [*offered.early_stopping])
     return [*offered.search, *offered.early_stopping]
 
 
@@ -125,6 +131,17 @@ def _read_extras(params: Mapping[str, Any]) -> dict[str, Manifest]:
 
 def _find(extras: Sequence[Object], name: str) -> Object | None:
     return next((each["manifest"] for each in extras if each["name"] == name), None)
+
+
+def _why_unpullable(image: str, apply_profile: Callable[[Object], Object]) -> str:
+    """Return what the profile says that a pod needs to pull the early-stopping image, and Katib's pod lacks, or ""."""
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": _EARLY_STOPPING}}
+    at_site = apply_profile(pod | {"spec": {"containers": [{"name": _EARLY_STOPPING, "image": image}]}})["spec"]
+    if (mirrored := at_site["containers"][0]["image"]) != image:
+        return f"katib-config names the early-stopping image {image}, which the profile would pull as {mirrored}"
+    if at_site.get("imagePullSecrets"):
+        return "the profile has pull_secrets, and Katib runs early stopping under a new service account that has none"
+    return ""
 
 
 def _require_offered(manifest: Manifest, what: str, wanted: str, offered: Sequence[str]) -> None:

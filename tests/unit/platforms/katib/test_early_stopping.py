@@ -1,3 +1,4 @@
+import functools
 import json
 
 import pytest
@@ -5,9 +6,12 @@ import pytest
 from nightrig.errors import CheckFailed, NotApplicable, SetupError
 from nightrig.kube.api.errors import ApiError
 from nightrig.platforms.katib import early_stopping, manifests
+from nightrig.profiles import tailoring
+from nightrig.profiles.model import Settings
 
 PARAMS = {"experiments": None, "early_stopping": None}
 OWN = {"experiments": "katib_e2e"}
+IMAGE = "images.example.com/katib/service:1"
 OBJECTIVE = {"type": "minimize", "objectiveMetricName": "loss"}
 RULE = {"name": "loss", "comparison": "greater", "value": "0.3", "startStep": 2}
 
@@ -15,7 +19,8 @@ RULE = {"name": "loss", "comparison": "greater", "value": "0.3", "startStep": 2}
 def cluster(stopping=("medianstop",), may_read=True, security="baseline"):
     """Return a `get` for a cluster with these early-stopping algorithms."""
     names = {"suggestions": ["random"], "earlyStoppings": stopping}
-    config = {"runtime": {section: [{"algorithmName": name} for name in each] for section, each in names.items()}}
+    entries = {key: [{"algorithmName": name, "image": IMAGE} for name in each] for key, each in names.items()}
+    config = {"runtime": entries}
 
     def get(resource, **_):
         if resource.startswith("namespace/"):
@@ -27,16 +32,19 @@ def cluster(stopping=("medianstop",), may_read=True, security="baseline"):
     return get
 
 
-def submitted(get, **params):
+def submitted(get, profile=None, **params):
     params = PARAMS | params
+    apply_profile = functools.partial(tailoring.tailored, Settings.model_validate(profile or {}))
     manifests.algorithms(params, get)
-    return manifests.early_stopping_experiment(manifests.extras(params, "abc"), params, "ns", get)
+    return manifests.early_stopping_experiment(manifests.extras(params, "abc"), params, "ns", get, apply_profile)
 
 
 @pytest.mark.parametrize(
     ("get", "params"),
     [
         (cluster(), {}),
+        (cluster(), {"profile": {"registry_mirror": "images.example.com"}}),
+        (cluster(), {"profile": {"pull_secrets": "key"}, "early_stopping": True}),
         (cluster(), OWN | {"early_stopping": True}),
         (cluster(may_read=False, security="restricted"), {"early_stopping": True}),
     ],
@@ -51,6 +59,8 @@ def test_the_bundled_experiment_runs_where_it_can_or_is_asked_for(get, params):
         (cluster(stopping=[]), {}, "has no early-stopping algorithm medianstop"),
         (cluster(may_read=False), {}, "cannot be read.*set the param early_stopping"),
         (cluster(security="restricted"), {}, "restricted refuses"),
+        (cluster(), {"profile": {"registry_mirror": "mirror.example.com"}}, "pull as mirror.example.com/katib"),
+        (cluster(), {"profile": {"pull_secrets": "key"}}, "new service account.*set the param early_stopping"),
         (cluster(), {"early_stopping": False}, "is false"),
         (cluster(), OWN, "only with the param"),
     ],
