@@ -54,6 +54,8 @@ def _outcome(before: Status | None, after: Status | None, *, is_conclusive: bool
         return Outcome.FAILS_ON_BOTH
     if before is after:
         return Outcome.SAME
+    if before is Status.NOT_APPLICABLE and after in _FAILED:  # The upgrade would turn a green run red.
+        return Outcome.REGRESSED
     if before is not Status.PASSED:
         return Outcome.FIXED if before in _FAILED and after is Status.PASSED else Outcome.CHANGED
     if after in (Status.ERROR, Status.INTERRUPTED) or (after in (None, Status.NOT_RUN) and not is_conclusive):

@@ -16,7 +16,9 @@ from tests.support.rehearsals import run
         ("passed", "not_run", "undecided"),
         ("failed", "failed", "fails_on_both"),
         ("failed", "passed", "fixed"),
-        ("not_applicable", "failed", "changed"),
+        ("not_applicable", "failed", "regressed"),
+        ("not_applicable", "passed", "changed"),
+        ("not_run", "failed", "changed"),
     ],
 )
 def test_outcomes(before, after, outcome):
