@@ -67,12 +67,9 @@ def trainer_e2e() -> None:
         task_id="no_runtime", check="T1", manifest=manifests.job_without_runtime, message=checks.RUNTIME_NOT_FOUND
     )
 
-    jobs = PrepareOperator(task_id="prepare", prepare=real_jobs.to_submit)
-    chain(
-        PrepareOperator(task_id="read", prepare=real_jobs.as_written),
-        ApplyOperator(task_id="companions", manifest=real_jobs.companions),
-        jobs,
-    )
+    files = PrepareOperator(task_id="read", prepare=real_jobs.as_written)
+    companions = files >> ApplyOperator(task_id="companions", manifest=real_jobs.companions)
+    jobs = companions >> PrepareOperator(task_id="prepare", prepare=real_jobs.to_submit)
     real.expand_kwargs(jobs.output)
 
     runtime = ApplyOperator(task_id="runtime", manifest=manifests.shell_runtime)
