@@ -17,7 +17,7 @@ from nightrig.runtime.run import Mode, Plan, Run
 
 
 class SurveyOperator(StepOperator):
-    """Make a survey. It passes whatever it finds, and its output is for each check's `SurveyCheckOperator`."""
+    """Make a survey. It passes whatever it finds, and leaves the results for each check's `SurveyCheckOperator`."""
 
     def __init__(self, *, survey: Survey, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -42,7 +42,11 @@ class SurveyOperator(StepOperator):
         attempt.boundary.learn_around(found.evidence.objects, is_from_cluster=True)  # A log may show a Secret's value.
         step.summary, step.versions = found.summary, found.versions
         step.exhibits, step.warnings, step.evidence = list(found.exhibits), list(found.warnings), [found.evidence]
-        return [each.model_dump(mode="json", exclude_defaults=True) for each in found.results]
+        by_check: dict[str, list[Any]] = {}
+        for each in found.results:
+            by_check.setdefault(each.check, []).append(each.model_dump(mode="json", exclude_defaults=True))
+        for check, results in by_check.items():  # Apart, so that each check's task reads only its own.
+            attempt.context["ti"].xcom_push(check, attempt.boundary.seal(results))
 
     def _examples(self, run: Run) -> list[Manifest]:
         return [Manifest(each, self.task_id) for each in self.survey.examples(run.params, run.owner.suffix)]
@@ -59,9 +63,9 @@ class SurveyCheckOperator(StepOperator):
 
     def perform(self, attempt: Attempt) -> Any:
         step = attempt.step
-        results = attempt.boundary.receive(attempt.context["ti"].xcom_pull(task_ids=self._survey_task)) or []
+        results = attempt.boundary.receive(attempt.context["ti"].xcom_pull(task_ids=self._survey_task, key=self.check))
         own = {"task_id": step.task_id, "map_index": step.map_index}
-        step.parts = [Step.model_validate(each | own) for each in results if each["check"] == self.check]
+        step.parts = [Step.model_validate(each | own) for each in results or []]
         if not step.parts:
             raise Inconclusive(f"Task {self._survey_task} has no result for {self.check}. Clear the whole run.")
         counts = Counter(each.status for each in step.parts)
