@@ -71,7 +71,8 @@ def _iter_problems(run: Run, platform: Platform) -> Iterator[str]:
     if absent or unserved:
         return
     yield from _unknown_fields(run)
-    submitted = _of_existing_kinds(manifests)
+    permitted = (plan for task, plan in _plans(run) if plan.manifests and not why_not_permitted(run, task))
+    submitted = _of_existing_kinds([each for plan in permitted for each in plan.manifests])
     if rules := access.missing(cluster, _permissions(run, needed, submitted)):
         role = f"Role in namespace {run.namespace}" if run.named_namespace else "ClusterRole"
         other_way = "" if run.named_namespace else "\nOr name an existing namespace in the `namespace` param."
@@ -84,7 +85,9 @@ def _iter_problems(run: Run, platform: Platform) -> Iterator[str]:
 
 def why_not_permitted(run: Run, task: Task) -> str:
     """Return why an `if_permitted` task is not applicable, or an empty string if it can run."""
-    wanted = task.plan(run, Mode.ONLINE).permissions if task.if_permitted else []
+    plan = task.plan(run, Mode.ONLINE) if task.if_permitted else Plan()
+    served = [each for each in plan.manifests if run.cluster.kinds.served(objects.group_kind(each.body))]
+    wanted = [*plan.permissions, *_permissions_to_submit(run, served)]
     if not (wanted and (rules := access.missing(run.cluster, wanted))):
         return ""
     is_local = not run.has_own_namespace and all(each.kind.namespaced for each in wanted)
@@ -127,15 +130,19 @@ def _site_problems(run: Run) -> list[str]:
 
 
 def _permissions(run: Run, needed: Sequence[Kind], submitted: Sequence[Manifest]) -> Iterator[Permission]:
-    kinds = run.cluster.kinds
     if run.has_own_namespace:
         yield from (Permission(NAMESPACE, "", run.namespace, verb) for verb in _OWNER_VERBS)
+    yield from _permissions_to_submit(run, submitted)
+    yield from (Permission(kind, "", run.namespace, verb) for kind in needed for verb in ("get", "list", "watch"))
+    yield from (each for task, plan in _plans(run) if not task.if_permitted for each in plan.permissions)
+
+
+def _permissions_to_submit(run: Run, submitted: Sequence[Manifest]) -> Iterator[Permission]:
+    kinds = run.cluster.kinds
     for each in submitted:
         yield from (Permission(kinds.of(each.body), "", run.namespace, verb) for verb in (*_OWNER_VERBS, "patch"))
         wrapped = (kinds.served(name) for spec in platforms.specs() for name in spec.wrapped_kinds(each.body))
         yield from (Permission(kind, "", run.namespace, "create") for kind in wrapped if kind)
-    yield from (Permission(kind, "", run.namespace, verb) for kind in needed for verb in ("get", "list", "watch"))
-    yield from (each for task, plan in _plans(run) if not task.if_permitted for each in plan.permissions)
 
 
 def planned_manifests(run: Run) -> list[Manifest]:

@@ -67,6 +67,26 @@ def test_doctor_says_for_each_scenario_what_is_missing_and_creates_nothing(
     assert sandbox.kubectl("get", "-n", namespace, "all,configmaps,secrets", "-oname") == before
 
 
+OPTIONAL = """
+from nightrig import ApplyOperator, scenario
+
+@scenario(checks={"O1": "A ConfigMap is accepted", "O2": "A quota is accepted"})
+def optional():
+    for check, kind in (("O1", "ConfigMap"), ("O2", "ResourceQuota")):
+        manifest = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "optional"}}
+        ApplyOperator(task_id=check, check=check, manifest=manifest, if_permitted=True)
+
+optional()
+"""
+
+
+def test_an_optional_object_that_the_role_may_not_create_is_not_applicable(nightrig, namespace, as_tenant, tmp_path):
+    (tmp_path / "optional.py").write_text(OPTIONAL)
+    result = nightrig("run", "optional.py", "--conf", json.dumps({"namespace": namespace}), *as_tenant)
+    assert (result.code, result.statuses("optional")) == (0, {"O1": "passed", "O2": "not_applicable"})
+    assert "resources: [resourcequotas], verbs: [create" in result.record("optional").checks[1].summary
+
+
 @pytest.mark.soak
 def test_every_scenario_passes_under_the_role(sandbox, nightrig, namespace, as_tenant, tmp_path):
     flags = [*site.profile(tmp_path, namespace=namespace, timeout=900), *as_tenant]
