@@ -32,6 +32,8 @@ spec:
         - {name: USER, value: probe} # The user has no name in the image, and PyTorch asks for one.
         - {name: OMP_NUM_THREADS, value: "1"}
         - {name: NCCL_DEBUG, value: WARN}
+        # These allocations need NUMA calls that seccomp can deny, and NCCL before 2.26.5 does not fall back.
+        - {name: NCCL_CUMEM_HOST_ENABLE, value: "0"}
       resources:
         requests: {cpu: 50m, memory: 128Mi}
         limits: {cpu: "2", memory: 4Gi}

@@ -153,7 +153,8 @@ def probe(request, found):
     report(found, torch=str(torch.__version__), runtime=torch.version.cuda or getattr(torch.version, "hip", "") or "")
     devices = [torch.device("cpu")]
     if request["gpus"]:
-        report(found, torch_gpus=torch.cuda.device_count())
+        # device_count() asks NVML, which also counts GPUs on which CUDA cannot start.
+        report(found, torch_gpus=torch.cuda.device_count() if torch.cuda.is_available() else 0)
         if found["torch_gpus"] != request["gpus"]:  # Any further GPU is someone else's.
             return
         devices = [torch.device("cuda", each) for each in range(request["gpus"])]

@@ -103,7 +103,7 @@ def sees_no_gpus(node: NodeResult) -> str:
 
 
 def multiplies(node: NodeResult) -> str:
-    """Require on each device the checksum that we work out here, and the same product at every repeat."""
+    """Require on each device the checksum that we work out here, and the same product after each batch of repeats."""
     reading, size = node.probe.reading, manifests.MATRIX_SIZES[node.device]
     if node.probe.error or not (reading and node.slowest) or len(reading.products) != max(1, node.asked):
         raise _error_of(node.probe)
@@ -208,6 +208,11 @@ def _why_other_gpus(reading: Reading, asked: int) -> Iterator[str]:
         yield f"The image's PyTorch {reading.torch} is built without CUDA. Give another `image`."
     elif reading.driver_error:
         yield f"The container has device files, but {reading.driver_error}."
+    elif reading.cuda_gpus and not reading.torch_gpus:
+        yield (
+            f"The driver, which supports CUDA up to {reading.cuda}, shows a GPU, but the image's PyTorch for CUDA "
+            f"{reading.runtime} cannot use it. Give an `image` that suits the driver, or upgrade the driver."
+        )
 
 
 def _source(node: NodeResult, check: str, trials: Trials | None) -> Outcome | Trial:

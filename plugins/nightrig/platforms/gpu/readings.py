@@ -127,6 +127,9 @@ def _of_program(ended: Object) -> Outcome:
     error: NightrigError | None = None
     if reading and reading.error.startswith("ModuleNotFoundError"):
         error = Inconclusive(f"The probe cannot run in this image: {reading.error}. Give an `image` with PyTorch.")
+    elif reading and "no kernel image is available" in reading.error:
+        built = f"PyTorch {reading.torch} is not built for this model of GPU"
+        error = Inconclusive(f"The probe cannot run in this image: {built}. Give an `image` that is.")
     elif reading and reading.error:
         error = CheckFailed(f"The probe raised {reading.error}")
     elif ended.get("exitCode"):

@@ -47,6 +47,8 @@ def said(step):
         (report(gpus=0, torch_gpus=0), "pfp-", "the container got no device"),
         (report(torch_gpus=0, runtime=""), "pfp-", "built without CUDA"),
         (report(torch_gpus=0, driver_error="cuInit gives 999"), "pfp-", "has device files, but cuInit gives 999"),
+        (report(torch_gpus=0, cuda="11.4"), "pfp-", "up to 11.4, shows a GPU, but the image's PyTorch for CUDA 12.8"),
+        (report(products=[], error="CUDA error: no kernel image is available"), "pppe", "not built for this model"),
         (report(torch_gpus=None, error="ModuleNotFoundError: torch"), "pep-", "Give an `image` with PyTorch"),
         (report(products=[], error="RuntimeError: uncorrectable ECC error"), "pppf", "uncorrectable ECC"),
         (report(products=[]), "pppf", "lacks this result"),
