@@ -86,8 +86,8 @@ def _addons_for(children: Sequence[ChildProcess]) -> Sequence[AddonRequest]:
     return addons_serving(kind for child in children for plan in child.plans for kind in plan.kinds)
 
 
-def _images_for(child: ChildProcess) -> list[str]:
-    scenarios = {plan.dag_id.partition("__")[0] for plan in child.plans}
+def _images_for(children: Sequence[ChildProcess]) -> list[str]:
+    scenarios = {plan.dag_id.partition("__")[0] for child in children for plan in child.plans}
     return [image for spec in platforms.specs() if spec.scenario in scenarios for image in spec.sandbox_images]
 
 
@@ -101,21 +101,25 @@ def _sandbox(chosen: Sequence[AddonRequest], children: Sequence[ChildProcess]) -
     }
     wanted = merge_requests([*chosen, *_addons_for(children)])
     # One that integrates with others has webhooks for every pod and Job, so it must not start during any scenario.
-    for_all = wanted if any(find(each.name).integrates_with for each in wanted) else chosen
+    # Installing another restarts it, and only the caller that did so waits for that. So they share one installation.
+    is_shared = any(find(each.name).integrates_with for each in wanted)
+    groups = [children] if is_shared else [[each] for each in children]
 
-    def start(child: ChildProcess) -> None:
+    def start(group: Sequence[ChildProcess]) -> None:
         problem = "The sandbox could not be prepared."
         try:
-            sandbox.install([*for_all, *_addons_for([child])], images=_images_for(child))
-            child.start(connection)
+            sandbox.install([*chosen, *_addons_for(group)], images=_images_for(group))
+            for child in group:
+                child.start(connection)
             problem = ""
         except SetupError as error:
             problem = str(error)
         finally:
             if problem:
-                child.interrupt(problem)
+                for child in group:
+                    child.interrupt(problem)
 
     with sandbox.borrowed(later=[] if sandbox.running else wanted):
-        for child in children:
-            threading.Thread(target=start, args=(child,), daemon=True).start()
+        for group in groups:
+            threading.Thread(target=start, args=(group,), daemon=True).start()
         yield
