@@ -120,7 +120,7 @@ class Encoding:
         for queue in range(tree.unlimited):
             own = slice(bounds[queue], bounds[queue + 1])
             covered[own] = tree.covers(queue, GPU) | (sizes[own, GPU] == 0)
-            for group in np.flatnonzero(tree.queues["groups"][queue]):
+            for group in np.flatnonzero(tree.queues["groups"][queue]).tolist():
                 within, uses = self._within_quota(queue, group, sizes[own])
                 in_quota[own] &= within.any(axis=1)
                 if group == tree.queues["model_group"][queue]:
@@ -145,7 +145,7 @@ class Encoding:
         within = [
             (totals <= potential[first : first + RESOURCES]).all(axis=1) for first in self.tree.flavors_of(queue, group)
         ]
-        return np.column_stack(within), totals.any(axis=1)
+        return np.column_stack(within), totals.sum(axis=1) > 0
 
     def _job_records(self, arrivals: Array) -> Array:
         jobs, kind_of = np.zeros(len(self.rows), records.JOB), self._kind_of

@@ -28,6 +28,7 @@ _REQUIRED = (*csv_traces.POD_COLUMNS[:-1], "creation_time")
 _OPTIONAL = ("gpu_spec", "duration", "scheduled_time", "deletion_time", "replicas", "queue", "priority")
 _MAX_REPLICAS = 1_000_000
 _TIMES = ("creation_time", "scheduled_time", "deletion_time", "duration")
+_SPREADSHEET_DAYS = (43_000, 50_000)  # Its numbers for the years 2017 to 2036.
 _ABSENT = -1
 _DATED = 2**62  # Added to a time that was given as a date.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -181,6 +182,11 @@ def _check_times(jobs: Jobs, times: dict[str, Array]) -> None:
         if (odd := (times[name] != _ABSENT) & ((times[name] >= _DATED) != jobs.dated)).any():
             here, first = ("seconds", "a date") if jobs.dated else ("a date", "seconds")
             raise jobs.error(odd, f"{name} is {here}, but the first creation_time is {first}; use one or the other")
+    seconds = times["creation_time"] / SECOND
+    if _SPREADSHEET_DAYS[0] < seconds.min() < seconds.max() < _SPREADSHEET_DAYS[1] and (seconds % 1).any():
+        _log.warning(
+            "%s: the times are read as seconds; if they are a spreadsheet's days, save them as dates", jobs.source
+        )
 
 
 def _fill_in_durations(jobs: Jobs, times: dict[str, Array]) -> None:

@@ -209,7 +209,7 @@ class _Reader:
             raise place.error(f"the {kind} {name!r} is already at {earlier}; rename or remove one")
         self._places[kind, name] = place
         if kind.endswith("PriorityClass"):
-            value = int(manifest.part("value", _Priority, place))  # type: ignore[arg-type]
+            value = int(manifest.part("value", _Priority, place))
             if kind != "PriorityClass" or name not in found.priority_classes:
                 found.priority_classes[name] = value
             return
@@ -236,7 +236,7 @@ class _Reader:
         chosen = next(filter(_MODEL_LABEL.fullmatch, labels.extra), None)
         for key in labels.extra.keys() - {chosen}:
             self.unmodelled.add(f"the node label {key} (a flavor selects nodes only by GPU model)", place.at(key))
-        return labels.part(chosen, Text, place) if chosen else ""  # type: ignore[arg-type]
+        return labels.part(chosen, Text, place) if chosen else ""
 
     def _check_queue(self, queue: ClusterQueue, place: Place) -> None:
         preemption = queue.preemption

@@ -33,7 +33,8 @@ class QuotaTree:
         self._cohort_number = {name: self.unlimited + 1 + index for index, name in enumerate(cohorts)}
         # Children come before their parents.
         specs: list[Cohort] = [given.cluster_queues[name] for name in self.names]
-        specs += [ClusterQueue.model_validate({"queueingStrategy": "StrictFIFO"}), *map(given.cohorts.get, cohorts)]
+        specs.append(ClusterQueue.model_validate({"queueingStrategy": "StrictFIFO"}))  # It admits each job at once.
+        specs += [given.cohorts[name] for name in cohorts]
 
         groups = [group for spec in specs for group in spec.resource_groups]
         self.flavor_names = list(dict.fromkeys(flavor.name for group in groups for flavor in group.flavors))

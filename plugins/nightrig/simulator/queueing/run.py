@@ -1,5 +1,6 @@
 """One replay."""
 
+import dataclasses
 import os
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -44,8 +45,10 @@ def replay(
     `settings` choose the placement policy (by default BestFit) and the seed; `policy`, the file of a policy of your
     own, replaces it. With an `arrival_rate` of 2, jobs arrive twice as fast and last as long as before.
     """
-    settings = settings or Settings(weights={DEFAULT_POLICY: 1000})
+    settings = settings or Settings()
     _check_arguments(settings, arrival_rate)
+    if not settings.enabled:
+        settings = dataclasses.replace(settings, weights={DEFAULT_POLICY: 1000})
     cluster = Cluster(inputs.read_nodes(Path(nodes)) if isinstance(nodes, str | os.PathLike) else nodes)
     if not isinstance(queues, Queues):
         queues = Queues() if queues is None else queue_files.read(Path(queues))

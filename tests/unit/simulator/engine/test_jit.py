@@ -50,6 +50,15 @@ def test_reference_counts_can_be_turned_off():
             numba.njit(**jit._OPTIONS)(lambda: np.zeros(1))()
 
 
+def test_compiled_code_calls_linked_functions():
+    with relying_on("compile_extra, infer_global or JITCodeLibrary"):
+        double = jit.linked(lambda value: 2 * value)
+        both = jit.outermost(lambda values: double(values[0]) + double(3))
+        assert numba.njit(**jit._OPTIONS)(lambda values: both(values))(np.array([2**30], np.int32)) == 2**31 + 6
+        for name in ("_optimize_functions", "_optimize_final_module", "_finalize_final_module"):
+            assert hasattr(jit._Unoptimized.__base__, name)
+
+
 def test_compiled_code_calls_a_function_by_its_address():
     with relying_on("how an intrinsic generates a call"):
         signature = jit.signature_of(0, 0, 0, 0)

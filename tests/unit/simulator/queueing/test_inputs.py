@@ -61,6 +61,11 @@ def test_regular_and_irregular_files_read_alike(tmp_path, rewrite):
     assert rewrite(text).splitlines()[found.lines[1] - 1].startswith("b")
 
 
+def test_times_that_may_be_a_spreadsheets_days_get_a_warning(read_jobs, caplog):
+    read_jobs("creation_time,deletion_time", "45848.375,45861.4", "45852.4,45852.5")
+    assert "a spreadsheet's days" in caplog.text
+
+
 def test_a_job_that_was_not_deleted_lasts_until_the_end(read_jobs, caplog):
     assert (read_jobs("creation_time,deletion_time", "0,50", "20,").durations / jobs.SECOND).tolist() == [50, 30]
     assert "jobs.csv:3: no deletion_time (1 in all)" in caplog.text
