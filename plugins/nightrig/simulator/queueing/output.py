@@ -16,6 +16,7 @@ _BATCH = 100_000
 
 
 def write(result: Replay, folder: Path, subtitle: str) -> None:
+    pa.default_memory_pool().release_unused()
     contents = {
         report.JOBS_CSV: _csv(result.jobs),
         report.JOBS_PARQUET: _parquet(result.jobs),

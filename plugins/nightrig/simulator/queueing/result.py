@@ -20,6 +20,7 @@ from nightrig.simulator.queueing.jobs import SECOND, Jobs, Labels
 CAUSES = ("quota", "capacity", "fragmentation")
 PERCENTILES = (50, 90, 95, 99)
 HOUR = 3600
+_BATCH = 50_000
 
 
 class Outcome(NamedTuple):
@@ -48,6 +49,7 @@ class Replay:
 
 def collect(jobs: Jobs, cluster: Cluster, outcome: Outcome) -> Replay:
     table, records = _job_table(jobs, cluster, outcome), outcome.records
+    pa.default_memory_pool().release_unused()
     span = int((records["start"] + records["duration"]).max(initial=0))
     history, gpus = outcome.history, records["size"][:, GPU] * (records["size"][:, PODS] / WHOLE_GPU)
     used = history.sums[:, timeline.GPUS].sum() / WHOLE_GPU
@@ -101,12 +103,27 @@ def _sum(column: pa.ChunkedArray) -> float:
 
 
 def _job_table(jobs: Jobs, cluster: Cluster, outcome: Outcome) -> pa.Table:
-    records, stuck, origin = outcome.records, outcome.never_fits != NONE, int(jobs.arrivals.min())
+    """Return a row for each job. It is built in batches, which keeps the peak of memory low."""
+    count = len(outcome.records)
+    numbers = np.full(len(jobs.names), count)  # By row. A job that never fits gets the empty list below.
+    numbers[outcome.rows] = np.arange(count)
+    offsets = np.append(outcome.records["first_pod"], [len(outcome.pod_nodes)] * 2)
+    node_lists = pa.LargeListArray.from_arrays(offsets, outcome.pod_nodes)
+    names, batches = pa.array([node.name for node in cluster.nodes], pa.large_string()), []
+    for start in range(0, len(numbers), _BATCH):
+        rows = slice(start, start + _BATCH)
+        own = node_lists.take(numbers[rows])
+        named = pa.LargeListArray.from_arrays(own.offsets, names.take(own.values))
+        nodes = pc.binary_join(named, pa.scalar("|", pa.large_string()))
+        batches.append(pa.table(_job_columns(jobs, outcome, rows, numbers[rows]) | {"nodes": nodes}))
+    return pa.concat_tables(batches)
 
-    def by_row(values: Array, absent: int = 0) -> Array:
-        spread = np.full(len(stuck), absent, np.int64)
-        spread[outcome.rows] = values
-        return spread
+
+def _job_columns(jobs: Jobs, outcome: Outcome, rows: slice, numbers: Array) -> dict[str, Any]:
+    never_fits, origin = outcome.never_fits[rows], int(jobs.arrivals.min())
+    stuck, records = never_fits != NONE, np.zeros(len(numbers), outcome.records.dtype)
+    records["columns"] = NONE
+    records[~stuck] = outcome.records.take(numbers[~stuck])
 
     def seconds(times: Array) -> pa.Array:
         return pa.array(times / SECOND, mask=stuck)
@@ -117,46 +134,33 @@ def _job_table(jobs: Jobs, cluster: Cluster, outcome: Outcome) -> pa.Table:
         return pa.array((times + origin) / SECOND, mask=mask)
 
     wait, for_nodes, lost = records["start"] - records["arrival"], records["for_nodes"], records["lost"]
-    causes = [by_row(part) for part in (wait - for_nodes, for_nodes - records["fragmented"], records["fragmented"])]
-    largest = np.where(by_row(wait) > 0, np.argmax(causes, axis=0), NONE)
-    behind = (wait - for_nodes - lost - records["at_head"]) * outcome.strict[records["queue"]]
-    columns = records["columns"]
-    flavors = np.where(columns[:, GPU] == NONE, columns[:, CPU], columns[:, GPU]) // RESOURCES
-    return pa.table(
-        {
-            "name": jobs.names,
-            "start": clock(by_row(records["start"]), stuck),
-            "end": clock(by_row(records["start"] + records["duration"]), stuck),
-            "wait": seconds(by_row(wait)),
-            "preemptions": by_row(records["preemptions"]),
-            "status": _text(["finished", "never fits"], stuck),
-            "queue": _text(*outcome.queues),
-            "waited_for": _text(["admission", "nodes", "nodes"], largest),
-            "reason": _text([*CAUSES, *NEVER_FITS], np.where(stuck, len(CAUSES) + outcome.never_fits, largest)),
-            **{f"wait_{cause}": seconds(times) for cause, times in zip(CAUSES, causes, strict=True)},
-            "behind_head": seconds(by_row(behind)),
-            "lost": seconds(by_row(lost)),
-            "creation_time": clock(outcome.arrivals, None),
-            "priority": outcome.priorities,
-            "gpus": jobs.sizes[:, GPU] * jobs.sizes[:, PODS].astype(float) / WHOLE_GPU,
-            "flavor": _text(outcome.flavors, by_row(flavors, NONE)),
-            "nodes": _node_lists(cluster, outcome, by_row(np.arange(len(records)), len(records))),
-        }
-    )
+    causes = [wait - for_nodes, for_nodes - records["fragmented"], records["fragmented"]]
+    largest, columns = np.where(wait > 0, np.argmax(causes, axis=0), NONE), records["columns"]
+    return {
+        "name": jobs.names[rows],
+        "start": clock(records["start"], stuck),
+        "end": clock(records["start"] + records["duration"], stuck),
+        "wait": seconds(wait),
+        "preemptions": records["preemptions"].astype(np.int64),
+        "status": _text(["finished", "never fits"], stuck),
+        "queue": _text(outcome.queues.values, outcome.queues.codes[rows]),
+        "waited_for": _text(["admission", "nodes", "nodes"], largest),
+        "reason": _text([*CAUSES, *NEVER_FITS], np.where(stuck, len(CAUSES) + never_fits, largest)),
+        **{f"wait_{cause}": seconds(times) for cause, times in zip(CAUSES, causes, strict=True)},
+        "behind_head": seconds((causes[0] - lost - records["at_head"]) * outcome.strict[records["queue"]]),
+        "lost": seconds(lost),
+        "creation_time": clock(outcome.arrivals[rows], None),
+        "priority": outcome.priorities[rows],
+        "gpus": jobs.sizes[rows, GPU] * jobs.sizes[rows, PODS].astype(float) / WHOLE_GPU,
+        "flavor": _text(
+            outcome.flavors, np.where(columns[:, GPU] == NONE, columns[:, CPU], columns[:, GPU]) // RESOURCES
+        ),
+    }
 
 
 def _text(values: list[str], codes: Array) -> pa.Array:
     """Return the values at these indices, and an empty text for NONE."""
     return pa.array(["", *values], pa.large_string()).take(codes.astype(np.int32) + 1)
-
-
-def _node_lists(cluster: Cluster, outcome: Outcome, job_of_row: Array) -> pa.Array:
-    """Return the node of each of a job's pods, joined by "|"."""
-    names = pa.array([node.name for node in cluster.nodes], pa.large_string())
-    offsets = np.append(outcome.records["first_pod"], [len(outcome.pod_nodes)] * 2)  # The last list is empty.
-    by_row = pa.LargeListArray.from_arrays(offsets, outcome.pod_nodes).take(job_of_row)
-    named = pa.LargeListArray.from_arrays(by_row.offsets, names.take(by_row.values))
-    return pc.binary_join(named, pa.scalar("|", pa.large_string()))
 
 
 def _timeline_table(history: Timeline, span: int) -> pa.Table:
