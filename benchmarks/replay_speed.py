@@ -159,8 +159,8 @@ def race_the_naive_one(folder: Path) -> str:
     from nightrig.simulator import Job, Settings, inputs, replay
     from tests.support.simulator import naive_replay
 
-    count, settings = 2000, Settings(weights={"BestFit": 1000})
-    write_input(folder, CASES["queues"], count, 40)
+    count, settings = 1000, Settings(weights={"BestFit": 1000})
+    write_input(folder, CASES["queues"], count, 24)
     rows = pd.read_csv(folder / "jobs.csv", keep_default_na=False).to_dict("records")
     jobs = [Job(**row | {"creation_time": round(row["creation_time"])}) for row in rows]
     nodes, objects = inputs.read_nodes(folder / "nodes.csv"), yaml.safe_load_all((folder / "queues.yaml").read_text())
