@@ -37,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from nightrig.simulator.queueing import output, report  # Help needs no Numba.
+    from nightrig.simulator.queueing import queues as queue_files
 
     logging.basicConfig(format="warning: %(message)s")
     settings, own_policy = _choose_policy(args)
@@ -44,13 +45,14 @@ def execute(args: argparse.Namespace) -> int:
     if written.resolve() in (args.jobs.resolve(), (args.jobs / report.JOBS_CSV).resolve()):
         raise SetupError(f"{written}: the results would replace the jobs; give --out another folder")
     files.make_folder(args.out)
+    queues = queue_files.read(args.queues) if args.queues else None
     result = simulator.replay(
-        args.nodes, args.jobs, settings, queues=args.queues, arrival_rate=args.arrival_rate, policy=own_policy
+        args.nodes, args.jobs, settings, queues=queues, arrival_rate=args.arrival_rate, policy=own_policy
     )
     subtitle = f"placed by {own_policy.name if own_policy else ' and '.join(settings.enabled)}"
     if args.arrival_rate != 1:
         subtitle += f", at {args.arrival_rate:g} times the arrival rate"
-    output.write(result, args.out, subtitle)
+    output.write(result, args.out, subtitle, report.unmodelled_tables({args.queues.name: queues} if queues else {}))
     if never_fit := result.summary["never_fit"]:
         logging.getLogger(__name__).warning("%s of the jobs can never fit; %s says why", f"{never_fit:,}", written)
     if args.json:

@@ -150,6 +150,10 @@ class Unmodelled:
                     if name not in self._modelled:
                         self.add(f"the resource {name}", place.at(key, index, "resources"))
 
+    def messages(self) -> list[str]:
+        """Return the warnings, without their places."""
+        return sorted(self._counts)
+
     def warn(self) -> None:
         for message, count in sorted(self._counts.items()):
             others = f" (and {count - 1:,} more)" if count > 1 else ""

@@ -78,7 +78,9 @@ def validate(kind: type[_Value], value: Any, locate: Callable[..., Place]) -> _V
     except ValidationError as error:
         first = error.errors()[0]
     place = locate(*first["loc"])
-    if first["type"] == "missing" and issubclass(kind, Model):
+    if first["type"] == "missing" and len(first["loc"]) > 1:
+        problem = "is missing; add it"
+    elif first["type"] == "missing" and issubclass(kind, Model):
         required = ", ".join(name for name, field in kind.model_fields.items() if field.is_required())
         problem = f"is missing; add it (needed: {required})"
     elif first["type"] == "value_error":

@@ -2,12 +2,14 @@
 
 import io
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from nightrig.reports.exhibits import Table
 from nightrig.simulator import files
 from nightrig.simulator.queueing import report
 from nightrig.simulator.queueing.result import Replay
@@ -15,14 +17,14 @@ from nightrig.simulator.queueing.result import Replay
 _BATCH = 100_000
 
 
-def write(result: Replay, folder: Path, subtitle: str) -> None:
+def write(result: Replay, folder: Path, subtitle: str, notices: Iterable[Table] = ()) -> None:
     pa.default_memory_pool().release_unused()
     contents = {
         report.JOBS_CSV: _csv(result.jobs),
         report.JOBS_PARQUET: _parquet(result.jobs),
         report.TIMELINE: _parquet(result.timeline),
         report.SUMMARY: json.dumps(result.summary, indent=1).encode(),
-        report.PAGE: report.render(result, subtitle).encode(),
+        report.PAGE: report.render(result, subtitle, notices).encode(),
     }
     files.write(str(folder), contents)
 

@@ -132,6 +132,8 @@ class Queues:
     flavors: dict[str, str] = field(default_factory=dict)  # Each one's GPU model, or "" for all nodes.
     local_queues: dict[str, str] = field(default_factory=dict)  # By namespace/name: its ClusterQueue.
     priority_classes: dict[str, int] = field(default_factory=dict)
+    # A sentence on each thing that is ignored. The repr identifies stored replays, so wording stays out of it.
+    unmodelled: list[str] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def resources(self) -> dict[str, int]:
@@ -146,7 +148,7 @@ class Queues:
         return [group for group in used if any(self.flavors[flavor.name] for flavor in group.flavors)]
 
 
-def read(path: Path) -> Queues:
+def read(path: Path, *, warn: bool = True) -> Queues:
     """Read a file, or a folder of YAML files."""
     reader = _Reader(Queues(str(path)))
     for source in manifests.files(path) if path.is_dir() else [path]:
@@ -155,7 +157,9 @@ def read(path: Path) -> Queues:
     if not reader.found.cluster_queues:
         raise SetupError(f"{path}: no ClusterQueue in it; add one, or leave the queues out for a replay with no quota")
     reader.check()
-    reader.unmodelled.warn()
+    reader.found.unmodelled.extend(reader.unmodelled.messages())
+    if warn:
+        reader.unmodelled.warn()
     return reader.found
 
 

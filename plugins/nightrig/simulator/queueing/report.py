@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from nightrig.reports import html
 from nightrig.reports.exhibits import Exhibit, Link, Links, Mark, Plot, Series, Table
 from nightrig.simulator.queueing.jobs import Labels
+from nightrig.simulator.queueing.queues import Queues
 from nightrig.simulator.queueing.result import CAUSES, HOUR, PERCENTILES, Replay, split, statistics
 
 JOBS_CSV, JOBS_PARQUET, TIMELINE = "jobs.csv", "jobs.parquet", "timeline.parquet"
@@ -32,12 +33,13 @@ _FILES = {
 }
 
 
-def render(result: Replay, subtitle: str) -> str:
+def render(result: Replay, subtitle: str, notices: Iterable[Table] = ()) -> str:
     summary = result.summary
     sizes = Labels(list(_SIZES), np.searchsorted(_LARGEST_OF_SIZE, result.jobs["gpus"].to_numpy()))
     by_size = [(name, statistics(jobs)) for name, jobs in split(result.jobs, sizes)]
     exhibits: list[Exhibit] = [
         _overview(summary),
+        *notices,
         *headline_tables(result),
         _waits("Waiting by job size", "All its pods together", by_size),
         *_plots(result),
@@ -61,6 +63,13 @@ def headline_tables(result: Replay) -> list[Table]:
     """Return the waits by queue and their causes, and the jobs that can never fit if there are any."""
     tables = [_waits("Waiting by queue", "Queue", _by_queue(result.summary)), _causes(result.summary)]
     return [_never_fitting(result), *tables] if result.summary["never_fit"] else tables
+
+
+def unmodelled_tables(files: Mapping[str, Queues]) -> list[Table]:
+    """Return a table of what these queues, by name, set and a replay ignores, if there is anything."""
+    rows: list[list[str | int | float]] = [[name, text] for name, queues in files.items() for text in queues.unmodelled]
+    note = "Kueue takes these into account, so real waits may differ."
+    return [Table(title="Not modelled", columns=["Queues", "Warning"], rows=rows, note=note)] if rows else []
 
 
 def format_time(seconds: float | None) -> str:

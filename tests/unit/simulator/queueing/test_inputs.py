@@ -171,3 +171,10 @@ def test_jobs_name_local_queues_and_priority_classes(read_jobs, read_queues, cap
             look_up("a,0", row)
     with pytest.raises(SetupError, match="no job names a queue"):
         look_up(",0")
+
+
+def test_a_missing_nested_field_is_named_without_the_fields_of_its_parent(tmp_path):
+    path = tmp_path / "queues.yaml"
+    path.write_text("kind: ClusterQueue\nmetadata: {name: a}\nspec: {resourceGroups: [{flavors: []}]}\n")
+    with pytest.raises(SetupError, match=r"queues\.yaml:3: coveredResources is missing; add it$"):
+        queues.read(path)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from nightrig.reports import html
 from nightrig.reports.exhibits import Exhibit, Link, Links, Plot, Table, Text
-from nightrig.simulator.queueing.report import format_time
+from nightrig.simulator.queueing import queues as queue_files
+from nightrig.simulator.queueing.report import format_time, unmodelled_tables
 from nightrig.simulator.queueing.result import CAUSES
 from nightrig.simulator.sweep import deploying, layout
 from nightrig.simulator.sweep.replays import answers as answer_lists
@@ -63,7 +64,8 @@ def _top(sweep: ReplaySweep, answers: Sequence[Answer]) -> list[Exhibit]:
     shown: list[Exhibit] = [_answer(sweep, answers), _answer_table(sweep, answers)]
     if rows := _remark_rows(answers):
         shown.append(Table(title="Remarks", columns=["Variants", "Remark"], rows=[list(row) for row in rows]))
-    return shown
+    files = {name: queue_files.read(path, warn=False) for name, path in sweep.queues.items() if path}
+    return [*shown, *unmodelled_tables(files)]
 
 
 def _best(answers: Sequence[Answer], rate: float) -> Answer | None:

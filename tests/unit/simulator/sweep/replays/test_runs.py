@@ -101,6 +101,17 @@ def test_bad_queues_are_refused_before_any_replay(cli, write, own_storage):
     assert not own_storage.exists()
 
 
+def test_the_reports_of_a_sweep_and_of_a_replay_name_the_fields_that_are_not_modelled(sweep, cli):
+    page, queues = Path("out/report.html"), Path("quota-80.yaml")
+    sweep("queues: quota-80.yaml")
+    assert "Not modelled" not in page.read_text()
+    queues.write_text(queues.read_text() + "  fairSharing: {weight: 2}\n")
+    sweep("queues: quota-80.yaml")
+    assert "spec.fairSharing is not modelled" in page.read_text()
+    cli("replay", "--nodes", "nodes.csv", "--jobs", "jobs.csv", "--queues", queues, "--out", "alone")
+    assert "spec.fairSharing is not modelled" in Path("alone/report.html").read_text()
+
+
 def test_names_stay_text(sweep):
     sweep(replace=("like:", "name: '=<script>[/]', like:"))
     assert "<script>" not in Path("out/report.html").read_text()
