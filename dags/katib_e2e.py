@@ -14,7 +14,7 @@ from nightrig import (
     VerifyOperator,
     scenario,
 )
-from nightrig.platforms.katib import checks, early_stopping, manifests
+from nightrig.platforms.katib import checks, early_stopping, events, manifests
 from nightrig.platforms.katib.spec import SPEC
 from nightrig.runtime import param_formats
 from nightrig.sensors.workload import WorkloadSensor
@@ -26,7 +26,7 @@ WaitForMetrics = partial(Wait, check="K14", until=early_stopping.kept_its_metric
 WaitForTrials = partial(
     WorkloadSensor,
     fail_on=checks.has_failed,
-    rejected=checks.cannot_go_on,
+    rejected=events.cannot_go_on,
     pods=manifests.pods_of,
     timeout=40 * 60,
 )

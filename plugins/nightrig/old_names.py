@@ -17,7 +17,7 @@ MOVED = MappingProxyType(
         "nightrig.checks.katib.judging:has_failed": "nightrig.platforms.katib.checks:has_failed",
         "nightrig.checks.katib.judging:restarted": "nightrig.platforms.katib.checks:restarted",
         "nightrig.checks.katib.judging:succeeded_again": "nightrig.platforms.katib.checks:succeeded_again",
-        "nightrig.checks.katib.refusals:has_a_refused_pod": "nightrig.platforms.katib.checks:has_a_refused_pod",
+        "nightrig.checks.katib.refusals:has_a_refused_pod": "nightrig.platforms.katib.events:has_a_refused_pod",
         "nightrig.checks.mpijob:has_the_jobs_reason": "nightrig.platforms.mpi.checks:has_the_jobs_reason",
         "nightrig.checks.mpijob:lost_the_resumption": "nightrig.platforms.mpi.checks:resume_was_undone",
         "nightrig.checks.mpijob:lost_the_suspension": "nightrig.platforms.mpi.checks:suspend_was_undone",
