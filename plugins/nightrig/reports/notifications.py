@@ -10,7 +10,7 @@ from typing import Any
 
 from nightrig import storage
 from nightrig.errors import SetupError
-from nightrig.reports import history, news, scenario_state, terminal
+from nightrig.reports import history, news, scenario_loading, terminal
 from nightrig.reports.entry import Entry
 from nightrig.reports.news import News, Told
 from nightrig.reports.record import Record, Status
@@ -108,7 +108,7 @@ def _scenario(record: Record) -> Scenario | None:
     with contextlib.suppress(SetupError):
         zone, stamp = Settings().timezone, history.stamp_of(record.ended)
         if any(each.stamp == stamp for each in history.verdicts_of(record.dag_id)):
-            return scenario_state.load(record.dag_id, datetime.datetime.now(zone).date(), zone)
+            return scenario_loading.load(record.dag_id, datetime.datetime.now(zone).date(), zone)
     return None
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel, computed_field
 
-from nightrig.reports import scenario_state, trend_plots
+from nightrig.reports import scenario_loading, scenario_state, trend_plots
 from nightrig.reports.record import Status
 from nightrig.reports.scenario_state import Scenario
 from nightrig.reports.trends import Slowdown
@@ -92,7 +92,7 @@ def load(dag_ids: Iterable[str], nights: int = NIGHTS) -> Overview:
     zone = Settings().timezone
     now = datetime.datetime.now(zone)
     dates = [now.date() - datetime.timedelta(days=back) for back in reversed(range(nights))]
-    scenarios = list(filter(None, (scenario_state.load(each, dates[0], zone) for each in dag_ids)))
+    scenarios = list(filter(None, (scenario_loading.load(each, dates[0], zone) for each in dag_ids)))
     scenarios.sort(key=lambda each: (each.state != "red", each.label == "green", each.dag_id))
     last_run = max((each.last_full_run for each in scenarios if each.last_full_run), default=now)
     return Overview(timezone=zone.key, dates=dates, scenarios=scenarios, idle_days=max(0, (now - last_run).days))
