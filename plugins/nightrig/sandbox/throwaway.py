@@ -5,33 +5,29 @@ It only creates objects, and never changes one that was there. Nothing here need
 
 import asyncio
 import shlex
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from nightrig.errors import SetupError
-from nightrig.kube import manifests, objects
+from nightrig.kube import objects
 from nightrig.kube.api import access, kubeconfig
 from nightrig.kube.api.access import Permission
 from nightrig.kube.api.cluster import Cluster
 from nightrig.kube.api.errors import ApiError
 from nightrig.kube.api.kinds import DEPLOYMENT, Target
-from nightrig.kube.manifests import kubectl_yaml, kustomize
 from nightrig.kube.objects import Object
-from nightrig.sandbox import progress, tasks
+from nightrig.sandbox import progress, tasks, upstream_manifests
 from nightrig.sandbox.addons import Addon, installing, registry
 from nightrig.sandbox.addons.readiness import Readiness
 from nightrig.sandbox.api import MERGE_PATCH, Probes
-from nightrig.sandbox.packages import golang, goproxy
+from nightrig.sandbox.packages import goproxy
 
 TIMEOUT_SECONDS = 600  # Images are pulled, perhaps over a slow connection.
 
 _ADDON_LABEL = "nightrig.io/addon"
 _READY = "nightrig.io/addon-ready"
 _VERSION = "nightrig.io/addon-version"
-_ORDER = {"CustomResourceDefinition": -2, "Namespace": -1, "Deployment": 1}
 _MAX_LISTED = 6
 _DROP_WITH = "To test what is there, drop --with."
 _ON = "cluster"
@@ -84,11 +80,6 @@ def removal_command(kubectl: str, addon: Addon, found: Sequence[Object]) -> str:
     return f"{kubectl} delete {kinds} --all-namespaces -l {_ADDON_LABEL}={addon.name}"
 
 
-def in_order(found: Sequence[Object]) -> list[Object]:
-    """Return the objects in the order in which to create them."""
-    return sorted(found, key=lambda each: _ORDER.get(each["kind"], 0))
-
-
 def marked(obj: Object, addon: Addon, version: str) -> Object:
     """Return the object with the label and the annotation that say that nightrig installed it."""
     metadata = obj["metadata"]
@@ -114,7 +105,9 @@ async def _install(cluster: Cluster, requests: Sequence[registry.AddonRequest], 
 async def _prepare(request: registry.AddonRequest, kubectl: str) -> Installation:
     addon, source = registry.find(request.name), await installing.find_source(request)
     await goproxy.download(source)
-    ordered = in_order([*await render(addon, source), *addon.extra_objects(source.version)])
+    ordered = upstream_manifests.in_order(
+        [*await upstream_manifests.render(addon, source), *addon.extra_objects(source.version)]
+    )
     return Installation(addon, source.version, ordered, removal_command(kubectl, addon, ordered))
 
 
@@ -131,7 +124,7 @@ def require_permissions(cluster: Cluster, addon: Addon, wanted: Sequence[Object]
 
 def _announce(wanted: Installation, *, is_missing: bool) -> None:
     name = f"{wanted.addon.name} {wanted.version}"
-    images = ", ".join(container["image"] for container in containers(wanted.objects))
+    images = ", ".join(container["image"] for container in upstream_manifests.containers(wanted.objects))
     message = f"{name} comes with the images {images}" if is_missing else f"{name} is there from an earlier run"
     progress.say(message, on=_ON)
     if extras := wanted.addon.extra_objects(wanted.version):
@@ -204,7 +197,9 @@ def _other_copies(cluster: Cluster, addon: Addon) -> Iterator[str]:
     yield from (f"the kind {name}" for name in addon.upstream.conflicting_kinds if cluster.kinds.served(name))
     program = addon.upstream.image.rpartition("/")[2]
     for each in cluster.iter_objects(Target(DEPLOYMENT)):
-        if program in (objects.split_image(one["image"])[0].rpartition("/")[2] for one in containers([each])):
+        if program in (
+            objects.split_image(one["image"])[0].rpartition("/")[2] for one in upstream_manifests.containers([each])
+        ):
             yield _title(each)
 
 
@@ -218,57 +213,3 @@ def _version(obj: Object) -> str:
 
 def _title(obj: Object) -> str:
     return objects.title(obj) + (f" in {objects.namespace(obj)}" if objects.namespace(obj) else "")
-
-
-async def render(addon: Addon, source: golang.Source) -> list[Object]:
-    """Return the add-on's objects as its makers wrote them, with the release's image."""
-    path = source.folder / addon.upstream.manifests
-    if not path.exists():
-        raise _layout_error(addon, source, f"there is no {addon.upstream.manifests}")
-    with tempfile.TemporaryDirectory() as scratch:
-        if addon.upstream.left_out:
-            path = _copy_without(addon.upstream.left_out, source.folder, Path(scratch)) / addon.upstream.manifests
-        found = [each.body for each in manifests.load(await _kustomize(addon, path) if path.is_dir() else path)]
-    for kind in ("CustomResourceDefinition", "Deployment"):
-        if not any(each["kind"] == kind for each in found):
-            raise _layout_error(addon, source, f"{addon.upstream.manifests} has no {kind}")
-    if addon.upstream.is_tagged_on_release and not source.is_checkout:
-        untagged = [objects.split_image(each)[0] for each in (addon.upstream.image, addon.upstream.staging_image)]
-        for container in containers(found):
-            if objects.split_image(container["image"])[0] in untagged:
-                container["image"] = f"{addon.upstream.image}:{source.version}"
-    return found
-
-
-def _copy_without(kustomization: str, module: Path, copy: Path) -> Path:
-    """Copy the module's manifests, with this kustomization emptied, and return the copy."""
-    top = Path(kustomization).parts[0]
-    shutil.copytree(module / top, copy / top)
-    (copy / kustomization).mkdir(parents=True, exist_ok=True)
-    (copy / kustomization / "kustomization.yaml").write_text("resources: []\n")
-    return copy
-
-
-def containers(found: Sequence[Object]) -> list[Object]:
-    return [one for each in found for one in objects.get_in(each, "spec", "template", "spec", "containers") or []]
-
-
-async def _kustomize(addon: Addon, folder: Path) -> list[Object]:
-    command = kustomize.command(folder)
-    if command is None:
-        raise SetupError(
-            f"the manifests of {addon.name} need kustomize, and neither kubectl nor kustomize is on PATH. "
-            "Install kubectl; on macOS: brew install kubectl"
-        )
-    try:
-        rendered = await tasks.run(*command)
-    except tasks.CommandFailed as error:
-        raise SetupError(f"{error}\nFix those manifests or, if {command[0]} is older than they, update it.") from None
-    return [each.value for each in kubectl_yaml.parse(rendered, " ".join(command))]
-
-
-def _layout_error(addon: Addon, source: golang.Source, problem: str) -> SetupError:
-    return SetupError(
-        f"the manifests of {addon.name} {source.version} are not laid out like those of {addon.default_version}: "
-        f"{problem}. Choose a version closer to that one, or install it yourself and drop --with."
-    )

@@ -14,7 +14,7 @@ from nightrig.kube import objects
 from nightrig.kube.api import kubeconfig
 from nightrig.kube.api.errors import ApiError
 from nightrig.kube.objects import Object
-from nightrig.sandbox import progress, tasks, throwaway
+from nightrig.sandbox import progress, tasks, throwaway, upstream_manifests
 from nightrig.sandbox.addons import Addon, installing
 from nightrig.sandbox.addons.registry import AddonRequest
 from nightrig.sandbox.addons.upgrading import InPlace
@@ -39,7 +39,7 @@ class Release:
 
     @property
     def images(self) -> list[str]:
-        return list(dict.fromkeys(each["image"] for each in throwaway.containers(self.objects)))
+        return list(dict.fromkeys(each["image"] for each in upstream_manifests.containers(self.objects)))
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class ThrowawayCluster:
         tasks.timeout()
         kubeconfig.check_connection(self._cluster.with_retry_seconds(_CONNECT_SECONDS))
         sources = [self._runner.run(_fetch(each)) for each in requests]
-        rendered = {each: self._runner.run(throwaway.render(addon, each)) for each in set(sources)}
+        rendered = {each: self._runner.run(upstream_manifests.render(addon, each)) for each in set(sources)}
         found = [_release(addon, each, rendered[each]) for each in sources]
         everything = [obj for each in found for obj in each.objects]
         try:
@@ -175,7 +175,7 @@ def _release(addon: Addon, source: golang.Source, rendered: Sequence[Object]) ->
             f"the manifests of {addon.name} {source.version} have no Deployment in the namespace {addon.namespace}, "
             f"as those of {addon.default_version} do. Choose a version closer to that one."
         )
-    return Release(source, throwaway.in_order(rendered))
+    return Release(source, upstream_manifests.in_order(rendered))
 
 
 @contextlib.contextmanager
