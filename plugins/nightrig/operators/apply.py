@@ -13,7 +13,7 @@ from nightrig.kube.manifests import Manifest, kubectl_yaml
 from nightrig.kube.ownership import digest
 from nightrig.kube.writes import applying
 from nightrig.operators import arguments, wording
-from nightrig.operators.base import StepOperator, propagate_not_applicable
+from nightrig.operators.base import StepOperator
 from nightrig.preflight import site
 from nightrig.redaction import Redactor
 from nightrig.runtime import functions
@@ -60,8 +60,7 @@ class ApplyOperator(StepOperator):
 
     def perform(self, attempt: Attempt) -> Any:
         run, step = attempt.run, attempt.step
-        source = attempt.boundary.receive(self.render_template(self.manifest, attempt.context))
-        propagate_not_applicable(source)
+        source = self._resolve_argument(attempt, self.manifest)
         loaded = self._load(run, source)
         for each in loaded:
             if site.is_skipped_without_scc(each.body) and (reason := site.missing_scc(run, each.body)):

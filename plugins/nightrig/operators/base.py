@@ -178,6 +178,12 @@ class StepOperator(BaseOperator):
                 vars(self)[name] = attempt.boundary.receive(value)
         attempt.boundary.mask()
 
+    def _resolve_argument(self, attempt: Attempt, argument: Any) -> Any:
+        """Fill in other tasks' outputs in an argument that may hold credentials, and so is not a template field."""
+        value = attempt.boundary.receive(self.render_template(argument, attempt.context))
+        propagate_not_applicable(value)
+        return value
+
     def _handle_error(self, attempt: Attempt, raised: NightrigError) -> NoReturn:
         error = raised.explained() if isinstance(raised, ApiError) else raised
         if isinstance(raised, ApiError) and isinstance(error, Inconclusive) and not attempt.is_last_try:

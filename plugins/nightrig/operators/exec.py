@@ -13,7 +13,6 @@ from nightrig.kube import objects
 from nightrig.kube.api.cluster import drop_cut_word
 from nightrig.kube.patterns import Scanner
 from nightrig.operators import arguments, wording
-from nightrig.operators.base import propagate_not_applicable
 from nightrig.operators.pods import PodsOperator
 from nightrig.reports.exhibits import Text
 from nightrig.runtime import functions
@@ -70,8 +69,7 @@ class ExecOperator(PodsOperator):
         run, cluster = attempt.run, attempt.run.cluster
         arguments.require_supplied(self, self._supplied)
         self.validate(run)
-        given = attempt.boundary.receive(self.render_template(self.command, attempt.context))
-        propagate_not_applicable(given)
+        given = self._resolve_argument(attempt, self.command)
         words = arguments.command_words(functions.call(given, run, self.args) if callable(given) else given)
         run.redactor.learn({"command": words})
         pattern, timeout = arguments.optional_pattern(self.pattern), run.timeout_or(self.timeout)

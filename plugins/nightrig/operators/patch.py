@@ -13,7 +13,6 @@ from nightrig.kube.ownership import digest
 from nightrig.kube.writes import patching
 from nightrig.kube.writes.patching import Patch
 from nightrig.operators import resources, wording
-from nightrig.operators.base import propagate_not_applicable
 from nightrig.operators.resources import ResourceOperator
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -54,8 +53,7 @@ class PatchOperator(ResourceOperator):
 
     def perform(self, attempt: Attempt) -> Any:
         run = attempt.run
-        body = attempt.boundary.receive(self.render_template(self.patch, attempt.context))
-        propagate_not_applicable(body)
+        body = self._resolve_argument(attempt, self.patch)
         patched = []
         for obj in self._get_objects(attempt):
             change = self._change(functions.call(body, run, self.args, obj) if callable(body) else body)

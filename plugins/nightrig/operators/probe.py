@@ -25,7 +25,7 @@ from nightrig.kube.waits import pulls
 from nightrig.kube.waits.spec import EndReason, Outcome, Wait
 from nightrig.kube.writes import applying, deleting
 from nightrig.operators import arguments, wording
-from nightrig.operators.base import StepOperator, propagate_not_applicable
+from nightrig.operators.base import StepOperator
 from nightrig.operators.resources import validate_seconds
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -113,8 +113,7 @@ class HttpProbeOperator(StepOperator):
         run, cluster = attempt.run, attempt.run.cluster
         arguments.require_supplied(self, self._supplied)
         self.validate(run)
-        given = attempt.boundary.receive(self.render_template(self.url, attempt.context))
-        propagate_not_applicable(given)
+        given = self._resolve_argument(attempt, self.url)
         url = functions.call(given, run, self.args) if callable(given) else given
         probes.validate_url(url)
         if self.status is None:

@@ -15,7 +15,7 @@ from nightrig.kube.objects import Object
 from nightrig.kube.ownership import Owner
 from nightrig.kube.writes import applying, rejecting
 from nightrig.operators import arguments, wording
-from nightrig.operators.base import StepOperator, propagate_not_applicable
+from nightrig.operators.base import StepOperator
 from nightrig.operators.resources import validate_seconds
 from nightrig.runtime import functions
 from nightrig.runtime.attempt import Attempt
@@ -76,8 +76,7 @@ class RejectionOperator(StepOperator):
         run = attempt.run
         arguments.require_supplied(self, self._supplied)
         self.validate(run)
-        source = attempt.boundary.receive(self.render_template(self.manifest, attempt.context))
-        propagate_not_applicable(source)
+        source = self._resolve_argument(attempt, self.manifest)
         owner = run.owner if self.apply_profile else Owner(run.owner.dag_id, run.owner.run_id)
         bodies = [owner.mark(applying.placed(run.cluster, run.namespace, each)) for each in self._load(run, source)]
         message, cluster = arguments.optional_pattern(self.message, "message"), run.cluster
