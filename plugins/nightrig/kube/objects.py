@@ -38,6 +38,11 @@ def title(obj: Object) -> str:
     return f"{obj['kind']}/{name(obj)}"
 
 
+def titles(found: Iterable[Object]) -> str:
+    """Return `Kind/name` of each, separated by commas."""
+    return ", ".join(map(title, found))
+
+
 def group_kind(obj: Object) -> str:
     """Return `Kind.group`, or `Kind` in the core group, as kubectl accepts it."""
     group = obj["apiVersion"].rpartition("/")[0]

@@ -71,7 +71,7 @@ class ApplyOperator(StepOperator):
         for created in applying.apply(run.cluster, run.owner, run.namespace, loaded, seed):
             attempt.seen.append(created)
             attempt.add_created(created)
-        step.summary = f"Created {', '.join(map(objects.title, attempt.seen))}."
+        step.summary = f"Created {objects.titles(attempt.seen)}."
         return attempt.seen[0] if len(attempt.seen) == 1 else attempt.seen
 
     def _load(self, run: Run, source: Any) -> list[Manifest]:

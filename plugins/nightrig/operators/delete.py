@@ -79,7 +79,7 @@ class DeleteOperator(ResourceOperator):
             with contextlib.suppress(NightrigError):  # The failure itself must still be reported.
                 error.causes += deleting.explain_undeleted(run.cluster, [*to_delete, *dependants])
             raise
-        names = ", ".join(map(objects.title, to_delete))
+        names = objects.titles(to_delete)
         attempt.step.summary = f"Gone: {names}, and {len(dependants)} dependants." if to_delete else _NOTHING_FOUND
         if unlabelled := _label_claims(run, stateful_sets):  # Again, for any that came meanwhile.
             attempt.step.summary += f" {', '.join(unlabelled)} could not be labelled, so the cleanup will not find it."

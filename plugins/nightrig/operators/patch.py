@@ -65,7 +65,7 @@ class PatchOperator(ResourceOperator):
                 patched[-1], "patched" if obj["kind"] == "Secret" else f"patched: {objects.brief(change.body)}"
             )
         run.redactor.learn(patched, is_submitted=True)
-        attempt.step.summary = f"Patched {', '.join(map(objects.title, patched))}."
+        attempt.step.summary = f"Patched {objects.titles(patched)}."
         return self._one_or_list(patched)
 
     def _identity(self, obj: Object, body: Any) -> str:

@@ -56,7 +56,7 @@ class Work:
         self._pods = self._list_pods()
         custom = [each for each in self._dependants() if not cluster.kinds.of(each).is_built_in]
         self._stored = cluster.get_full([*self._submitted, *custom])
-        return f"{self._declared.description}. Running: {_titles(self._pods)}."
+        return f"{self._declared.description}. Running: {objects.titles(self._pods)}."
 
     def read_and_change(self) -> str:
         for before in self._stored:
@@ -73,12 +73,12 @@ class Work:
                 changed = self._patch(self._read(each), change)
             if ignored := list(judging.lost_fields(spec, changed.get("spec"), "spec")):
                 raise CheckFailed(f"{objects.title(each)} accepts a change to {ignored[0]}, and does not store it.")
-        return f"Read {_titles(self._stored)}. Changed {_titles(self._submitted)}."
+        return f"Read {objects.titles(self._stored)}. Changed {objects.titles(self._submitted)}."
 
     def keeps_pods(self) -> str:
         time.sleep(_SETTLING_SECONDS)  # That nothing happens cannot be waited for. `finish` looks again.
         self._require_same_pods(has_finished=False)
-        return f"Still running, with the same UIDs and no restart: {_titles(self._pods)}."
+        return f"Still running, with the same UIDs and no restart: {objects.titles(self._pods)}."
 
     def finish(self) -> str:
         """Open the gate, and wait until every job has succeeded with the pods that it had."""
@@ -93,7 +93,7 @@ class Work:
         self._refresh_volumes()
         outcomes = self._block_on(planned)
         self._require_same_pods(has_finished=True)
-        return f"{_titles([job for each in outcomes for job in each.objects])} succeeded, with the same pods."
+        return f"{objects.titles([job for each in outcomes for job in each.objects])} succeeded, with the same pods."
 
     def delete(self) -> str:
         submitted = [self._read(each) for each in reversed(self._submitted)]
@@ -101,14 +101,14 @@ class Work:
         with _failing_as("The work cannot be deleted"):
             deleting.delete(self._cluster, submitted)
         self._wait_until_gone(everything)
-        return f"{_titles(submitted)} and {len(everything) - len(submitted)} dependants are gone."
+        return f"{objects.titles(submitted)} and {len(everything) - len(submitted)} dependants are gone."
 
     def run(self) -> str:
         """Take the work from its start to its deletion, with no upgrade in between."""
         self.start()
         self.finish()
         self.delete()
-        return f"{_titles(self._jobs())} started, succeeded and could be deleted."
+        return f"{objects.titles(self._jobs())} started, succeeded and could be deleted."
 
     def discard(self, *, wait: bool) -> None:
         """Delete all that is left, the namespace included."""
@@ -188,7 +188,7 @@ class Work:
         if problems := judging.disturbed_pods(self._pods, now, has_finished=has_finished):
             raise CheckFailed(
                 " ".join(problems),
-                expected=f"{_titles(self._pods)} with the same UIDs, and no restart",
+                expected=f"{objects.titles(self._pods)} with the same UIDs, and no restart",
                 last_seen="\n".join(f"{objects.title(each)}: {objects.state(each)}" for each in now) or "no pod",
             )
 
@@ -219,7 +219,3 @@ def _failing_as(problem: str) -> Iterator[None]:
         if error.from_admission or error.from_conversion or not (error.transient or error.status == 403):
             raise CheckFailed(f"{problem}: {error}") from None
         raise
-
-
-def _titles(found: Sequence[Object]) -> str:
-    return ", ".join(map(objects.title, found))

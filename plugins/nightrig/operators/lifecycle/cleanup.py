@@ -68,7 +68,7 @@ class CleanupOperator(StepOperator):
             return "Whether the claims' volumes went too is unknown: listing volumes is forbidden." if claims else ""
         retained = [each for each in found if not volumes.reclaim(cluster, each)]
         self._wait_until_gone(attempt, [each for each in found if each not in retained], _TIMEOUT_SECONDS)
-        names = ", ".join(map(objects.title, retained))
+        names = objects.titles(retained)
         return f"{names} stays: its reclaim policy is Retain, and changing that was refused." if retained else ""
 
     def _delete(self, attempt: Attempt, stage: Stage, to_delete: Sequence[Object]) -> None:

@@ -83,7 +83,7 @@ def _controlled(owner: Object, kind: str, count: int, dependants: Sequence[Objec
     if len(found) != count:
         raise CheckFailed(
             f"{objects.title(owner)} controls {_counts(found) or f'no {kind}'}, and should control {count}.",
-            last_seen=_titles(dependants) or "no dependants",
+            last_seen=objects.titles(dependants) or "no dependants",
         )
     return sorted(found, key=objects.name)
 
@@ -163,7 +163,9 @@ def ran_again(job: Object, dependants: Sequence[Object], before: Sequence[Object
             f"{objects.title(job)} is complete, but {len(new)} new pods have succeeded, and not {len(before)}.",
             last_seen=_states(pods),
         )
-    return f"{_titles(before)} were removed while running. After the resumption, {_titles(new)} succeeded."
+    return (
+        f"{objects.titles(before)} were removed while running. After the resumption, {objects.titles(new)} succeeded."
+    )
 
 
 def list_dependants(job: Object, dependants: Sequence[Object]) -> Passed:
@@ -171,7 +173,7 @@ def list_dependants(job: Object, dependants: Sequence[Object]) -> Passed:
     if absent := [kind for kind in ("Job", "Pod") if all(each["kind"] != kind for each in dependants)]:
         raise CheckFailed(
             f"{objects.title(job)} owns no {absent[0]}, so deleting it would prove nothing.",
-            last_seen=_titles(dependants) or "no dependants",
+            last_seen=objects.titles(dependants) or "no dependants",
         )
     return Passed(f"{objects.title(job)} owns {_counts(dependants)}.", output=list(map(objects.identity, dependants)))
 
@@ -186,7 +188,7 @@ def left_nothing(job: Object, seen: Sequence[Object], get: Callable[..., Any]) -
     left += [each for each in labelled if objects.uid(each) in uids or not objects.is_terminating(each)]
     if left:
         raise CheckFailed(
-            f"{objects.title(job)} is gone, but has left {objects.shortened(_titles(left), 600)}.",
+            f"{objects.title(job)} is gone, but has left {objects.shortened(objects.titles(left), 600)}.",
             causes=[f"{objects.title(each)} has no ownerReferences." for each in left if not objects.owners(each)][:3],
         )
     names = Text(title="Seen, and gone", text="\n".join(sorted(map(objects.title, seen))), verbatim=True)
@@ -209,10 +211,6 @@ def _states(pods: Sequence[Object]) -> str:
         return f"{objects.title(pod)}: {objects.state(pod)}" + (f", exit code {code}" if code else "")
 
     return "; ".join(map(state, pods[:10])) or "no pods"
-
-
-def _titles(found: Sequence[Object]) -> str:
-    return ", ".join(map(objects.title, found))
 
 
 def _counts(found: Sequence[Object]) -> str:

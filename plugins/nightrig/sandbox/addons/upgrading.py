@@ -49,7 +49,7 @@ class InPlace:
         except SetupError as error:
             timeout, _, warnings = str(error).partition("\n")
             raise CheckFailed(f"{handover.state}\n{timeout}".strip(), last_seen=warnings) from None
-        return handover.state + (f" Removed {', '.join(map(objects.title, pruned))}." if pruned else "")
+        return handover.state + (f" Removed {objects.titles(pruned)}." if pruned else "")
 
     async def remove(self) -> None:
         """Delete all that was applied. The CRDs go first, while the controller can still release their objects."""
@@ -93,7 +93,7 @@ class InPlace:
         try:
             await tasks.wait_until(are_gone, "objects to be deleted", every=0.25, seconds=self._seconds)
         except SetupError as error:
-            raise SetupError(f"{error} Still there: {', '.join(map(objects.title, left))}.") from None
+            raise SetupError(f"{error} Still there: {objects.titles(left)}.") from None
         for each in unwanted:
             del self._applied[_key(each)]
 
@@ -131,7 +131,7 @@ class _Handover(Readiness):
         elif not is_ready:
             self.state = "Its pods are ready, but its webhook or one of its services does not answer."
         else:
-            self.state = f"{'Leading' if self._elects else 'At work'}: {', '.join(map(objects.title, new))}."
+            self.state = f"{'Leading' if self._elects else 'At work'}: {objects.titles(new)}."
             return True
         return False
 
