@@ -9,10 +9,10 @@ from nightrig.kube import objects
 from nightrig.kube.objects import Object
 from nightrig.kube.waits.conditions import described_as
 from nightrig.measurements import measure
-from nightrig.platforms import workloads
+from nightrig.platforms import mnist, workloads
 from nightrig.platforms.appwrapper import manifests
 from nightrig.platforms.appwrapper.spec import CURRENT_API, KNOWN_APIS
-from nightrig.reports.exhibits import Passed, Plot, Series
+from nightrig.reports.exhibits import Passed
 
 # The Job's command in an earlier release. A run that began before an upgrade still has it.
 _EARLIER_SCRIPT = """\
@@ -101,12 +101,7 @@ def is_accurate(job: Object, logs: Mapping[str, str], params: Mapping[str, Any])
         )
     accuracies = [float(each) for each in reported]
     measure("accuracy", accuracies[-1], worse="lower")
-    epochs: list[float] = list(range(1, len(accuracies) + 1))
-    series = [
-        Series(name="accuracy", x=epochs, y=accuracies, style="points"),
-        Series(name="floor", x=[1, epochs[-1]], y=[floor, floor]),
-    ]
-    plot = Plot(title="Accuracy on held-out digits", x_label="epoch", y_label="accuracy", series=series)
+    plot = mnist.accuracy_plot(accuracies, floor)
     if accuracies[-1] < floor:
         raise CheckFailed(
             f"The accuracy is {accuracies[-1]:g}, below the floor of {floor:g}.",

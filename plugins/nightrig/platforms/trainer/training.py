@@ -10,10 +10,10 @@ from nightrig.errors import CheckFailed
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
 from nightrig.measurements import measure
-from nightrig.platforms import workloads
+from nightrig.platforms import mnist, workloads
 from nightrig.platforms.trainer import checks, manifests
 from nightrig.platforms.trainer.manifests import MNIST, Params
-from nightrig.reports.exhibits import Passed, Plot, Series, Table, Text
+from nightrig.reports.exhibits import Passed, Table, Text
 
 _Digest = Annotated[str, Field(pattern="^[0-9a-f]{12}$")]
 
@@ -49,14 +49,10 @@ def _trained_together(pods: Sequence[Object], logs: Mapping[str, str], floor: fl
     )
     _require_one_model(results, table)
     first = results[0]
-    accuracy, epochs = first.accuracies[-1], list[float](range(1, len(first.accuracies) + 1))
+    accuracy = first.accuracies[-1]
     measure("accuracy", accuracy, worse="lower")
     measure("training", max(each.seconds for each in results), "s")
-    series = [
-        Series(name="accuracy", x=epochs, y=first.accuracies, style="points"),
-        Series(name="floor", x=[1, epochs[-1]], y=[floor, floor]),
-    ]
-    plot = Plot(title="Accuracy on held-out digits", x_label="epoch", y_label="accuracy", series=series)
+    plot = mnist.accuracy_plot(first.accuracies, floor)
     if accuracy < floor:
         raise CheckFailed(
             f"The accuracy is {accuracy:g}, below the floor of {floor:g}.",
