@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from nightrig import plurals
 from nightrig.kube import objects
 from nightrig.kube.evidence import container_statuses
 from nightrig.kube.objects import Object
@@ -102,7 +103,7 @@ def _disturbance(before: Object, now: Object | None, has_finished: bool) -> str:
     if now is None or objects.is_terminating(now):
         return f"{title} was deleted."
     if restarts := _restarts(now) - _restarts(before):
-        return f"{title} had {restarts} container restart{'s' * (restarts != 1)}."
+        return f"{title} had {plurals.count(restarts, 'container restart')}."
     phase = objects.get_in(now, "status", "phase")
     return "" if phase == "Running" or (has_finished and phase == "Succeeded") else f"{title} has the phase {phase}."
 

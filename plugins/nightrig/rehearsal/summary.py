@@ -4,6 +4,7 @@ import collections
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from nightrig import plurals
 from nightrig.rehearsal.crds import CrdChange
 from nightrig.rehearsal.model import ComparedCheck, Explained, Outcome, Rehearsal, Stage
 from nightrig.rehearsal.roles import RoleChange
@@ -71,7 +72,7 @@ def _crds(changes: Sequence[CrdChange]) -> list[str]:
         for each in changes
         if each.change != "field added"
     ]
-    counted = [f"{place}: {count} field{'s' * (count != 1)} added" for place, count in added.items()]
+    counted = [f"{place}: {plurals.count(count, 'field')} added" for place, count in added.items()]
     return _section("CRDs", [*lines, *counted], "the same versions and fields")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from nightrig import disk
+from nightrig import disk, plurals
 from nightrig.errors import SetupError
 from nightrig.reports import html, store
 from nightrig.reports.record import Record, Status
@@ -18,7 +18,7 @@ def export(records: Sequence[Record], left_out: Mapping[str, str], directory: Pa
     verdict = Status.FAILED if any(each.verdict is Status.FAILED for each in red) else Status.ERROR
     page = html.render(
         "index.html",
-        title=f"{len(records) - len(red)} of {len(records)} scenario{'s' * (len(records) != 1)} passed",
+        title=f"{len(records) - len(red)} of {plurals.count(len(records), 'scenario')} passed",
         verdict=verdict if red else Status.PASSED,
         is_partial=bool(left_out) or any(each.is_partial for each in records),
         records=[*red, *(each for each in records if each.verdict is Status.PASSED)],

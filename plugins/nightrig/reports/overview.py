@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel, computed_field
 
+from nightrig import plurals
 from nightrig.reports import scenario_loading, scenario_state, trend_plots
 from nightrig.reports.record import Status
 from nightrig.reports.scenario_state import Scenario
@@ -57,7 +58,7 @@ class Overview(BaseModel):
         if parts:
             return "; ".join(parts)
         if known := sum(bool(failure.known) for each in self.scenarios for failure in each.failing):
-            return f"Nothing is red, with {known} known failure{'s' * (known > 1)}"
+            return f"Nothing is red, with {plurals.count(known, 'known failure')}"
         return "All green" if self.tone is Status.PASSED else "Nothing is red"
 
     @property
@@ -85,7 +86,7 @@ class Overview(BaseModel):
 
     def _count(self, some: Sequence[Scenario], one: str, several: str) -> list[str]:
         total = len(self.scenarios)
-        return [f"{len(some)} of {total} scenario{'s' * (total > 1)} {several if some[1:] else one}"] if some else []
+        return [f"{len(some)} of {plurals.count(total, 'scenario')} {several if some[1:] else one}"] if some else []
 
 
 def load(dag_ids: Iterable[str], nights: int = NIGHTS) -> Overview:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from nightrig import plurals
 from nightrig.reports.changes import Change
 from nightrig.reports.flakiness import FlakyCheck
 from nightrig.reports.record import KnownFailure, Status, check_name
@@ -69,7 +70,7 @@ class Unchecked(BaseModel):
 
     @property
     def duration(self) -> str:
-        return f"{self.nights} night{'s' * (self.nights > 1)}"
+        return plurals.count(self.nights, "night")
 
 
 class Breakage(BaseModel):

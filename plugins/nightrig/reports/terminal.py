@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from nightrig import plurals
 from nightrig.reports import history
 from nightrig.reports.changes import Change
 from nightrig.reports.comparison import Comparison
@@ -129,7 +130,7 @@ def _failure(failing: Failing) -> Iterator[str]:
 
 
 def _since(first: Run, runs: int, good: Run | None, changes: Sequence[Change], noun: str) -> Iterator[str]:
-    yield f"  Since {first.ended:{TIME}}, {runs} run{'s' * (runs > 1)}."
+    yield f"  Since {first.ended:{TIME}}, {plurals.count(runs, 'run')}."
     if not good:
         yield f"  The history has no {noun}."
         return

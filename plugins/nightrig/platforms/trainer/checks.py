@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from nightrig import plurals
 from nightrig.errors import CheckFailed
 from nightrig.kube import objects
 from nightrig.kube.objects import Object
@@ -215,4 +216,4 @@ def _states(pods: Sequence[Object]) -> str:
 
 def _counts(found: Sequence[Object]) -> str:
     counts = Counter(each["kind"] for each in found)
-    return ", ".join(f"{count} {kind}{'s' if count > 1 else ''}" for kind, count in sorted(counts.items()))
+    return ", ".join(plurals.count(count, kind) for kind, count in sorted(counts.items()))

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from nightrig.plurals import count
 from nightrig.reports import html
 from nightrig.reports.exhibits import Exhibit, Link, Links, Mark, Plot, Series, Table, Text
 from nightrig.simulator.engine.records import FAILURES, Array
@@ -15,7 +16,6 @@ from nightrig.simulator.sweep.definition import Case, Sweep
 from nightrig.simulator.sweep.ranking import PolicyResult, rank
 from nightrig.simulator.sweep.runs import KINDS, Outcome
 from nightrig.simulator.sweep.seeds import format_seeds, name_seeds
-from nightrig.simulator.sweep.wording import count
 
 Results = Mapping[Case, Outcome]
 CONTENTS = "every trace's curves, and why pods failed"

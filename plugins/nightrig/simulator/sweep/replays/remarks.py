@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from nightrig.plurals import count
 from nightrig.simulator.queueing.encoding import NEVER_FITS
 from nightrig.simulator.queueing.report import format_time
 from nightrig.simulator.sweep.replays.answers import Answer, Outcome
 from nightrig.simulator.sweep.replays.definition import NO_QUEUES
-from nightrig.simulator.sweep.wording import count
 
 _QUOTA_REASONS = frozenset(reason for reason in NEVER_FITS if "quota" in reason and "nodes" not in reason)
 _MAX_LISTED = 8

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from nightrig.plurals import count
 from nightrig.reports import html
 from nightrig.reports.exhibits import Exhibit, Link, Links, Plot, Table, Text
 from nightrig.simulator.queueing import queues as queue_files
@@ -14,7 +15,6 @@ from nightrig.simulator.sweep.replays import curves, remarks, tables
 from nightrig.simulator.sweep.replays.answers import Answer, Outcome, Results
 from nightrig.simulator.sweep.replays.definition import NO_QUEUES, ReplaySweep
 from nightrig.simulator.sweep.seeds import RECORDED, name_seeds
-from nightrig.simulator.sweep.wording import count
 
 CONTENTS = "waiting against nodes for every variant, and why jobs wait"
 _VARIANTS = ("Cluster", "Queues", "Arrival rate", "Policy")  # The fields of a combination.
