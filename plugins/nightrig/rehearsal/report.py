@@ -1,6 +1,5 @@
 """The files of a rehearsal."""
 
-import tempfile
 from pathlib import Path
 from typing import get_args
 
@@ -14,13 +13,10 @@ PAGE, DATA = "report.html", "rehearsal.json"
 
 
 def require_writable(out: Path) -> None:
-    for folder in (out, *(out / side for side in get_args(Side))):
-        try:
-            if folder is out or folder.exists():
-                folder.mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise SetupError(f"Cannot write to {folder}: {error.strerror}. Choose another folder with --out.") from None
+    store.require_writable(out)
+    for side in get_args(Side):
+        if (out / side).exists():
+            store.require_writable(out / side)
 
 
 def remove_earlier(out: Path, scenario: str) -> None:

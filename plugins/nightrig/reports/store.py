@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import tempfile
 from pathlib import Path
 
 from nightrig import disk, storage
@@ -35,6 +36,15 @@ def save(record: Record, address: str) -> None:
             f"Cannot store the run's record in {storage.shown()}: {reason}. "
             "Point NIGHTRIG_STORAGE at a writable place with room."
         ) from None
+
+
+def require_writable(out: Path) -> None:
+    """Create a folder for `--out`, and raise `SetupError` unless files can be written in it."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise SetupError(f"Cannot write to {out}: {error.strerror}. Choose another folder with --out.") from None
 
 
 def export(record: Record, directory: Path, log: str | None = None) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import signal
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -50,7 +49,7 @@ class Batch:
 
     def run(self, provide: ClusterProvider) -> int:
         """Return the exit code: 0 passed, 1 a check failed, 2 bad input or set-up, 128 and more a signal."""
-        _require_writable(self._out)
+        store.require_writable(self._out)
         with contextlib.ExitStack() as cleanup:
             for number in _SIGNALS:
                 if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # Respect nohup.
@@ -198,11 +197,3 @@ def unknown_param(conf: Mapping[str, Any], params: Iterable[Iterable[str]]) -> s
         if key not in known:
             return f"--conf: there is no param {key!r}.{did_you_mean(key, known)} The params are: {', '.join(known)}."
     return ""
-
-
-def _require_writable(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise SetupError(f"Cannot write to {out}: {error.strerror}. Choose another folder with --out.") from None
