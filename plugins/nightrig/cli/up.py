@@ -26,7 +26,7 @@ _CONNECT_SECONDS = 10
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It keeps running until `nightrig down`. Run it again to see the address and the password."
     selection.add_cluster_arguments(parser)
-    add_addon_argument(parser, "another version of one of the sandbox's operators: NAME@VERSION or NAME=PATH")
+    add_addon_argument(parser, "another operator for the sandbox, or another version: NAME, NAME@VERSION or NAME=PATH")
     parser.add_argument("--dags", type=Path, metavar="DIR", help="a folder with scenarios of your own")
     parser.add_argument("--port", type=int, help=f"on 127.0.0.1 (default: {_PORT}; 0 for any free one)")
 
