@@ -76,11 +76,11 @@ def gpu_nodes() -> None:
     probes = SurveyOperator(task_id="probes", survey=SURVEY)
     ApplyOperator(task_id="program", manifest=manifests.config_map) >> probes
 
-    starts = SurveyCheckOperator(task_id="pod_starts", check="G1", survey=probes)
-    visible = SurveyCheckOperator(task_id="sees_its_gpus", check="G2", survey=probes, after=[starts])
-    SurveyCheckOperator(task_id="sees_no_gpus", check="G3", survey=probes, after=[starts])
-    product = SurveyCheckOperator(task_id="matrix_product", check="G4", survey=probes, after=[visible])
-    SurveyCheckOperator(task_id="all_reduce", check="G5", survey=probes, after=[product])
+    starts = SurveyCheckOperator(task_id="pod_starts", check="N1", survey=probes)
+    visible = SurveyCheckOperator(task_id="sees_its_gpus", check="N2", survey=probes, after=[starts])
+    SurveyCheckOperator(task_id="sees_no_gpus", check="N3", survey=probes, after=[starts])
+    product = SurveyCheckOperator(task_id="matrix_product", check="N4", survey=probes, after=[visible])
+    SurveyCheckOperator(task_id="all_reduce", check="N5", survey=probes, after=[product])
 
 
 gpu_nodes()

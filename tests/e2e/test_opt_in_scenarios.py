@@ -8,7 +8,7 @@ from tests.support import clusters
 
 OPT_IN = {spec.scenario: spec.checks for spec in platforms.specs() if spec.scenario and not spec.is_default}
 ONLY_OPT_IN = ["--all", "--only", ",".join(check for checks in OPT_IN.values() for check in checks)]
-NEEDS_A_GPU = {"G2"}
+NEEDS_A_GPU = {"N2"}
 
 
 def home_of(sandbox):
@@ -33,6 +33,7 @@ def test_a_gpu_run_is_refused_where_no_node_has_one(bare, nightrig):
 def test_all_brings_them_and_their_addons_and_ends_green(bare, nightrig):
     result = nightrig("run", *ONLY_OPT_IN, env=home_of(bare))
     assert bare.addons.keys() == {"jobset", "kueue", "trainer"}
+    assert {each.parent.name for each in result.out.glob("*/record.json")} == OPT_IN.keys()
     require_green(result, bare, NEEDS_A_GPU | {"Q8"})  # The other two subjects of Q8 are not installed.
 
 

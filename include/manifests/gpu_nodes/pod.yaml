@@ -26,7 +26,7 @@ spec:
     - name: probe
       image: pytorch/pytorch:2.7.1-cuda12.8-cudnn9-runtime
       command: [python3, /probe/probe.py]
-      # NVIDIA_VISIBLE_DEVICES stays as the image sets it, since a runtime that obeys it is what G3 looks for.
+      # NVIDIA_VISIBLE_DEVICES stays as the image sets it, since a runtime that obeys it is what N3 looks for.
       env:
         - {name: HOME, value: /tmp}
         - {name: USER, value: probe} # The user has no name in the image, and PyTorch asks for one.

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.soak
 DAG = "gpu_nodes"
 HEALTHY = dict.fromkeys(SPEC.checks, "passed")
 UNCHECKED = dict.fromkeys(SPEC.checks, "not_applicable")
-DEAD = dict.fromkeys(SPEC.checks, "not_run") | {"G1": "failed"}
+DEAD = dict.fromkeys(SPEC.checks, "not_run") | {"N1": "failed"}
 
 
 @pytest.fixture(autouse=True)
@@ -67,11 +67,11 @@ def test_under_the_larger_role_500_dead_nodes_are_red_by_name_and_the_real_one_p
         record = result.record(DAG)
         assert set(clusters.leftovers(sandbox, record)) <= site.SITES_OWN
 
-    expected = {each["metadata"]["name"]: DEAD for each in dead} | {"sandbox": HEALTHY | {"G2": "not_applicable"}}
+    expected = {each["metadata"]["name"]: DEAD for each in dead} | {"sandbox": HEALTHY | {"N2": "not_applicable"}}
     assert (result.code, by_node(record)) == (1, expected)
-    assert "Both pods ran on this node" in said(record, "G5", "sandbox")
+    assert "Both pods ran on this node" in said(record, "N5", "sandbox")
     assert len({step.task_id for step in record.steps}) == 11
-    assert "G1 The node starts a pod [dead-499]" in result.file(DAG, "junit.xml")
+    assert "N1 The node starts a pod [dead-499]" in result.file(DAG, "junit.xml")
     assert {each.label for each in record.measurements} == {
         "matrix product speed [sandbox]",
         "all-reduce bandwidth [sandbox]",
@@ -87,7 +87,7 @@ def test_each_node_of_a_mixed_fleet_gets_its_own_result_and_nothing_is_preempted
 
     served = [*map(node, ["busy", "cut-off", "good-1", "good-2", "good-3", "slow"]), node("sick", allocatable=0)]
     served += [node("cordoned", unschedulable=True), node("reserved", taints=[{"key": "x", "effect": "NoSchedule"}])]
-    known = [{"scenario": DAG, "check": "G1", "subject": "gone", "reason": "Being repaired.", "until": "2999-01-01"}]
+    known = [{"scenario": DAG, "check": "N1", "subject": "gone", "reason": "Being repaired.", "until": "2999-01-01"}]
     (tmp_path / "known.yaml").write_text(yaml.safe_dump(known))
     with (
         clusters.new_namespace(sandbox) as others,
@@ -106,13 +106,13 @@ def test_each_node_of_a_mixed_fleet_gets_its_own_result_and_nothing_is_preempted
         **dict.fromkeys(["good-1", "good-2", "good-3", "slow"], HEALTHY),
         **dict.fromkeys(["busy", "cordoned", "reserved"], UNCHECKED),
         **dict.fromkeys(["mute", "sick"], DEAD),
-        "gone": DEAD | {"G1": "known_failure"},
-        "cut-off": HEALTHY | {"G5": "failed"},
-        "sandbox": DEAD | {"G1": "passed", "G2": "failed", "G3": "passed"},
+        "gone": DEAD | {"N1": "known_failure"},
+        "cut-off": HEALTHY | {"N5": "failed"},
+        "sandbox": DEAD | {"N1": "passed", "N2": "failed", "N3": "passed"},
     }
     assert {check.subject for check in record.checks if check.is_blocked} == {"gone"}
-    assert "in use (8 of 8)" in said(record, "G1", "busy")
-    assert ["1 GPU" in said(record, "G2", "good-1"), "2 GPUs" in said(record, "G2", "good-2")] == [True, True]
+    assert "in use (8 of 8)" in said(record, "N1", "busy")
+    assert ["1 GPU" in said(record, "N2", "good-1"), "2 GPUs" in said(record, "N2", "good-2")] == [True, True]
     assert record.warnings == ["Far slower than the other nodes of the same model: slow (42%)."]
     assert record.versions["GPU driver"]["570.86"] == ["cut-off", "good-1", "good-2", "good-3", "slow"]
     assert max(map(len, seen)) <= 4
@@ -146,7 +146,7 @@ def test_a_tenant_is_told_what_it_lacks_and_then_learns_from_the_scheduler(sandb
     assert (without_gpus.code, f"No node offers {RESOURCE}" in without_gpus.output) == (2, True)
     record = result.record(f"{DAG}__site")
     assert (by_node(record), record.nothing_was_applicable) == ({"busy": UNCHECKED}, True)
-    assert f"The scheduler says: Insufficient {RESOURCE}" in said(record, "G1", "busy")
+    assert f"The scheduler says: Insufficient {RESOURCE}" in said(record, "N1", "busy")
     assert "No node could be checked" in result.output
 
 

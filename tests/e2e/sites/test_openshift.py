@@ -57,6 +57,7 @@ def test_a_container_that_keeps_its_own_user_is_told_which_permission_to_grant(r
     assert f"add-scc-to-user nonroot-v2 --serviceaccount SERVICE_ACCOUNT --namespace {namespace}" in step.causes[0]
 
 
+@pytest.mark.soak
 def test_the_real_mpi_job_is_not_applicable_until_its_service_account_has_the_scc(sandbox, run, namespace):
     sandbox.kubectl("create", "serviceaccount", "mpi", "-n", namespace)
     cure = f"oc adm policy add-scc-to-user nonroot-v2 --serviceaccount mpi --namespace {namespace}"

@@ -1,4 +1,4 @@
-"""Faults for G1 to G5."""
+"""Faults for N1 to N5."""
 
 from tests.support import gpu_nodes
 from tests.support.breaking.faults import alters, put
@@ -47,17 +47,17 @@ RUNS = [
         [
             Case(
                 "Node objects have no kubelet",
-                {"G1 never-reported": "not Ready", "G1 not-ready": "not Ready.*KubeletNotReady|NodeStatusUnknown"},
+                {"N1 never-reported": "not Ready", "N1 not-ready": "not Ready.*KubeletNotReady|NodeStatusUnknown"},
                 without_kubelets,
             ),
             Case(
                 "the node claims a GPU and has none",
-                {"G2 sandbox": "asked for 1 GPU sees none.*device files: none.*the container got no device"},
+                {"N2 sandbox": "asked for 1 GPU sees none.*device files: none.*the container got no device"},
                 lambda sandbox, namespace: gpu_nodes.claiming_a_gpu(sandbox),
             ),
             Case(
                 "a pod without GPUs gets one",
-                {"G3 sandbox": "asked for no GPU sees 1.*/dev/nvidia0.*NVIDIA_VISIBLE_DEVICES=all"},
+                {"N3 sandbox": "asked for no GPU sees 1.*/dev/nvidia0.*NVIDIA_VISIBLE_DEVICES=all"},
                 given_a_device_file("gpu-none"),
             ),
         ],
@@ -69,7 +69,7 @@ RUNS = [
         [
             Case(
                 "one number of the product is wrong",
-                {"G4 sandbox": "The matrix product on the CPU is wrong"},
+                {"N4 sandbox": "The matrix product on the CPU is wrong"},
                 computes_after("gpu-probe", FLIPS_ONE_NUMBER),
             )
         ],
@@ -81,7 +81,7 @@ RUNS = [
         [
             Case(
                 "the all-reduce does not add",
-                {"G5 sandbox": "two pods on this node failed.*wrong numbers.*The sum on sandbox is wrong"},
+                {"N5 sandbox": "two pods on this node failed.*wrong numbers.*The sum on sandbox is wrong"},
                 computes_after("gpu-rank", DOES_NOT_ADD),
             )
         ],
@@ -90,7 +90,7 @@ RUNS = [
     Run(
         "gpu-no-image",
         DAG,
-        [Case("the image cannot be had", {"G1 sandbox": "cannot start.*InvalidImageName"})],
+        [Case("the image cannot be had", {"N1 sandbox": "cannot start.*InvalidImageName"})],
         {**CPU, "image": "No/Such:Image:1"},
     ),
     Run(
@@ -99,7 +99,7 @@ RUNS = [
         [
             Case(
                 "the product never ends",
-                {"G4 sandbox": "exited with code 1.*Timeout.*in multiply"},
+                {"N4 sandbox": "exited with code 1.*Timeout.*in multiply"},
                 computes_after("gpu-probe", "import time; torch.Tensor.__matmul__ = lambda a, b: time.sleep(999)"),
             )
         ],

@@ -12,7 +12,7 @@ from tests.support.service.records import ago
 
 pytestmark = pytest.mark.usefixtures("storage_folder")
 
-TITLES = {"G1": "Starts", "G2": "Computes"}
+TITLES = {"N1": "Starts", "N2": "Computes"}
 STATUSES = {"+": ["passed"] * 2, "n": ["not_applicable"] * 2, "F": ["failed", "not_run"], "f": ["passed", "failed"]}
 
 
@@ -79,7 +79,7 @@ def test_a_node_that_has_left_stops_failing_while_another_is_blocked():
 def test_a_known_failure_excuses_only_the_blocked_checks_of_its_own_node():
     steps = steps_of({"a": "F", "b": "F"})
     for step in steps:
-        step.blocked_by = "G1" if step.status is Status.NOT_RUN else ""
-    entry = KnownFailure(scenario="nodes", check="G1", subject="a", reason="Repairs.", until=datetime.date(2999, 1, 1))
+        step.blocked_by = "N1" if step.status is Status.NOT_RUN else ""
+    entry = KnownFailure(scenario="nodes", check="N1", subject="a", reason="Repairs.", until=datetime.date(2999, 1, 1))
     marked = known_failures.mark_blocked(known_failures.mark(steps, [entry], datetime.date(2027, 1, 1)), set(), {})
-    assert [(each.check, each.subject) for each in marked if each.is_blocked] == [("G2", "a")]
+    assert [(each.check, each.subject) for each in marked if each.is_blocked] == [("N2", "a")]

@@ -11,7 +11,7 @@ from nightrig.platforms.gpu.pairing import Trial, Trials
 from nightrig.platforms.gpu.readings import Outcome, Product, Reading
 from nightrig.reports.record import Status, Step
 
-_NEEDS = {"G2": ["G1"], "G3": ["G1"], "G4": ["G1", "G2"], "G5": ["G1", "G2", "G4"]}
+_NEEDS = {"N2": ["N1"], "N3": ["N1"], "N4": ["N1", "N2"], "N5": ["N1", "N2", "N4"]}
 
 
 @dataclass
@@ -33,15 +33,15 @@ class NodeResult:
 
 
 def judge(node: NodeResult, selected: Collection[str], trials: Trials | None = None) -> list[Step]:
-    """Return a step for each of the selected checks. G5 needs `trials`."""
+    """Return a step for each of the selected checks. N5 needs `trials`."""
     functions: dict[str, Callable[[NodeResult], str]] = {
-        "G1": starts_a_pod,
-        "G2": sees_its_gpus,
-        "G3": sees_no_gpus,
-        "G4": multiplies,
+        "N1": starts_a_pod,
+        "N2": sees_its_gpus,
+        "N3": sees_no_gpus,
+        "N4": multiplies,
     }
     if trials is not None:
-        functions["G5"] = functools.partial(reduces, trials=trials)
+        functions["N5"] = functools.partial(reduces, trials=trials)
     steps: dict[str, Step] = {}
     for check, function in functions.items():
         source = _source(node, check, trials)
@@ -217,10 +217,10 @@ def _why_other_gpus(reading: Reading, asked: int) -> Iterator[str]:
 
 def _source(node: NodeResult, check: str, trials: Trials | None) -> Outcome | Trial:
     """Return the pod or the all-reduce whose times a check gets."""
-    if check == "G5" and trials is not None and node.name in trials:
+    if check == "N5" and trials is not None and node.name in trials:
         tried = [trials.success(node.name), trials.absence(node.name), *trials.failures(node.name)]
         return next(filter(None, tried), None) or Outcome(began=node.probe.ended, ended=node.probe.ended)
-    return node.without_gpus if check == "G3" and node.without_gpus else node.probe
+    return node.without_gpus if check == "N3" and node.without_gpus else node.probe
 
 
 def _error_of(outcome: Outcome) -> NightrigError:

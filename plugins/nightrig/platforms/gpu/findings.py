@@ -33,18 +33,18 @@ def of(
     :param outcomes: those of all pods.
     :param withdrawn: the nodes that no longer offer the resource.
     """
-    steps = {node.name: checks.judge(node, selected, trials if "G5" in selected else None) for node in nodes}
+    steps = {node.name: checks.judge(node, selected, trials if "N5" in selected else None) for node in nodes}
     passed = {(step.check, name): step for name, own in steps.items() for step in own if step.status is Status.PASSED}
-    products = {node.name: node.slowest for node in nodes if node.slowest and ("G4", node.name) in passed}
+    products = {node.name: node.slowest for node in nodes if node.slowest and ("N4", node.name) in passed}
     shares = shares_of_usual(products)
     slow = sorted((name for name, share in shares.items() if share < SLOW), key=shares.__getitem__)
     for name in slow:
         passed[
-            "G4", name
+            "N4", name
         ].summary += f"\nThe node is slow: {shares[name]:.0%} of the median of the others of its model."
     for name, product in products.items():
         measure("matrix product speed", product.gflops, "GFLOP/s", worse="lower", subject=name)
-    successes = {name: trials.success(name) for check, name in passed if check == "G5"}
+    successes = {name: trials.success(name) for check, name in passed if check == "N5"}
     bandwidths = {name: trial.bytes_per_second / 1e9 for name, trial in successes.items() if trial}
     for name, bandwidth in bandwidths.items():
         measure("all-reduce bandwidth", bandwidth, "GB/s", worse="lower", subject=name)

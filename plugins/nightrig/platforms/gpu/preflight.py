@@ -81,7 +81,7 @@ def await_admission(scope: Scope, pods: manifests.Pods) -> None:
         time.sleep(0.2)
         answer = _dry_run(scope, pods)
     if isinstance(answer, ApiError):
-        if not answer.from_admission:  # That is a result of G1, and a quota may have room later.
+        if not answer.from_admission:  # That is a result of N1, and a quota may have room later.
             raise SetupError(f"The cluster refuses the probe's pod: {answer}. Correct the params or the profile.")
     elif any(each["name"].startswith(f"{KUEUE}/") for each in answer["spec"].get("schedulingGates") or []):
         raise SetupError(

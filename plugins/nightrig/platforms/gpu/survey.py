@@ -27,9 +27,9 @@ def probe_nodes(scope: Scope) -> Findings:
     listed, withdrawn = preflight.find_nodes(scope)
     prober = _Prober(scope)
     results = prober.probe_each(listed)
-    healthy = [each for each in results if any(step.status is Status.PASSED for step in checks.judge(each, ["G4"]))]
+    healthy = [each for each in results if any(step.status is Status.PASSED for step in checks.judge(each, ["N4"]))]
     healthy.sort(key=lambda each: each.slowest.model if each.slowest else "")  # Jobs run on nodes of one model.
-    trials = prober.reduce_in_pairs([each.name for each in healthy] if "G5" in scope.checks else [])
+    trials = prober.reduce_in_pairs([each.name for each in healthy] if "N5" in scope.checks else [])
     return findings.of(results, trials, scope.checks, prober.launcher.outcomes, withdrawn)
 
 
@@ -78,7 +78,7 @@ class _Prober:
         if result.probe.error:
             return result
         result.probe = yield from self.launcher.run_pod(name, self._pods.probe(name, result.asked))
-        if result.asked and result.probe.has_started and "G3" in self._scope.checks:
+        if result.asked and result.probe.has_started and "N3" in self._scope.checks:
             result.without_gpus = yield from self.launcher.run_pod(name, self._pods.without_gpus(name))
         return result
 

@@ -11,7 +11,7 @@ from nightrig.platforms.gpu.readings import Outcome
 from nightrig.platforms.gpu.spec import SPEC
 from tests.support.gpu_nodes import ended, report
 
-ALONE = ["G1", "G2", "G3", "G4"]
+ALONE = ["N1", "N2", "N3", "N4"]
 (PRODUCT,) = report()["products"]
 
 
@@ -70,7 +70,7 @@ def test_what_a_probe_reports_is_judged(probe, expected, words):
 def test_any_sign_of_a_gpu_in_the_pod_without_one_is_a_leak(found):
     node = result(without_gpus=found)
     assert letters(node) == "ppfp"
-    assert "NVIDIA_VISIBLE_DEVICES=all" in said(judged(node)["G3"])
+    assert "NVIDIA_VISIBLE_DEVICES=all" in said(judged(node)["N3"])
 
 
 def test_a_pod_that_never_asked_the_driver_does_not_show_isolation():
@@ -80,7 +80,7 @@ def test_a_pod_that_never_asked_the_driver_does_not_show_isolation():
 def test_the_slowest_of_several_gpus_counts_and_each_must_be_right():
     assert result(probe=report(gpus=2, products=[PRODUCT, PRODUCT | {"gflops": 5}]), asked=2).slowest.gflops == 5
     wrong = result(probe=report(gpus=2, products=[PRODUCT, PRODUCT | {"checksum": "1"}]), asked=2)
-    assert "on GPU 1 " in judged(wrong)["G4"].summary
+    assert "on GPU 1 " in judged(wrong)["N4"].summary
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def all_reduces(names, bad="", absent=""):
             error = NotApplicable("In use.") if missing else CheckFailed("No.") if set(pair) & set(bad) else None
             trials.add(Trial(pair, error, missing, 1e9))
             count += 1
-    return {name: judged(result(name), trials)["G5"] for name in names}, count
+    return {name: judged(result(name), trials)["N5"] for name in names}, count
 
 
 @pytest.mark.parametrize("names", ["abc", "abcd", "abcde", "abcdefgh"])
