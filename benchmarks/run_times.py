@@ -2,11 +2,13 @@
 
 .venv/bin/python benchmarks/run_times.py                   # warm, against starting and stopping the cluster alone
 .venv/bin/python benchmarks/run_times.py --against DIR     # and against another checkout, after its `make setup`
+.venv/bin/python benchmarks/run_times.py katib_e2e --all   # these runs, one by one, in place of the default one
 .venv/bin/python benchmarks/run_times.py --cold            # the first run too, with an empty cache
 .venv/bin/python benchmarks/run_times.py --waits           # four waits of 20 seconds, against one
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -14,6 +16,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from nightrig import platforms
 
 OURS = Path(sys.executable).with_name("nightrig")
 UP = ["sandbox", "up", "--with=mpi-operator", "--with=katib", "--with=appwrapper"]
@@ -51,27 +55,35 @@ def measure_waits(home: Path) -> None:
     print(f"four waits: {times[1]:.1f} s, {times[1] / times[0]:.2f} times the {times[0]:.1f} s of one")
 
 
-def measure_runs(home: Path, other: Path | None, rounds: int) -> None:
+def measure_runs(home: Path, other: Path | None, rounds: int, runs: list[list[str]]) -> None:
     """The checkouts take turns, so that a change in the machine's speed affects both."""
     programs = [OURS, *([other / ".venv/bin/nightrig"] if other else [])]
     homes = [home, home.with_name("other")]
-    times: list[list[float]] = [[] for _ in programs]
     for program, each in zip(programs, homes, strict=False):
         seconds(each, UP, DOWN, program=program)  # The first start in a home unpacks the images.
     alone = seconds(home, UP, DOWN)
-    for _ in range(rounds):
-        for program, each, measured in zip(programs, homes, times, strict=False):
-            measured.append(seconds(each, ["run"], program=program))
-    ours = statistics.median(times[0])
-    print(f"warm: {ours:.0f} s, {ours / alone:.1f} times the {alone:.0f} s of the cluster alone")
-    if other:
-        theirs = statistics.median(times[1])
-        print(f"      {ours / theirs:.2f} times the {theirs:.0f} s of {other}")
-    print("each round:", *([round(each) for each in measured] for measured in times))
+    for words in runs:
+        times: list[list[float]] = [[] for _ in programs]
+        for _ in range(rounds):
+            for program, each, measured in zip(programs, homes, times, strict=False):
+                measured.append(seconds(each, words, program=program))
+        ours = statistics.median(times[0])
+        print(f"{' '.join(words)}: {ours:.0f} s, {ours / alone:.1f} times the {alone:.0f} s of the cluster alone")
+        if other:
+            theirs = statistics.median(times[1])
+            print(f"      {ours / theirs:.2f} times the {theirs:.0f} s of {other}")
+        print("each round:", *([round(each) for each in measured] for measured in times), flush=True)
+
+
+def run_of(scenario: str) -> list[str]:
+    params = next((each.sandbox_params for each in platforms.specs() if each.scenario == scenario), {})
+    return ["run", scenario, *(["--conf", json.dumps(params)] if params else [])]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scenarios", nargs="*", metavar="DAG_ID")
+    parser.add_argument("--all", action="store_true")
     parser.add_argument("--against", type=lambda text: Path(text).resolve(), metavar="DIR")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--cold", action="store_true")
@@ -87,7 +99,8 @@ def main() -> None:
             if args.waits:
                 measure_waits(home)
             else:
-                measure_runs(home, args.against, args.rounds)
+                runs = [*map(run_of, args.scenarios), *([["run", "--all"]] if args.all else [])]
+                measure_runs(home, args.against, args.rounds, runs or [["run"]])
         finally:
             for each in (home, home.with_name("other")):
                 seconds(each, [*DOWN, "--purge"])
