@@ -85,7 +85,9 @@ def _iter_problems(run: Run, platform: Platform) -> Iterator[str]:
 
 def why_not_permitted(run: Run, task: Task) -> str:
     """Return why an `if_permitted` task is not applicable, or an empty string if it can run."""
-    plan = task.plan(run, Mode.ONLINE) if task.if_permitted else Plan()
+    if not task.if_permitted:
+        return ""
+    plan = task.plan(run, Mode.ONLINE)
     served = [each for each in plan.manifests if run.cluster.kinds.served(objects.group_kind(each.body))]
     wanted = [*plan.permissions, *_permissions_to_submit(run, served)]
     if not (wanted and (rules := access.missing(run.cluster, wanted))):
