@@ -36,6 +36,7 @@ def small(sandbox, tmp_path):
     return ["run", "small.py"]
 
 
+@pytest.mark.soak
 def test_preflight_names_it_and_creates_nothing_and_a_named_namespace_works(sandbox, nightrig, small, tmp_path):
     with (
         clusters.new_namespace(sandbox) as namespace,

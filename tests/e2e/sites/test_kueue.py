@@ -60,6 +60,7 @@ def kueue(sandbox):
         yield
 
 
+@pytest.mark.soak
 @pytest.mark.usefixtures("kueue")
 class TestWithKueue:
     def test_its_apiservices_answer_and_a_namespace_can_be_deleted(self, sandbox):
@@ -91,7 +92,6 @@ class TestWithKueue:
         (step,) = result.record("one_job__site").problems
         assert "insufficient quota for cpu" in step.causes[0]
 
-    @pytest.mark.soak
     def test_under_the_role_katib_and_mpi_pass_and_only_their_jobs_are_queued(
         self, sandbox, nightrig, namespace, as_tenant, tmp_path
     ):

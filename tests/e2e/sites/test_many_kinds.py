@@ -131,6 +131,7 @@ def test_a_stuck_dependant_of_an_unrelated_kind_turns_the_run_red(
     assert "Thing2/stuck" in " ".join([step.summary, *step.causes])
 
 
+@pytest.mark.soak
 def test_a_deletes_timeout_starts_at_the_delete(sandbox, nightrig, namespace, tmp_path):
     """Looking for the dependants takes longer than the timeout, and the object then needs a moment to go."""
 

@@ -45,7 +45,9 @@ def run(sandbox, nightrig, namespace, tmp_path):
     return command
 
 
-@pytest.mark.parametrize(("settings", "user"), [({}, "54321"), ({"run_as_user": 50007}, "50007")])
+@pytest.mark.parametrize(
+    ("settings", "user"), [({}, "54321"), pytest.param({"run_as_user": 50007}, "50007", marks=pytest.mark.soak)]
+)
 def test_pods_run_as_the_clusters_user_or_the_profiles(run, settings, user):
     result = run("run", "who.py", **settings)
     assert [step.summary.strip() for step in result.record("who__site").steps if step.task_id == "user"] == [user]

@@ -97,9 +97,8 @@ def run_with_image(sandbox, nightrig, dag_id, image, **conf):
 
 
 @pytest.mark.usefixtures("serving")
-@pytest.mark.parametrize(
-    "dag_id", ["mcad_mnist", *(pytest.param(each, marks=pytest.mark.soak) for each in list(WORKLOADS)[1:])]
-)
+@pytest.mark.soak
+@pytest.mark.parametrize("dag_id", WORKLOADS)
 def test_a_failed_pull_ends_the_wait_before_its_timeout(sandbox, nightrig, dag_id):
     image = registry.image_name("absent", "quick")
     result = run_with_image(sandbox, nightrig, dag_id, image)
