@@ -1,7 +1,7 @@
 """Send generated jobs through a running Kueue, and compare its admissions with those of `replay`:
 
 .venv/bin/nightrig sandbox up --with kueue
-.venv/bin/python -m benchmarks.replay_against_kueue KUBECONFIG OUT [--first SEED] [--cases N]
+.venv/bin/python -m benchmarks.replay_against_kueue KUBECONFIG OUT [SEED]...
 
 Time is virtual. Each job is a batch Job, created at its arrival and deleted at its end, and Kueue is left to settle
 after every event. Each case is recorded twice, since Kueue's own results can vary. OUT gets a folder for each case.
@@ -26,6 +26,7 @@ _KUEUE = "kueue.x-k8s.io"
 _OURS = "replay-against-kueue"
 _NODES = [Node(model.lower() + f"-{n}", 96_000, 2**18, 8, model) for model in ("A100", "T4") for n in range(12)]
 _QUIET_SECONDS = 2.5  # Over a second, since Kueue orders by timestamps that have no fractions.
+_SEEDS = [3, 5, 7, 9, 11, 14, 16, 19, 22, 24, 33, 34]  # Chosen for much waiting and varied queues.
 _COLUMNS = ["name", "start", "end", "preemptions", "flavor"]
 
 
@@ -33,11 +34,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kubeconfig")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--cases", type=int, default=12)
+    parser.add_argument("seeds", type=int, nargs="*", default=_SEEDS)
     args = parser.parse_args()
     cluster = Cluster(args.kubeconfig)
-    cases = {seed: write_case(args.out / f"seed-{seed}", seed) for seed in range(args.first, args.first + args.cases)}
+    cases = {seed: write_case(args.out / f"seed-{seed}", seed) for seed in args.seeds}
     pairs = {seed: [Recording(cluster, f"seed-{seed}-{n}", *case) for n in (1, 2)] for seed, case in cases.items()}
     try:
         record(cluster, [each for pair in pairs.values() for each in pair])
