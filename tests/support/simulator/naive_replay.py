@@ -312,7 +312,8 @@ class Replay:
             PREEMPT if any(each.queue is queue for each in targets) else RECLAIM
         ) if targets else NO_CANDIDATES, borrow
 
-    def choose_flavor(self, workload, group):
+    def choose_flavor(self, workload, group, first):
+        """Search from the flavor at `first`. Return the usage, its modes, and where the next search begins."""
         fungibility = workload.queue.spec.get("flavorFungibility", {})
 
         def preference(mode):
@@ -322,23 +323,31 @@ class Replay:
                 else (mode[0], -mode[1])
             )
 
-        options = []
-        for usage in self.usages(workload, group):
+        options, names = [], [flavor["name"] for flavor in group["flavors"]]
+        for usage in self.usages(workload, group | {"flavors": group["flavors"][first:]}):
             modes = {key: self.mode(workload, key, value) for key, value in usage.items()}
             if all(mode != NO_FIT for mode, _ in modes.values()):
                 mode, borrow = worst = min(modes.values(), key=preference, default=(FIT, 0))
                 go_on = mode == NO_CANDIDATES or (borrow and fungibility.get("whenCanBorrow") == "TryNextFlavor")
                 if not (go_on or (mode != FIT and fungibility.get("whenCanPreempt") != "MayStopSearch")):
-                    return usage, modes
-                options.append((preference(worst), usage, modes))
+                    return usage, modes, max((names.index(name) + 1 for name, _ in usage), default=0) % len(names)
+                options.append((preference(worst), usage, modes, 0))
         return max(options, key=lambda option: option[0])[1:] if options else None
 
     def nominate(self, workload):
+        """Return the first assignment that fits or has victims, or else the very first."""
+        positions = [0] * len(workload.queue.groups)
+        first = entry = self.assign(workload, positions)
+        while entry and entry.short and not entry.targets:
+            entry = self.assign(workload, positions) if any(positions) else None
+        return entry or first
+
+    def assign(self, workload, positions):
         usage, modes = {}, {}
-        for group in workload.queue.groups:
-            if not (chosen := self.choose_flavor(workload, group)):
+        for number, group in enumerate(workload.queue.groups):
+            if not (chosen := self.choose_flavor(workload, group, positions[number])):
                 return None
-            usage, modes = usage | chosen[0], modes | chosen[1]
+            usage, modes, positions[number] = usage | chosen[0], modes | chosen[1], chosen[2]
         short = {key for key, (mode, _) in modes.items() if mode != FIT}
         borrow = max((borrow for _, borrow in modes.values()), default=0)
         return Entry(workload, usage, borrow, short, self.targets(workload, usage, short))

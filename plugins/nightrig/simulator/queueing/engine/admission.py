@@ -8,9 +8,7 @@ from nightrig.simulator.engine.jit import linked
 from nightrig.simulator.engine.records import Array, Record
 from nightrig.simulator.queueing.engine import backlog, flavors, heap, preemption, quota
 from nightrig.simulator.queueing.engine.backlog import total
-from nightrig.simulator.queueing.engine.records import ANY, LAST, NEVER, NONE, ORDER_BITS, RESOURCES, Admission
-
-_ALL = 2**RESOURCES - 1
+from nightrig.simulator.queueing.engine.records import ALL, ANY, LAST, NEVER, NONE, ORDER_BITS, RESOURCES, Admission
 
 
 @linked
@@ -86,13 +84,9 @@ def _nominate(state: Admission, number: int) -> bool:
         hopeful = queue.strict or flavors.within_reach(
             state, number, job.size, state.backlog.tree[job.quota_class].any_of
         )
-        if hopeful and flavors.assign(state, job):
-            queue.end_victim = queue.first_victim
-            if queue.short:
-                queue.end_victim = preemption.find_victims(state, job, _ALL, queue.short)
-            if queue.strict or not queue.short or queue.end_victim > queue.first_victim:
-                _plan_reservation(state, queue, job)
-                return True
+        if hopeful and flavors.assign(state, job) and (queue.strict or not flavors.is_stuck(queue)):
+            _plan_reservation(state, queue, job)
+            return True
         if queue.strict:
             return False
         queue.nominee = _next_within_reach(state, number, state.backlog.links[queue.nominee].key)
@@ -117,7 +111,7 @@ def _next_within_reach(state: Admission, number: int, after: int) -> int:
 def _take_turn(state: Admission, queue: Record, now: int) -> bool:
     """Admit the nominee or evict its victims, if the turns before it have left room. Return whether it did."""
     job, first, end = state.jobs[queue.nominee], queue.first_victim, queue.end_victim
-    if queue.short and first == end:
+    if flavors.is_stuck(queue):
         if queue.reclaim != ANY:  # It could not take back what others were given now.
             _reserve(state, queue, 1)
         return False
@@ -125,7 +119,7 @@ def _take_turn(state: Admission, queue: Record, now: int) -> bool:
         if not state.jobs[state.victims[index]].admitted:
             return False
     preemption.charge_victims(state, first, end, -1)
-    fitting = quota.fits(state.quotas, queue, job, _ALL, True)
+    fitting = quota.fits(state.quotas, queue, job, ALL, True)
     preemption.charge_victims(state, first, end, 1)
     if not fitting:
         return False

@@ -5,6 +5,7 @@ from nightrig.simulator.engine.records import Array, Record
 from nightrig.simulator.queueing.engine import preemption, quota
 from nightrig.simulator.queueing.engine.backlog import total
 from nightrig.simulator.queueing.engine.records import (
+    ALL,
     FIT,
     LAST,
     NO_FIT,
@@ -18,17 +19,56 @@ from nightrig.simulator.queueing.engine.records import (
 )
 
 _WEIGHT = 2**32  # More than any mode or height.
+_MAX_ATTEMPTS = 100  # Several groups of many flavors could take millions to come back to their first ones together.
 
 
 @linked
 def assign(state: Admission, job: Record) -> bool:
-    """Set the job's flavors and its queue's `borrow` and `short`. Return False if preempting is of no use either."""
+    """Set the job's flavors and its queue's `borrow`, `short` and victims. Return False if no flavor could take it.
+
+    A job that is short and has no victims is tried again with the flavors after those at which the search stopped.
+    If none of them helps, its first assignment stands.
+    """
+    queue = state.queues[job.queue]
+    _rewind(queue)
+    found, attempts = _assign_groups(state, job), 1
+    while found and is_stuck(queue) and _has_untried_flavors(queue) and attempts < _MAX_ATTEMPTS:
+        found, attempts = _assign_groups(state, job), attempts + 1
+    if attempts > 1 and (not found or is_stuck(queue)):
+        _rewind(queue)
+        return _assign_groups(state, job)
+    return found
+
+
+@linked
+def is_stuck(queue: Record) -> bool:
+    """Return whether the queue's nominee is short of quota and has no victims."""
+    return bool(queue.short != 0 and queue.end_victim == queue.first_victim)
+
+
+@linked
+def _rewind(queue: Record) -> None:
+    for group in range(RESOURCES):
+        queue.next_flavor[group] = 0
+
+
+@linked
+def _has_untried_flavors(queue: Record) -> bool:
+    untried = False
+    for group in range(RESOURCES):
+        untried |= queue.next_flavor[group] > 0
+    return untried
+
+
+@linked
+def _assign_groups(state: Admission, job: Record) -> bool:
     queue = state.queues[job.queue]
     queue.borrow = queue.short = 0
     for group in range(RESOURCES):
         resources = _requested(job.size, queue.groups[group])
         if resources and not _assign_group(state, job, group, resources):
             return False
+    queue.end_victim = preemption.find_victims(state, job, ALL, queue.short) if queue.short else queue.first_victim
     return True
 
 
@@ -36,7 +76,8 @@ def assign(state: Admission, job: Record) -> bool:
 def _assign_group(state: Admission, job: Record, group: int, resources: int) -> bool:
     queue, flavors = state.queues[job.queue], state.flavors[job.queue, group]
     best, best_preference, best_borrow, best_short = NONE, -LAST, 0, 0
-    for position in range(len(flavors)):
+    first, queue.next_flavor[group] = queue.next_flavor[group], 0
+    for position in range(first, len(flavors)):
         if flavors[position] == NONE:
             break
         if group == queue.model_group and state.choices[job.first_choice + position] == NONE:
@@ -46,6 +87,8 @@ def _assign_group(state: Admission, job: Record, group: int, resources: int) -> 
         if final or preference > best_preference:
             best, best_preference, best_borrow, best_short = position, preference, borrow, short
         if final:
+            if position + 1 < len(flavors) and flavors[position + 1] != NONE:
+                queue.next_flavor[group] = position + 1
             break
     if best == NONE:
         return False

@@ -18,6 +18,7 @@ ORDER_BITS = 40  # A job's key in a backlog is the rank of its priority, shifted
 # A size is one pod's milli-GPU, milli-CPU and MiB, and then the number of pods. A set of resources has a bit for each.
 RESOURCES = 4
 GPU, CPU, MEMORY, PODS = range(RESOURCES)
+ALL = 2**RESOURCES - 1
 SIZE = ("i4", (RESOURCES,))
 
 # Whom a queue may preempt.
@@ -86,6 +87,7 @@ QUEUE = np.dtype(
         ("nominee", "i8"),
         ("borrow", "i8"),  # The height of the cohort that it borrows from, or 0.
         ("short", "i8"),  # The set of resources for which it must preempt.
+        ("next_flavor", "i8", (RESOURCES,)),  # By group: the position at which another search would begin.
         ("first_victim", "i8"),
         ("end_victim", "i8"),
         ("reserved", "i8", (RESOURCES,)),
