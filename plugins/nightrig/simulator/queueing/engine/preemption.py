@@ -187,11 +187,12 @@ def update_reach(state: Admission, job: Record) -> None:
 def _reach(state: Admission, job: Record, column: int, from_own_queue: int) -> int:
     queue, quotas = state.queues[job.queue], state.quotas
     index, entitled = queue.quotas + column, -UNLIMITED
-    if queue.reclaim != NEVER:
-        for steps in range(queue.depth):
-            entitled = max(entitled, quota.headroom(quotas, index, steps))
+    for steps in range(queue.depth):
+        entitled = max(entitled, quota.headroom(quotas, index, steps))
     borrowing = free = quota.available(quotas, index)
-    most = max(quotas[index].nominal, entitled)
+    most = max(quotas[index].nominal, entitled)  # This bounds preemption within the queue too.
+    if queue.reclaim == NEVER:
+        entitled = -UNLIMITED
     if queue.borrow_ceiling != -UNLIMITED:
         borrowing += _held_by_borrowers(state, job, column, min(queue.borrow_ceiling, job.priority - 1))
         most = quotas[index].potential
