@@ -5,6 +5,7 @@
 
 Time is virtual. Each job is a batch Job, created at its arrival and deleted at its end, and Kueue is left to settle
 after every event. Each case is recorded twice, since Kueue's own results can vary. OUT gets a folder for each case.
+Twelve cases take about nine minutes.
 """
 
 import argparse
@@ -26,7 +27,11 @@ _KUEUE = "kueue.x-k8s.io"
 _OURS = "replay-against-kueue"
 _NODES = [Node(model.lower() + f"-{n}", 96_000, 2**18, 8, model) for model in ("A100", "T4") for n in range(12)]
 _QUIET_SECONDS = 2.5  # Over a second, since Kueue orders by timestamps that have no fractions.
-_SEEDS = [3, 5, 7, 9, 11, 14, 16, 19, 22, 24, 33, 34]  # Chosen for much waiting and varied queues.
+_SEEDS = [
+    *(3, 5, 7, 9, 11, 14, 16, 19, 22, 24, 33, 34),  # Much waiting, and varied queues.
+    *(69, 73, 81, 88, 93, 105, 110, 116, 120, 150, 153, 158),  # Several flavors, and many preemptions.
+    *(214, 367, 385, 389, 419, 544, 563, 564),  # Rare paths: a second search for flavors, and nested cohorts.
+]
 _COLUMNS = ["name", "start", "end", "preemptions", "flavor"]
 
 
