@@ -28,6 +28,15 @@ def causes_from_log(*lines, objects=(JOB,), sought=""):
     return diagnosis.likely_causes(Evidence(objects=list(objects), controllers=[controller]), "ours", sought)
 
 
+def test_a_service_address_that_the_api_server_repairs_itself_is_no_cause():
+    events = [
+        warning("Service/a", "ClusterIPNotAllocated", "Cluster IP [IPv4]: 10.96.92.244 is not allocated; repairing"),
+        warning("Service/b", "ClusterIPAlreadyAllocated", "Cluster IP [IPv4]: 10.96.0.7 was assigned twice"),
+    ]
+    (cause,) = diagnosis.likely_causes(Evidence(objects=[JOB], events=events), "ours")
+    assert "Service/b" in cause
+
+
 def test_equal_crashes_are_reported_once_and_different_ones_separately():
     said = {"a": "12:01 no file for a", "b": "12:02 no file for b", "c": "12:03 no file for c", "d": "disk full"}
     crashed = [{"name": "main", "state": {"terminated": {"exitCode": 1}}}]
