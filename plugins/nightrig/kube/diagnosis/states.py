@@ -11,7 +11,7 @@ from nightrig.kube.objects import Object
 
 _BAD_WHEN_TRUE = re.compile(r"Fail(?!ureTarget)|Error|Unhealthy|Unavailable|Degraded|Stalled|Backoff|Remaining")
 _BAD_WHEN_FALSE = ("Ready", "Available", "Progressing", "Established", "QuotaReserved")
-# The API server may see a new Service before its address, and then "repairs" what was never wrong.
+# These heal by themselves: an update's conflict, a repeated create, and the API server's repair of a Service's address.
 _ROUTINE_WARNING = re.compile(r"the object has been modified|already exists(?! and is not managed)|; repairing$")
 _WHILE_STARTING = ("Unhealthy", "FailedScheduling", "FailedMount")
 _REPEATS_THE_STATUS = ("Failed", "BackOff", "FailedScheduling", "BackoffLimitExceeded")

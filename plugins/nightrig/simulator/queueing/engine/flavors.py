@@ -19,7 +19,7 @@ from nightrig.simulator.queueing.engine.records import (
 )
 
 _WEIGHT = 2**32  # More than any mode or height.
-_MAX_ATTEMPTS = 100  # Several groups of many flavors could take millions to come back to their first ones together.
+_MAX_ATTEMPTS = 100  # Several resource groups with many flavors each can have millions of combinations.
 
 
 @linked
