@@ -98,6 +98,13 @@ def test_manifests_shows_the_settings_in_every_pod_template_and_the_images(night
     assert secret["stringData"] == {"token": "<redacted>"}
 
 
+def test_manifests_lists_the_trainers_image_with_its_mirror(nightrig_for_module, profiles):
+    result = nightrig_for_module("manifests", "trainer_e2e", "--images", "--profiles", profiles, "--profile", "east")
+    image = "pytorch/pytorch:2.7.1-cuda12.8-cudnn9-runtime"
+    assert result.code == 0
+    assert f"{image} mirror.example.com/{image}\n" in result.output
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [
